@@ -1,0 +1,175 @@
+"""One episode in progress. It deals in frame references, so stepping it decodes nothing."""
+
+import dataclasses
+import json
+import re
+import reprlib
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from vsrl.envs.actions import FORMATS, Answer, Call, parse_action, without_thinking
+from vsrl.envs.environment import Environment
+from vsrl.errors import ToolError, VideoError
+from vsrl.records import Episode, Frame, Observation, Step, Stop, Task, format_seconds
+from vsrl.records.task import LETTERS
+from vsrl.rewards.answers import parse_choice
+from vsrl.tools import Tool, ToolContext
+from vsrl.tools.tool import DEFAULT_SIZE
+from vsrl.video import Clip
+
+ANSWER_NOW = "No more tools. Answer now."
+NO_ROOM = "there is no room to show the result."
+
+_SAYS_ANSWER = re.compile(r"\banswer is\b|\\boxed\{", re.IGNORECASE)
+
+
+class Investigation:
+    def __init__(self, environment: Environment, task: Task, max_steps: int | None = None) -> None:
+        settings = environment.settings
+        self.environment, self.task = environment, task
+        self.max_steps = settings.max_steps if max_steps is None else max_steps
+        self.steps: list[Step] = []
+        self.stop: Stop | None = None
+        self.failure: str | None = None
+        self.must_answer = False
+        self._answer: str | None = None
+        self._cursor = 0.0
+        self._frames_left = settings.max_frames
+        self._opening = Observation()
+        try:
+            self._video = Clip(task.video, task.start, task.end, settings.video_backend)
+        except VideoError as error:
+            self.fail(error)
+            return
+        self._opening = self._first_observation()
+        self._check_budget()
+
+    @property
+    def observation(self) -> Observation:
+        """What the policy is to be shown next."""
+        return (self.steps[-1].observation or Observation()) if self.steps else self._opening
+
+    def step(self, text: str) -> Step:
+        assert self.stop is None, "the episode is over"
+        text = _encodable(text)
+        try:
+            action = parse_action(text) or self._unmarked_answer(text)
+        except ToolError as error:
+            return self._record(_mistake(Step(action=text), error))
+        if isinstance(action, Answer):
+            self._answer, self.stop = action.text, Stop.ANSWERED
+            return self._record(Step(action=text))
+        step = Step(action=text, tool=_encodable(action.tool))
+        return self._record(step if self.must_answer else self._call(step, action))
+
+    def ask_for_answer(self, withhold_result: bool = False) -> None:
+        """Make the next turn the last. With `withhold_result`, the last call fails for want of room."""
+        if withhold_result:
+            self.steps[-1] = _mistake(self.steps[-1], ToolError(NO_ROOM))
+        elif self.must_answer:
+            return
+        self.must_answer = True
+        asked = with_request_for_answer(self.observation)
+        if self.steps:
+            self.steps[-1] = self.steps[-1].model_copy(update={"observation": asked})
+        else:
+            self._opening = asked
+
+    def fail(self, error: VideoError) -> None:
+        self.stop, self.failure = Stop.FAILED, str(error)
+
+    def episode(self) -> Episode:
+        assert self.stop is not None, "the episode is not over"
+        return Episode(
+            task=self.task,
+            environment=self.environment.settings.model_dump(mode="json"),
+            max_steps=self.max_steps,
+            opening=self._opening,
+            steps=tuple(self.steps),
+            stop=self.stop,
+            answer=self._answer,
+            failure=self.failure,
+        )
+
+    def _first_observation(self) -> Observation:
+        task, size = self.task, self.environment.settings.overview.size
+        frames = [self._video.frame(time, size) for time in self.environment.overview_times(self._video.duration)]
+        if task.image:
+            frames.append(Frame(task.image, None, max(size, DEFAULT_SIZE)))
+        choices = [f"{letter}. {choice}" for letter, choice in zip(LETTERS, task.choices, strict=False)]
+        lines = [f"The video lasts {format_seconds(self._video.duration)}.", task.question, *choices]
+        return Observation(text=_encodable("\n".join(lines)), frames=tuple(frames))
+
+    def _unmarked_answer(self, text: str) -> Answer:
+        """Models that were not trained here answer without the label."""
+        text = without_thinking(text)
+        picks_choice = self.task.choices and not text.startswith("Thought") and parse_choice(text, self.task.choices)
+        if text and (self.must_answer or picks_choice or _SAYS_ANSWER.search(text)):
+            return Answer(text)
+        raise ToolError(f"no action. {FORMATS[self.environment.settings.dialect]}")
+
+    def _call(self, step: Step, call: Call) -> Step:
+        try:
+            tool = self._tool(call.tool)
+            arguments = tool.bind(call.positional, call.named)
+            step = step.model_copy(update={"arguments": _as_json(arguments)})
+            steps_left = self.max_steps - len(self.steps) - 1
+            context = ToolContext(self._video, self._cursor, tool.options, steps_left, self._frames_left)
+            result = tool(context, arguments)
+            if len(result.frames) > self._frames_left:
+                raise ToolError(f"that needs {len(result.frames)} frames, but {self._frames_left} are left.")
+        except ToolError as error:
+            return _mistake(step, error)
+        self._cursor = context.cursor
+        self._frames_left -= len(result.frames)
+        frames = tuple(dataclasses.replace(frame, blank=self.environment.blank_frames) for frame in result.frames)
+        data = {"times": [frame.time for frame in frames if frame.time is not None], **_as_json(dict(result.data))}
+        return step.model_copy(
+            update={"result": data, "observation": Observation(text=_encodable(result.text), frames=frames)}
+        )
+
+    def _tool(self, name: str) -> Tool:
+        tools = self.environment.tools
+        tool = tools.get(name) or tools.get(name.lower())
+        if tool is None:
+            raise ToolError(f"no tool {reprlib.repr(name)}. Use {', '.join(tools) or 'none'}.")
+        return tool
+
+    def _record(self, step: Step) -> Step:
+        if self.must_answer and self.stop is None:
+            self.stop = Stop.BUDGET
+            step = step.model_copy(update={"error": "the budget is spent.", "observation": None})
+        self.steps.append(step)
+        if self.stop is None:
+            self._check_budget()
+        return self.steps[-1]
+
+    def _check_budget(self) -> None:
+        if len(self.steps) >= self.max_steps or self._frames_left <= 0:
+            self.ask_for_answer()
+
+
+def with_request_for_answer(observation: Observation) -> Observation:
+    return Observation(text=f"{observation.text}\n{ANSWER_NOW}".lstrip(), frames=observation.frames)
+
+
+def _mistake(step: Step, error: ToolError) -> Step:
+    message = _encodable(str(error))
+    return step.model_copy(
+        update={"result": None, "error": message, "observation": Observation(text=f"Error: {message}")}
+    )
+
+
+def _as_json(data: dict[str, Any]) -> dict[str, Any]:
+    """In plain JSON types, whatever NumPy values or tuples a tool used."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else to_jsonable_python(value)
+
+    return json.loads(_encodable(json.dumps(data, default=plain, ensure_ascii=False)))
+
+
+def _encodable(text: str) -> str:
+    """JSON escapes can spell half of a surrogate pair, which tokenizers and files refuse."""
+    return text.encode(errors="replace").decode()

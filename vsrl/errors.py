@@ -1,0 +1,13 @@
+"""Errors by whose mistake they are. Any other exception is a bug, and is left to surface."""
+
+
+class InputError(ValueError):
+    """A user's mistake. The message is one line that names the file, row or option."""
+
+
+class VideoError(InputError):
+    """A video or picture that cannot be read."""
+
+
+class ToolError(Exception):
+    """A policy's mistake. The policy is shown the message, so it should say how to mend the call."""

@@ -1,0 +1,116 @@
+"""What a policy saw and did, and files of such episodes."""
+
+import dataclasses
+import shutil
+from collections.abc import Callable, Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from vsrl.config import validate
+from vsrl.errors import InputError
+from vsrl.files import read_jsonl, write_jsonl
+from vsrl.records.frame import Frame
+from vsrl.records.task import Task, absolute_from, relative_to
+from vsrl.records.units import format_seconds
+
+
+class Stop(StrEnum):
+    ANSWERED = "answered"
+    BUDGET = "budget"  # it was asked for its answer, and called a tool instead
+    CONTEXT = "context"  # the first observation alone fills the model's context
+    FAILED = "failed"  # the video cannot be read, which says nothing about the policy
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Observation(Record):
+    text: str = ""
+    frames: tuple[Frame, ...] = ()
+
+    def parts(self) -> list[str | Frame]:
+        """Each frame after its time, and then the text: the order in which every policy is shown them."""
+        parts: list[str | Frame] = []
+        for frame in self.frames:
+            parts += ["Picture:" if frame.time is None else f"{format_seconds(frame.time)}:", frame, "\n"]
+        return [*parts, self.text] if self.text else parts[:-1]
+
+
+class Step(Record):
+    """One turn of the policy, and the environment's reply. The last turn has no reply."""
+
+    action: str
+    tool: str | None = None
+    arguments: dict[str, Any] = {}
+    result: dict[str, Any] | None = None
+    error: str | None = None
+    observation: Observation | None = None
+
+
+class Episode(Record):
+    task: Task
+    environment: dict[str, Any]
+    max_steps: int
+    opening: Observation
+    steps: tuple[Step, ...]
+    stop: Stop
+    answer: str | None = None
+    failure: str | None = None
+
+    @property
+    def observations(self) -> list[Observation]:
+        return [self.opening, *(step.observation for step in self.steps if step.observation)]
+
+    @property
+    def frames(self) -> list[Frame]:
+        return [frame for observation in self.observations for frame in observation.frames]
+
+    @property
+    def tool_calls(self) -> int:
+        return sum(step.tool is not None and step.observation is not None for step in self.steps)
+
+    def with_frames(self, convert: Callable[[Frame], Frame]) -> Self:
+        def converted(observation: Observation | None) -> Observation | None:
+            return observation and Observation(text=observation.text, frames=tuple(map(convert, observation.frames)))
+
+        steps = tuple(step.model_copy(update={"observation": converted(step.observation)}) for step in self.steps)
+        return self.model_copy(update={"opening": converted(self.opening), "steps": steps})
+
+    def with_paths(self, convert: Callable[[str], str]) -> Self:
+        moved = self.with_frames(lambda frame: dataclasses.replace(frame, path=convert(frame.path)))
+        return moved.model_copy(update={"task": self.task.with_paths(convert)})
+
+
+def read_episodes(path: Path) -> list[Episode]:
+    absolute = absolute_from(path.parent)
+    episodes = []
+    for line, row in read_jsonl(path):
+        if "steps" not in row and "question" in row:
+            raise InputError(f"{path}: holds tasks, not episodes; `vsrl generate` writes demonstrations.jsonl")
+        episodes.append(validate(Episode, row, f"{path}, line {line}").with_paths(absolute))
+    if not episodes:
+        raise InputError(f"{path}: holds no episodes")
+    return episodes
+
+
+def write_episodes(path: Path, episodes: Iterable[Episode]) -> None:
+    """Write episodes, and copy the pictures that their tools made to `pictures/` beside them."""
+    relative = relative_to(path.parent)
+
+    def row(episode: Episode) -> dict[str, Any]:
+        def keep_picture(frame: Frame) -> Frame:
+            if frame.path in (episode.task.video, episode.task.image):
+                return frame
+            kept = path.parent.resolve() / "pictures" / Path(frame.path).name
+            if not kept.exists():
+                kept.parent.mkdir(exist_ok=True)
+                shutil.copyfile(frame.path, kept)
+            return dataclasses.replace(frame, path=str(kept))
+
+        return episode.with_frames(keep_picture).with_paths(relative).model_dump(mode="json", exclude_defaults=True)
+
+    write_jsonl(path, map(row, episodes))

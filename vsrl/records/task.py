@@ -1,0 +1,134 @@
+"""A question about a video, and files of them."""
+
+import os
+import string
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from vsrl.config import validate
+from vsrl.errors import InputError
+from vsrl.files import read_jsonl, write_jsonl
+from vsrl.records.units import Box, Seconds
+
+LETTERS = string.ascii_uppercase
+MAX_QUESTION_CHARACTERS = 100_000
+
+
+class Evidence(BaseModel):
+    """When, and perhaps where, the answer can be seen."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
+
+    start: Seconds
+    end: Seconds
+    box: Box | None = None
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.end < self.start:
+            raise ValueError("end is before start")
+        return self
+
+
+class Task(BaseModel):
+    """One row of a task file. Other columns are kept as attributes."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="allow", allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True
+    )
+
+    id: str
+    video: str
+    question: str = Field(min_length=1, max_length=MAX_QUESTION_CHARACTERS)
+    choices: tuple[str, ...] = Field((), max_length=len(LETTERS))
+    answer: str | None = None
+    family: str | None = None
+    evidence: tuple[Evidence, ...] = ()
+    start: Seconds = Field(0.0, ge=0)
+    end: Seconds | None = None
+    subtitles: str | None = None
+    image: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_cells(cls, row: Any) -> Any:
+        """Tables write null, NaN or "" where a row has no value."""
+        if not isinstance(row, dict):
+            return row
+        return {key: value for key, value in row.items() if key not in cls.model_fields or not _is_empty(value)}
+
+    @field_validator("video", "subtitles", "image")
+    @classmethod
+    def _local_only(cls, path: str) -> str:
+        if "://" in path or "\0" in path:
+            raise ValueError(f"{path!r} is not a local file; download it first")
+        return path
+
+    @field_validator("answer", mode="before")
+    @classmethod
+    def _spell_booleans(cls, answer: Any) -> Any:
+        return ("yes" if answer else "no") if isinstance(answer, bool) else answer
+
+    @field_validator("answer")
+    @classmethod
+    def _answer_as_letter(cls, answer: str, info: ValidationInfo) -> str:
+        choices = [choice.casefold() for choice in info.data.get("choices", ())]
+        letters = list(LETTERS[: len(choices)])
+        if not choices or answer in letters:
+            return answer
+        if answer.casefold() in choices:
+            return letters[choices.index(answer.casefold())]
+        if (letter := answer.strip("().").upper()) in letters:
+            return letter
+        raise ValueError(f"{answer!r} is neither a letter from A to {letters[-1]} nor the text of a choice")
+
+    @model_validator(mode="after")
+    def _check_window(self) -> Self:
+        if self.end is not None and self.end <= self.start:
+            raise ValueError("end must be after start")
+        return self
+
+    def with_paths(self, convert: Callable[[str], str]) -> Self:
+        paths = {field: getattr(self, field) for field in ("video", "subtitles", "image")}
+        return self.model_copy(update={field: convert(path) for field, path in paths.items() if path})
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or value != value or (isinstance(value, str) and not value.strip())
+
+
+def absolute_from(folder: Path) -> Callable[[str], str]:
+    root = folder.resolve()
+    return lambda path: os.path.normpath(root / path)
+
+
+def relative_to(folder: Path) -> Callable[[str], str]:
+    root = folder.resolve()
+    return lambda path: os.path.relpath(path, root)
+
+
+def read_tasks(path: Path, videos: Path | None = None, need_answers: bool = False) -> list[Task]:
+    """Tasks with absolute paths. A row with no id is named by its place in the file."""
+    tasks: dict[str, Task] = {}
+    absolute = absolute_from(videos or path.parent)
+    for line, row in read_jsonl(path):
+        where = f"{path}, line {line}"
+        if _is_empty(row.get("id")):
+            row["id"] = f"row{len(tasks) + 1}"
+        task = validate(Task, row, where)
+        if task.id in tasks:
+            raise InputError(f"{where}: id: {task.id!r} is used twice")
+        if need_answers and task.answer is None:
+            raise InputError(f"{where}: answer: is required to train or score")
+        tasks[task.id] = task.with_paths(absolute)
+    if not tasks:
+        raise InputError(f"{path}: holds no tasks")
+    return list(tasks.values())
+
+
+def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
+    relative = relative_to(path.parent)
+    write_jsonl(path, (task.with_paths(relative).model_dump(mode="json", exclude_defaults=True) for task in tasks))

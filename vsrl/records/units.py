@@ -1,0 +1,36 @@
+"""Times are seconds, and boxes are fractions of the upright picture."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator
+
+_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:\.\d+)?)")
+_WITH_UNIT = re.compile(r"([-+]?[\d.]+) ?(?:s|secs?|seconds?)")
+
+
+def format_seconds(seconds: float) -> str:
+    return f"{seconds:.2f}".rstrip("0").rstrip(".") + "s"
+
+
+def _read_seconds(value: Any) -> Any:
+    """Let `12s`, `01:30` and `1:02:03.5` stand for numbers of seconds."""
+    if isinstance(value, bool):
+        raise ValueError("should be a number of seconds")
+    if isinstance(value, str):
+        if clock := _CLOCK.fullmatch(value.strip()):
+            return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3])
+        if with_unit := _WITH_UNIT.fullmatch(value.strip()):
+            return with_unit[1]
+    return value
+
+
+def check_box(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    x0, y0, x1, y1 = box
+    if not (0 <= x0 < x1 <= 1 and 0 <= y0 < y1 <= 1):
+        raise ValueError("a box is [x0, y0, x1, y1] from 0 to 1, with x0 < x1 and y0 < y1")
+    return box
+
+
+Seconds = Annotated[float, BeforeValidator(_read_seconds)]
+Box = Annotated[tuple[float, float, float, float], AfterValidator(check_box)]

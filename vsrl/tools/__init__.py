@@ -1,0 +1,6 @@
+"""What the policy can call."""
+
+from vsrl.tools.context import ToolContext, ToolResult
+from vsrl.tools.tool import Tool, load_tool
+
+__all__ = ["Tool", "ToolContext", "ToolResult", "load_tool"]

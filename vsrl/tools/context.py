@@ -1,0 +1,50 @@
+"""What a tool is given, and what it gives back."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from vsrl.errors import ToolError
+from vsrl.files import replacing
+from vsrl.records import Box, Frame, format_seconds
+from vsrl.video import Clip, Pixels
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """The policy is shown `frames` and `text`. `data`, in JSON types, goes to `info["result"]`."""
+
+    text: str = ""
+    frames: Sequence[Frame] = ()
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class ToolContext:
+    """A tool's first parameter. It holds no part of the task but the video, so tools cannot see labels."""
+
+    video: Clip
+    cursor: float  # in seconds; a tool may move it
+    options: Mapping[str, Any]  # this tool's, from the YAML
+    steps_left: int
+    frames_left: int
+
+    def frame(self, time: float, region: Box | None = None) -> Frame:
+        """A frame to show, at this tool's size. A time outside the video is the policy's mistake."""
+        if not 0 <= time <= self.video.duration:
+            raise ToolError(f"time must be from 0s to {format_seconds(self.video.duration)}.")
+        return self.video.frame(time, self.options["size"], region)
+
+    def picture(self, pixels: Pixels) -> Frame:
+        """An RGB image of the tool's own making, to show like a frame."""
+        name = hashlib.sha256(str(pixels.shape).encode() + pixels.tobytes()).hexdigest()
+        path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vsrl" / "pictures" / f"{name}.png"
+        if not path.exists():
+            with replacing(path) as draft:
+                Image.fromarray(pixels).save(draft)
+        return Frame(str(path), None, self.options["size"])

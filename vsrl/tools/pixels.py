@@ -1,0 +1,62 @@
+"""The tools that show frames. Their docstrings are the policy's instructions, so they are short."""
+
+import numpy as np
+
+from vsrl.errors import ToolError
+from vsrl.records import Seconds, format_seconds
+from vsrl.tools.context import ToolContext, ToolResult
+from vsrl.tools.regions import parse_region
+
+
+def seek(context: ToolContext, time: Seconds) -> ToolResult:
+    """Show the frame at a time in seconds."""
+    return _show(context, [time])
+
+
+def play(context: ToolContext, duration: Seconds) -> ToolResult:
+    """Play on from the last frame; negative goes back."""
+    end = min(max(context.cursor + duration, 0), context.video.duration)
+    if end == context.cursor:
+        raise ToolError(f"nothing to play. {_position(context)} A negative duration plays backwards.")
+    count = min(context.options["frames"], context.frames_left)
+    return _show(context, np.linspace(context.cursor, end, count + 1)[1:].tolist())
+
+
+def scan(context: ToolContext, start: Seconds, end: Seconds, frames: int | None = None) -> ToolResult:
+    """Show frames from start to end."""
+    if not 0 <= start < end <= context.video.duration:
+        raise ToolError(f"start must be before end, both from 0s to {format_seconds(context.video.duration)}.")
+    if frames is None:
+        frames = min(context.options["frames"], context.frames_left)
+    if not 1 <= frames <= context.frames_left:
+        raise ToolError(f"frames must be from 1 to {context.frames_left}.")
+    return _show(context, np.linspace(start, end, frames).tolist() if frames > 1 else [(start + end) / 2])
+
+
+def zoom(context: ToolContext, region: str | list[float]) -> ToolResult:
+    """Enlarge "top left", cells "B2:D5" of A1:H8, or a box."""
+    box = parse_region(region)
+    return ToolResult(frames=[context.frame(context.cursor, box)], data={"box": list(box)})
+
+
+def status(context: ToolContext) -> ToolResult:
+    """Tell the time and budget."""
+    return ToolResult(
+        f"{_position(context)} {context.steps_left} steps and {context.frames_left} frames are left.",
+        data={
+            "cursor": float(context.cursor),
+            "duration": context.video.duration,
+            "steps_left": context.steps_left,
+            "frames_left": context.frames_left,
+        },
+    )
+
+
+def _show(context: ToolContext, times: list[float]) -> ToolResult:
+    frames = list(dict.fromkeys(context.frame(time) for time in times))
+    context.cursor = round(times[-1], 2)
+    return ToolResult(frames=frames)
+
+
+def _position(context: ToolContext) -> str:
+    return f"You are at {format_seconds(context.cursor)} of {format_seconds(context.video.duration)}."

@@ -1,0 +1,102 @@
+"""Turning frame references into pixels, each once."""
+
+import contextlib
+import math
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from cachetools import LRUCache, cached
+from PIL import Image, ImageOps
+
+from vsrl.errors import VideoError
+from vsrl.records import Backend, Box, Frame
+from vsrl.video.reader import Pixels, Video
+
+MAX_OPEN_VIDEOS = 16
+PIXEL_CACHE_BYTES = 256 * 2**20
+
+FileVersion = tuple[int, int, int]
+
+
+class Clip:
+    """A window of a video, with time counted from the window's start."""
+
+    def __init__(self, path: str, start: float = 0.0, end: float | None = None, backend: Backend = "pyav") -> None:
+        self.path, self.start, self.backend = path, start, backend
+        whole = _open_video(path, backend, _version(path)).duration
+        if start >= whole:
+            raise VideoError(f"{path}: the window starts at {start:g} s, but the video ends at {whole:g} s")
+        # Rounded down to what a prompt shows, so that every time the policy is told is valid.
+        self.duration = math.floor(round((min(whole, end or whole) - start) * 100, 6)) / 100
+
+    def frame_at(self, seconds: float) -> Pixels:
+        return _open_video(self.path, self.backend, _version(self.path)).frame_at(self.start + seconds)
+
+    def frame(self, time: float, size: int, region: Box | None = None) -> Frame:
+        return Frame(self.path, round(float(time), 2), size, region, self.start, backend=self.backend)
+
+
+def render(frame: Frame) -> Pixels:
+    """The frame's pixels. The array is shared, so it is read-only."""
+    return _render(frame, _version(frame.path))
+
+
+def render_ahead(frames: Iterable[Frame]) -> None:
+    """Fill the cache, reading each video forwards and different videos side by side."""
+    by_video: defaultdict[str, list[Frame]] = defaultdict(list)
+    for frame in sorted(set(frames), key=lambda frame: frame.offset + (frame.time or 0)):
+        by_video[frame.path].append(frame)
+
+    def read(wanted: list[Frame]) -> None:
+        with contextlib.suppress(VideoError):  # raised again for the episode that asks for the frame
+            for frame in wanted:
+                render(frame)
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        list(pool.map(read, by_video.values()))
+
+
+def _version(path: str) -> FileVersion:
+    """Changes when the file does, so that no cache serves what it held before."""
+    try:
+        status = Path(path).stat()
+    except OSError as error:
+        raise VideoError(f"{path}: {error.strerror}") from error
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+_lock = threading.Lock()
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+@cached(LRUCache(MAX_OPEN_VIDEOS), lock=_lock)
+def _open_video(path: str, backend: Backend, version: FileVersion) -> Video:
+    return Video(path, backend)
+
+
+@cached(LRUCache(PIXEL_CACHE_BYTES, getsizeof=lambda pixels: pixels.nbytes), lock=_lock)
+def _render(frame: Frame, version: FileVersion) -> Pixels:
+    if frame.time is None:
+        image = _open_picture(frame.path)
+    else:
+        image = Image.fromarray(_open_video(frame.path, frame.backend, version).frame_at(frame.offset + frame.time))
+    x0, y0, x1, y1 = frame.region or (0, 0, 1, 1)
+    box = (x0 * image.width, y0 * image.height, x1 * image.width, y1 * image.height)
+    width, height = box[2] - box[0], box[3] - box[1]
+    scale = frame.size / max(width, height)
+    size = (max(1, round(width * scale)), max(1, round(height * scale)))
+    image = Image.new("RGB", size) if frame.blank else image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=2)
+    return np.asarray(image)
+
+
+def _open_picture(path: str) -> Image.Image:
+    try:
+        with Image.open(path) as image:
+            return ImageOps.exif_transpose(image).convert("RGB")
+    except (OSError, Image.DecompressionBombError) as error:
+        raise VideoError(f"{path}: not a readable picture ({error})") from error
