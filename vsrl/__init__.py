@@ -3,12 +3,26 @@
 The names below, the command line and the YAML keys are the public interface. All else may change.
 """
 
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
 import gymnasium
 
 from vsrl.errors import InputError, ToolError, VideoError
-from vsrl.tools import ToolContext, ToolResult
-from vsrl.video import Video
+
+if TYPE_CHECKING:
+    from vsrl.tools import ToolContext, ToolResult
+    from vsrl.video import Video
 
 __all__ = ["InputError", "ToolContext", "ToolError", "ToolResult", "Video", "VideoError"]
 
 gymnasium.register("vsrl/VideoQA-v0", entry_point="vsrl.envs.gym:VideoQAEnv")
+
+_MODULES = {"ToolContext": "vsrl.tools", "ToolResult": "vsrl.tools", "Video": "vsrl.video"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported at first use, so that `vsrl --help` does not wait for them."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'vsrl' has no attribute {name!r}")
+    return resolve_name(f"{_MODULES[name]}:{name}")

@@ -4,6 +4,7 @@ import difflib
 import functools
 import importlib
 import importlib.util
+import re
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -69,6 +70,15 @@ def anchor(name: str, folder: Path) -> str:
     """Make a `file.py:function` name independent of the working directory."""
     source, _, function = name.rpartition(":")
     return f"{(folder / source).resolve()}:{function}" if source.endswith(".py") else name
+
+
+def anchor_all(value: Any, folder: Path) -> Any:
+    """Anchor every function that a YAML file names, in a key or in a value."""
+    if isinstance(value, dict):
+        return {anchor_all(key, folder): anchor_all(each, folder) for key, each in value.items()}
+    if isinstance(value, list):
+        return [anchor_all(each, folder) for each in value]
+    return anchor(value, folder) if isinstance(value, str) and re.fullmatch(r".+\.py:\w+", value) else value
 
 
 def import_function(name: str) -> Callable[..., Any]:

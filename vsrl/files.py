@@ -35,8 +35,12 @@ def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 
 def write_json(path: Path, record: dict[str, Any]) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json.dumps({FORMAT_KEY: FORMAT_VERSION, **record}, indent=2) + "\n", encoding="utf-8")
+    _write_json(path, {FORMAT_KEY: FORMAT_VERSION, **record})
+
+
+def write_json_by_name(path: Path, records: dict[str, dict[str, Any]]) -> None:
+    """Each record carries the version, so that every top-level key is a name."""
+    _write_json(path, {name: {FORMAT_KEY: FORMAT_VERSION, **record} for name, record in records.items()})
 
 
 def write_jsonl(path: Path, records: Iterable[dict[str, Any]]) -> None:
@@ -54,6 +58,11 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _write_json(path: Path, value: dict[str, Any]) -> None:
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
 
 
 def _parse_record(text: str, where: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Frames by time."""
 
-from vsrl.video.frames import Clip, render, render_ahead
+from vsrl.video.frames import Clip, render, render_all
 from vsrl.video.reader import Pixels, Video
 
-__all__ = ["Clip", "Pixels", "Video", "render", "render_ahead"]
+__all__ = ["Clip", "Pixels", "Video", "render", "render_all"]

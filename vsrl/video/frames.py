@@ -1,6 +1,5 @@
 """Turning frame references into pixels, each once."""
 
-import contextlib
 import math
 import os
 import threading
@@ -14,11 +13,12 @@ from cachetools import LRUCache, cached
 from PIL import Image, ImageOps
 
 from vsrl.errors import VideoError
+from vsrl.machine import usable_cores
 from vsrl.records import Backend, Box, Frame
 from vsrl.video.reader import Pixels, Video
 
 MAX_OPEN_VIDEOS = 16
-PIXEL_CACHE_BYTES = 256 * 2**20
+PIXEL_CACHE_BYTES = 64 * 2**20
 
 FileVersion = tuple[int, int, int]
 
@@ -46,19 +46,23 @@ def render(frame: Frame) -> Pixels:
     return _render(frame, _version(frame.path))
 
 
-def render_ahead(frames: Iterable[Frame]) -> None:
-    """Fill the cache, reading each video forwards and different videos side by side."""
+def render_all(frames: Iterable[Frame]) -> dict[Frame, Pixels | VideoError]:
+    """Read each video forwards, and different videos side by side. A bad frame spoils no other."""
     by_video: defaultdict[str, list[Frame]] = defaultdict(list)
     for frame in sorted(set(frames), key=lambda frame: frame.offset + (frame.time or 0)):
         by_video[frame.path].append(frame)
+    rendered: dict[Frame, Pixels | VideoError] = {}
 
     def read(wanted: list[Frame]) -> None:
-        with contextlib.suppress(VideoError):  # raised again for the episode that asks for the frame
-            for frame in wanted:
-                render(frame)
+        for frame in wanted:
+            try:
+                rendered[frame] = render(frame)
+            except VideoError as error:
+                rendered[frame] = error
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
         list(pool.map(read, by_video.values()))
+    return rendered
 
 
 def _version(path: str) -> FileVersion:

@@ -2,7 +2,6 @@
 
 import heapq
 import math
-import os
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from vsrl.errors import VideoError
+from vsrl.machine import usable_cores
 from vsrl.video.probe import Layout, open_container, packets
 
 ROUNDING_SECONDS = 0.0005  # Matroska rounds stamps to the millisecond
@@ -60,7 +60,7 @@ class PyAVDecoder:
         self._stream = stream
         # Frame threads delay the output, which would spoil the count that restores the stamps.
         stream.codec_context.thread_type = "SLICE" if self._layout.stamps_in_decode_order else "AUTO"
-        stream.codec_context.thread_count = min(os.cpu_count() or 1, 4)
+        stream.codec_context.thread_count = min(usable_cores(), 4)
         self._frames: Iterator[Stamped] = iter(())
         self._shown: Stamped | None = None
         self._next: Stamped | None = None

@@ -1,0 +1,47 @@
+"""How a model is shown an environment. Rollouts and demonstrations both become tokens here."""
+
+from collections.abc import Mapping
+
+from vsrl.envs import Environment
+from vsrl.errors import InputError, VideoError
+from vsrl.models import VLM, Chat, Token, Trace
+from vsrl.records import Episode, Frame, Observation
+from vsrl.video import Pixels, render_all
+
+Rendered = Mapping[Frame, Pixels | VideoError]
+
+
+class Policy:
+    def __init__(self, vlm: VLM, environment: Environment) -> None:
+        self.vlm, self.environment = vlm, environment
+        settings = environment.settings
+        schemas = environment.tool_schemas if settings.dialect == "json" else []
+        self.chat = Chat(vlm.family, environment.system_prompt, schemas)
+        self.turn_tokens = settings.max_turn_tokens
+        self.context_tokens = min(settings.max_context_tokens or vlm.context_tokens, vlm.context_tokens)
+
+    def tokens_to_show(self, trace: Trace, observation: Observation, rendered: Rendered) -> list[Token]:
+        """What to add to the trace before the policy's next turn. Raises the error of a frame that has one."""
+        parts: list[str | Pixels] = []
+        for part in observation.parts():
+            content = part if isinstance(part, str) else rendered[part]
+            if isinstance(content, VideoError):
+                raise content
+            parts.append(content)
+        return self.chat.result(parts, after=trace.tokens[-1]) if trace.tokens else self.chat.opening(parts)
+
+    def replay(self, episode: Episode) -> Trace:
+        """A demonstration, as if the policy had played it. Its bad calls are context, and not to be imitated."""
+        trace, rendered = Trace(), render_all(episode.frames)
+        for observation, step in zip(episode.observations, episode.steps, strict=False):
+            trace.tokens += self.tokens_to_show(trace, observation, rendered)
+            if step.error is None:
+                trace.add_targets(self.chat.reply(step.action))
+            else:
+                trace.tokens += self.chat.reply(step.action)
+        if len(trace.tokens) > self.context_tokens:
+            raise InputError(
+                f"the demonstration of {episode.task.id} has {len(trace.tokens)} tokens, "
+                f"but the context holds {self.context_tokens}"
+            )
+        return trace

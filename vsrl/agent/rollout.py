@@ -1,0 +1,81 @@
+"""The loop: show each episode its observation, sample a turn for all of them at once, and step."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vsrl.agent.policy import Policy, Rendered
+from vsrl.envs import Investigation
+from vsrl.envs.investigation import ANSWER_NOW, NO_ROOM, with_request_for_answer
+from vsrl.errors import VideoError
+from vsrl.models import CachedSampler, Sampler, Trace
+from vsrl.records import Episode, Step, Stop, Task
+from vsrl.stopwatch import stopwatch
+from vsrl.video import render_all
+
+
+@dataclass(frozen=True)
+class Rollout:
+    episode: Episode
+    trace: Trace
+
+
+def roll_out(
+    policy: Policy,
+    tasks: Sequence[Task],
+    temperature: float = 0,
+    seeds: Sequence[str] | None = None,
+    max_steps: int | None = None,
+    network: Any = None,
+    sampler_class: type[Sampler] = CachedSampler,
+    on_step: Callable[[Step], None] = lambda step: None,
+) -> list[Rollout]:
+    """Play one episode for each task. An episode's samples depend on its seed, and not on the batch."""
+    environment = policy.environment
+    sampler = sampler_class(policy.vlm, network or policy.vlm.network, temperature, policy.turn_tokens)
+    with stopwatch.stage("tools"):
+        playing = everyone = [
+            (Investigation(environment, task, max_steps), Trace(rng=random.Random(seed)))
+            for task, seed in zip(tasks, seeds or [task.id for task in tasks], strict=True)
+        ]
+    while True:
+        with stopwatch.stage("tools"):
+            playing = _unfinished(playing)
+            rendered = render_all(frame for investigation, _ in playing for frame in investigation.observation.frames)
+            for investigation, trace in playing:
+                try:
+                    _show(policy, investigation, trace, rendered)
+                except VideoError as error:
+                    investigation.fail(error)
+        if not (playing := _unfinished(playing)):
+            return [Rollout(investigation.episode(), trace) for investigation, trace in everyone]
+        turns = sampler.write_turns([trace for _, trace in playing])
+        with stopwatch.stage("tools"):
+            for (investigation, _), ids in zip(playing, turns, strict=True):
+                try:
+                    on_step(investigation.step(policy.chat.read(ids)))
+                except VideoError as error:  # from a tool that reads pixels itself
+                    investigation.fail(error)
+
+
+def _unfinished(playing: list[tuple[Investigation, Trace]]) -> list[tuple[Investigation, Trace]]:
+    return [(investigation, trace) for investigation, trace in playing if investigation.stop is None]
+
+
+def _show(policy: Policy, investigation: Investigation, trace: Trace, rendered: Rendered) -> None:
+    """Add the observation to the trace, always leaving room to ask for an answer and to get it."""
+    turn = policy.turn_tokens
+    room = policy.context_tokens - len(trace.tokens) - turn
+    last_resort = len(policy.chat.result([f"Error: {NO_ROOM}\n{ANSWER_NOW}"], after=-1)) + turn
+    observation = investigation.observation
+    tokens = policy.tokens_to_show(trace, observation, rendered)
+    if len(tokens) + (0 if investigation.must_answer else last_resort) > room:
+        final = observation if investigation.must_answer else with_request_for_answer(observation)
+        fits = len(policy.tokens_to_show(trace, final, rendered)) <= room
+        if not fits and not investigation.steps:
+            investigation.stop = Stop.CONTEXT
+            return
+        investigation.ask_for_answer(withhold_result=not fits)
+        tokens = policy.tokens_to_show(trace, investigation.observation, rendered)
+    trace.tokens += tokens

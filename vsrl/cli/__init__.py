@@ -1,0 +1,64 @@
+"""The `vsrl` command. A command's code is imported only to run it, so that help is quick."""
+
+import argparse
+import logging
+import sys
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from vsrl.errors import InputError
+
+
+class Command(NamedTuple):
+    summary: str
+    options: str
+    function: str
+    positional: tuple[str, ...] = ()
+
+
+COMMANDS = {
+    "quickstart": Command(
+        "Generate, train, evaluate and export, in one go.",
+        "vsrl.cli.quickstart_plan:QuickstartOptions",
+        "vsrl.cli.quickstart:quickstart",
+    ),
+    "generate": Command(
+        "Make questions that need tools, and demonstrations.", "vsrl.data_gen:GenerateOptions", "vsrl.data_gen:generate"
+    ),
+    "sft": Command("Train an adapter on demonstrations.", "vsrl.train.options:SFTOptions", "vsrl.train.sft:sft"),
+    "grpo": Command("Train an adapter on rewards.", "vsrl.train.options:GRPOOptions", "vsrl.train.grpo:grpo"),
+    "eval": Command("Measure a model on tasks.", "vsrl.eval.options:EvalOptions", "vsrl.eval.evaluate:evaluate"),
+    "export": Command(
+        "Merge an adapter into a plain model.", "vsrl.export.options:ExportOptions", "vsrl.export.merge:export"
+    ),
+    "ask": Command(
+        "Put a question about a video to a model.",
+        "vsrl.eval.options:AskOptions",
+        "vsrl.cli.ask:ask",
+        ("video", "question"),
+    ),
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser("vsrl", description="Train a vision-language model to investigate a video.")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, command in COMMANDS.items():
+        commands.add_parser(name, help=command.summary, add_help=False)
+    name = parser.parse_args(arguments[:1] or ["--help"]).command
+    command, parse_options = COMMANDS[name], resolve_name("vsrl.cli.flags:parse_options")
+    log = logging.getLogger("vsrl")
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    try:
+        options = parse_options(name, command.summary, resolve_name(command.options), command.positional, arguments[1:])
+        resolve_name(command.function)(options)
+    except InputError as error:
+        sys.exit(f"vsrl {name}: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"vsrl {name}: {error.filename}: {error.strerror}")
+    except KeyboardInterrupt:
+        sys.exit(130)

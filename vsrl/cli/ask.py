@@ -1,0 +1,37 @@
+"""`vsrl ask`: show each step as it is taken, and then the answer."""
+
+import textwrap
+
+from vsrl.agent import Policy, roll_out, settings_for
+from vsrl.config import validate
+from vsrl.envs import Environment
+from vsrl.errors import InputError, VideoError
+from vsrl.eval.options import AskOptions
+from vsrl.models import load_for_inference
+from vsrl.records import Step, Stop, Task
+from vsrl.video import Clip
+from vsrl.viewer import draw_episode
+
+
+def ask(options: AskOptions) -> None:
+    task = validate(Task, {"id": "ask", "video": str(options.video), "question": options.question}, "arguments")
+    Clip(task.video)  # a bad file is reported before the model loads
+    environment = Environment(settings_for(options.model, options.env))
+    policy = Policy(load_for_inference(options.model, options.dtype), environment)
+    [rollout] = roll_out(policy, [task], options.temperature, [str(options.seed)], on_step=_print_step)
+    episode = rollout.episode
+    if episode.failure:
+        raise VideoError(episode.failure)
+    if episode.stop is Stop.CONTEXT:
+        raise InputError(f"the question and the overview do not fit in the context of {policy.context_tokens} tokens")
+    if options.picture:
+        draw_episode(episode, options.picture)
+    print(f"Answer: {episode.answer}" if episode.answer else "No answer.")
+
+
+def _print_step(step: Step) -> None:
+    print(textwrap.indent(step.action, "policy | "))
+    if step.observation:
+        shown = "".join(part if isinstance(part, str) else " [frame]" for part in step.observation.parts())
+        print(textwrap.indent(shown, "  tool | "))
+    print(flush=True)

@@ -1,0 +1,87 @@
+"""A class of options as a command line, on which flags override `--config`."""
+
+import argparse
+import typing
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+from pydantic.fields import FieldInfo
+
+from vsrl.config import Settings, anchor_all, read_yaml, unknown, validate
+from vsrl.errors import InputError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
+def parse_options(
+    command: str, summary: str, options: type[Settings], positional: tuple[str, ...], arguments: list[str]
+) -> Settings:
+    takes_trl_options = options.model_config["extra"] == "allow"
+    parser = _Parser(
+        f"vsrl {command}",
+        description=summary,
+        epilog="Other flags go to TRL's trainer, as in --learning_rate 1e-4." if takes_trl_options else None,
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--config", type=Path, metavar="YAML", help="A file of these options. Flags override it.")
+    for name, field in options.model_fields.items():
+        if name in positional:
+            parser.add_argument(name, metavar=name.upper(), help=field.description)
+        else:
+            parser.add_argument(f"--{name.replace('_', '-')}", **_flag(field))
+    known, others = parser.parse_known_args(list(map(_with_dashes, arguments)))
+    flags = vars(known) | _other_flags(others)
+    if not takes_trl_options:
+        for name in flags.keys() - options.model_fields.keys() - {"config"}:
+            raise InputError(unknown("flag", _with_dashes(f"--{name}"), parser._option_string_actions))
+    config = flags.pop("config", None)
+    values = anchor_all(read_yaml(config), config.parent) if config else {}
+    for name in flags:  # removed first, so that a flag also wins over another name for its option
+        values.pop(name, None)
+    for name, field in options.model_fields.items():
+        if typing.get_origin(field.annotation) is dict and name in flags:
+            flags[name] = {key: weight or 1 for key, _, weight in (each.partition("=") for each in flags[name])}
+    return validate(options, values | flags, config or "options")
+
+
+def _flag(field: FieldInfo) -> dict[str, Any]:
+    default = field.default if isinstance(field.default, list | dict) else [field.default]
+    note = "Required." if field.is_required() else f"Default: {' '.join(map(str, default))}."
+    help = f"{field.description} {note if field.default is not None and field.default is not False else ''}"
+    if field.annotation is bool:
+        return {"action": argparse.BooleanOptionalAction if field.default else "store_true", "help": help}
+    kinds = {typing.get_origin(each) for each in (field.annotation, *typing.get_args(field.annotation))}
+    takes_several = list in kinds or typing.get_origin(field.annotation) is dict
+    return {"nargs": "+" if takes_several else None, "metavar": "X", "help": help}
+
+
+def _with_dashes(argument: str) -> str:
+    name, equals, value = argument.partition("=")
+    return name.replace("_", "-") + equals + value if name.startswith("--") and " " not in name else argument
+
+
+def _other_flags(arguments: list[str]) -> dict[str, Any]:
+    words: dict[str, list[str]] = {}
+    name = None
+    for argument in arguments:
+        if argument.startswith("--"):
+            flag, equals, value = argument[2:].partition("=")
+            words[name := flag.replace("-", "_")] = [value] if equals else []
+        elif name is None:
+            raise InputError(f"unexpected argument {argument!r}; put quotes around text with spaces")
+        else:
+            words[name].append(argument)
+    return {name: _value(values[0]) if len(values) == 1 else values or True for name, values in words.items()}
+
+
+def _value(word: str) -> Any:
+    """Left as text for the option's own type to read, unless it is a mapping, a list or null."""
+    try:
+        return yaml.safe_load(word) if word[:1] in ("{", "[") or word == "null" else word
+    except yaml.YAMLError as error:
+        raise InputError(f"{word!r} is not valid JSON or YAML") from error

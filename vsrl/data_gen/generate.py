@@ -1,0 +1,119 @@
+"""`vsrl generate`: plan the videos, plant and film each, and write the tasks and demonstrations."""
+
+import logging
+import random
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from vsrl.data_gen.backgrounds import Source, drawn_scene, split_footage
+from vsrl.data_gen.families import FAMILIES
+from vsrl.data_gen.film import write_video
+from vsrl.data_gen.options import GenerateOptions
+from vsrl.data_gen.scene import Scene
+from vsrl.data_gen.teacher import demonstrate
+from vsrl.envs import Environment, load_settings
+from vsrl.errors import InputError
+from vsrl.machine import usable_cores
+from vsrl.progress import progress
+from vsrl.records import Episode, Task, write_episodes, write_tasks
+
+QUESTIONS_PER_VIDEO = 3
+DEMONSTRATIONS = "demonstrations.jsonl"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """One video to make."""
+
+    name: str
+    split: str
+    family: str
+    numbers: range  # of its questions, among those of its split and family
+    duration: int
+    source: Source | None
+    start: int
+
+
+def generate(options: GenerateOptions) -> None:
+    environment = Environment(load_settings(options.env))
+    counts = {"train": options.train, "validation": options.validation, "test": options.test}
+    files = [options.output / name for name in (DEMONSTRATIONS, *(f"{split}.jsonl" for split in counts))]
+    if not options.overwrite and (found := next((path for path in files if path.exists()), None)):
+        raise InputError(f"{found} exists; choose another --output, or pass --overwrite")
+    if not any(counts.values()):
+        raise InputError("train, validation and test are all 0, so there is nothing to generate")
+    plans = list(_plan({split: count for split, count in counts.items() if count}, options))
+    for path in files:  # they would describe videos that are about to change
+        path.unlink(missing_ok=True)
+
+    # In this order, neighbours reuse each other's decoded footage.
+    plans.sort(key=lambda plan: (plan.source.name, plan.start) if plan.source else ("", 0))
+    played: dict[str, list[Episode]] = {split: [] for split in counts}
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        made = pool.map(lambda plan: _make(plan, environment, options), plans)
+        for plan, episodes in zip(plans, progress("Generating", len(plans), "video", made), strict=True):
+            played[plan.split] += episodes
+
+    for split, episodes in played.items():
+        random.Random(options.seed).shuffle(episodes)  # so that any first rows are a fair sample
+        write_tasks(options.output / f"{split}.jsonl", (episode.task for episode in episodes))
+    write_episodes(options.output / DEMONSTRATIONS, played["train"])
+    log.info(f"Wrote {', '.join(f'{count} {split}' for split, count in counts.items())} tasks to {options.output}")
+
+
+def _plan(counts: dict[str, int], options: GenerateOptions) -> Iterator[Plan]:
+    footage = None
+    if options.videos:
+        footage = split_footage(options.videos, list(counts), random.Random(options.seed), options.output)
+    for split, total in counts.items():
+        rng, made = random.Random(f"{options.seed} {split}"), 0
+        for family, count in _apportion(total, options.families).items():
+            for first in range(0, count, QUESTIONS_PER_VIDEO):
+                duration = rng.choice(options.durations)
+                source = footage[split][made % len(footage[split])] if footage else None
+                start = rng.randint(0, max(int(source.clip.duration) - duration, 0)) if source else 0
+                numbers = range(first, min(first + QUESTIONS_PER_VIDEO, count))
+                yield Plan(f"{split}-{made:05}", split, family, numbers, duration, source, start)
+                made += 1
+
+
+def _apportion(total: int, weights: dict[str, float]) -> dict[str, int]:
+    counts, weight_left = {}, sum(weights.values())
+    for name, weight in weights.items():
+        counts[name] = round((total - sum(counts.values())) * weight / weight_left)
+        weight_left -= weight
+    return counts
+
+
+def _make(plan: Plan, environment: Environment, options: GenerateOptions) -> list[Episode]:
+    rng, size = random.Random(f"{options.seed} {plan.name}"), options.size
+    background = plan.source.excerpt(plan.start, size) if plan.source else drawn_scene(rng, size, plan.duration)
+    width, height = background(0).size
+    scene = Scene(rng, plan.duration, width / height, environment.overview_times(plan.duration))
+    edges = [1 + (plan.duration - 1) * part // QUESTIONS_PER_VIDEO for part in range(QUESTIONS_PER_VIDEO + 1)]
+    questions = []
+    for number, part in zip(plan.numbers, rng.sample(range(QUESTIONS_PER_VIDEO), len(plan.numbers)), strict=True):
+        scene.stretch = range(edges[part], edges[part + 1])
+        scene.deal = f"{options.seed} {plan.split} {plan.family}", number
+        questions.append(FAMILIES[plan.family](scene))
+
+    path = options.output.resolve() / "videos" / f"{plan.name}.mp4"
+    write_video(path, scene, background)
+    episodes = []
+    for index, question in enumerate(questions):
+        row = {
+            "id": f"{plan.name}-{index}",
+            "video": str(path),
+            "question": question.text,
+            "answer": question.answer,
+            "family": plan.family,
+            "evidence": question.evidence,
+            "needs_tools": question.needs_tools,
+            "background": plan.source.name if plan.source else "drawn",
+        }
+        task = Task.model_validate(row)
+        episodes.append(demonstrate(environment, task, question, rng, options.recovery_share, options.budget_end_share))
+    return episodes

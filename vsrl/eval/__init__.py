@@ -1,0 +1,1 @@
+"""Running a policy on held-out tasks, and reporting how it did."""

@@ -1,0 +1,64 @@
+"""Figures from finished episodes."""
+
+import math
+from collections import Counter, defaultdict
+from statistics import NormalDist, fmean
+from typing import Any, NamedTuple
+
+from vsrl.records import Episode, Stop
+from vsrl.rewards import accuracy, final_answer
+
+MAX_GROUPS = 50  # a column with more values names single rows, not kinds of them
+
+
+class _Outcome(NamedTuple):
+    episode: Episode
+    correct: bool
+    answered: bool
+
+
+def build_report(episodes: list[Episode], protocol: dict[str, Any]) -> dict[str, Any]:
+    outcomes = [
+        _Outcome(each, accuracy(each.task, each) == 1, final_answer(each.task, each) is not None) for each in episodes
+    ]
+    columns: defaultdict[str, defaultdict[str, list[_Outcome]]] = defaultdict(lambda: defaultdict(list))
+    for outcome in outcomes:
+        task = outcome.episode.task
+        for column, value in {"family": task.family, **(task.model_extra or {})}.items():
+            if isinstance(value, str | int):
+                columns[column][str(value)].append(outcome)
+    return {
+        **_figures(outcomes),
+        "stops": dict(Counter(episode.stop.value for episode in episodes)),
+        "failures": {episode.task.id: episode.failure for episode in episodes if episode.failure},
+        "breakdowns": {
+            column: {value: _figures(group) for value, group in sorted(groups.items())}
+            for column, groups in columns.items()
+            if column == "family" or len(groups) <= MAX_GROUPS
+        },
+        "protocol": protocol,
+    }
+
+
+def wilson_interval(correct: int, total: int) -> tuple[float, float]:
+    """At 95%. Unlike the usual interval, it stays sensible near 0 and 1."""
+    z = NormalDist().inv_cdf(0.975)
+    middle = (correct + z**2 / 2) / (total + z**2)
+    half = z * math.sqrt(correct * (total - correct) / total + z**2 / 4) / (total + z**2)
+    return (middle - half if correct else 0.0), (middle + half if correct < total else 1.0)
+
+
+def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
+    scored = [outcome.episode for outcome in outcomes if outcome.episode.stop is not Stop.FAILED]
+    total, correct = len(outcomes), sum(outcome.correct for outcome in outcomes)
+    return {
+        "total": total,
+        "scored": len(scored),
+        "failed": total - len(scored),
+        "answered": sum(outcome.answered for outcome in outcomes),
+        "correct": correct,
+        "accuracy": correct / total,
+        "ci95": list(wilson_interval(correct, total)),
+        "mean_tool_calls": fmean([episode.tool_calls for episode in scored] or [0]),
+        "mean_frames": fmean([len(episode.frames) for episode in scored] or [0]),
+    }

@@ -1,0 +1,1 @@
+"""A trained policy as a model that plain transformers loads."""

@@ -1,0 +1,42 @@
+"""What differs between model families."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import torch
+
+from vsrl.models.tokens import Patch, Picture, Token
+from vsrl.video import Pixels
+
+
+class Family(ABC):
+    text_model: ClassVar[str]  # names of modules in the model's body
+    vision_modules: ClassVar[tuple[str, ...]]
+    around_picture: ClassVar[tuple[list[str], list[str]]]
+
+    def __init__(self, processor: Any, config: Any) -> None:
+        self.processor, self.config = processor, config
+
+    def picture_tokens(self, pixels: Pixels) -> list[Token]:
+        picture = Picture.of(pixels, *self.grid(*pixels.shape[:2]))
+        before, after = map(self.processor.tokenizer.convert_tokens_to_ids, self.around_picture)
+        return [*before, *(Patch(picture, number) for number in range(picture.rows * picture.columns)), *after]
+
+    def ids(self, tokens: list[Token]) -> list[int]:
+        return [self.config.image_token_id if isinstance(token, Patch) else token for token in tokens]
+
+    @abstractmethod
+    def grid(self, height: int, width: int) -> tuple[int, int]:
+        """The rows and columns of tokens that a picture of this size becomes."""
+
+    @abstractmethod
+    def encode(self, body: Any, pictures: list[Picture]) -> list[torch.Tensor]:
+        """Features [levels, tokens, hidden] of pictures of one size. Levels after the first enter later layers."""
+
+    def positions(self, tokens: list[Token], start: int) -> torch.Tensor:
+        """Position ids [..., tokens] of tokens that follow a text token at `start - 1`."""
+        return torch.arange(start, start + len(tokens))
+
+    def layout_inputs(self, tokens: list[Token]) -> dict[str, torch.Tensor]:
+        """What the model needs to work out the positions by itself."""
+        return {}

@@ -1,0 +1,50 @@
+"""Qwen3-VL. A position has three axes, and a picture's features enter several layers."""
+
+from typing import Any
+
+import torch
+from PIL import Image
+
+from vsrl.models.family import Family
+from vsrl.models.tokens import Patch, Picture, Token, pictures_in
+
+
+class Qwen3VL(Family):
+    text_model = "language_model"
+    vision_modules = ("visual",)
+    around_picture = ["<|vision_start|>"], ["<|vision_end|>"]
+
+    def grid(self, height: int, width: int) -> tuple[int, int]:
+        return max(1, round(height / self._pixels_per_token)), max(1, round(width / self._pixels_per_token))
+
+    def encode(self, body: Any, pictures: list[Picture]) -> list[torch.Tensor]:
+        # The processor's own resizing would blow a thumbnail up to its minimum area.
+        size = pictures[0].columns * self._pixels_per_token, pictures[0].rows * self._pixels_per_token
+        images = [Image.fromarray(picture.pixels).resize(size, Image.Resampling.BICUBIC) for picture in pictures]
+        inputs = self.processor.image_processor(images, do_resize=False, return_tensors="pt").to(body.device)
+        output = body.get_image_features(inputs["pixel_values"], inputs["image_grid_thw"])
+        return [torch.stack(levels) for levels in zip(output.pooler_output, *output.deepstack_features, strict=True)]
+
+    def positions(self, tokens: list[Token], start: int) -> torch.Tensor:
+        positions = []
+        for token in tokens:
+            if isinstance(token, Patch):
+                rows, columns = token.picture.rows, token.picture.columns
+                positions.append((start, start + token.number // columns, start + token.number % columns))
+                start += max(rows, columns) if token.number == rows * columns - 1 else 0
+            else:
+                positions.append((start, start, start))
+                start += 1
+        return torch.tensor(positions).T
+
+    def layout_inputs(self, tokens: list[Token]) -> dict[str, torch.Tensor]:
+        merge = self.config.vision_config.spatial_merge_size
+        grids = [[1, picture.rows * merge, picture.columns * merge] for picture in pictures_in(tokens)]
+        return {
+            "mm_token_type_ids": torch.tensor([[int(isinstance(token, Patch)) for token in tokens]]),
+            "image_grid_thw": torch.tensor(grids, dtype=torch.long).view(-1, 3),
+        }
+
+    @property
+    def _pixels_per_token(self) -> int:
+        return self.config.vision_config.patch_size * self.config.vision_config.spatial_merge_size

@@ -1,0 +1,47 @@
+"""Log-probabilities of the policy's own tokens, for a loss."""
+
+from typing import Any, NamedTuple
+
+import torch
+
+from vsrl.models.packing import Pack, attend_to_history
+from vsrl.models.tokens import Trace
+from vsrl.models.vlm import VLM
+
+
+class Scores(NamedTuple):
+    """One value for each target, trace after trace."""
+
+    logprobs: torch.Tensor
+    entropies: torch.Tensor | None
+
+
+def score(vlm: VLM, network: Any, traces: list[Trace], temperature: float = 1, entropy: bool = False) -> Scores:
+    """One pass, in which a shared prefix is computed once and logits only where there is loss."""
+    pack = Pack(vlm.family)
+    branches = [pack.add(trace.tokens[: trace.targets[-1]]) for trace in traces]
+    paths = [(each.own, torch.tensor(each.places, device=vlm.device)) for each in branches if each.has_own]
+
+    def attend(_: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
+        parts = [
+            attend_to_history(queries[:, :, own], keys.index_select(2, path), values.index_select(2, path), scale)
+            for own, path in paths
+        ]
+        return torch.cat(parts, dim=2)
+
+    before = [each.places[target - 1] for each, trace in zip(branches, traces, strict=True) for target in trace.targets]
+    places, rows = torch.tensor(before).unique(return_inverse=True)
+    logits = vlm.packed_logits(network, pack, attend, places.tolist())
+    return _pick(vlm, vlm.logprobs(logits, temperature), rows.to(vlm.device), traces, entropy)
+
+
+def score_plainly(vlm: VLM, network: Any, traces: list[Trace], temperature: float = 1, entropy: bool = False) -> Scores:
+    """The reference for `score`: one whole pass for each trace."""
+    logits = torch.cat([vlm.plain_logits(network, each.tokens, [at - 1 for at in each.targets]) for each in traces])
+    return _pick(vlm, vlm.logprobs(logits, temperature), torch.arange(len(logits), device=vlm.device), traces, entropy)
+
+
+def _pick(vlm: VLM, logprobs: torch.Tensor, rows: torch.Tensor, traces: list[Trace], entropy: bool) -> Scores:
+    ids = torch.tensor([trace.tokens[target] for trace in traces for target in trace.targets], device=vlm.device)
+    entropies = -(logprobs.exp() * logprobs).sum(-1)[rows] if entropy else None
+    return Scores(logprobs[rows, torch.searchsorted(vlm.vocabulary, ids)], entropies)

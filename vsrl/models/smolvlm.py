@@ -1,0 +1,33 @@
+"""SmolVLM and SmolVLM2. A frame is one square tile at about its own size, not the default 17 tiles of 512 px."""
+
+from typing import Any
+
+import torch
+
+from vsrl.models.family import Family
+from vsrl.models.tokens import Picture
+
+
+class SmolVLM(Family):
+    text_model = "text_model"
+    vision_modules = ("vision_model", "connector")
+    around_picture = ["<fake_token_around_image>", "<global-img>"], ["<fake_token_around_image>"]
+
+    def grid(self, height: int, width: int) -> tuple[int, int]:
+        side = max(1, round(min(max(height, width), self.config.vision_config.image_size) / self._pixels_per_token))
+        return side, side
+
+    def encode(self, body: Any, pictures: list[Picture]) -> list[torch.Tensor]:
+        inputs = self.processor.image_processor(
+            [[picture.pixels.copy()] for picture in pictures],
+            do_resize=False,
+            do_image_splitting=False,
+            max_image_size={"longest_edge": pictures[0].rows * self._pixels_per_token},
+            input_data_format="channels_last",
+            return_tensors="pt",
+        )
+        return [each[None] for each in body.get_image_features(inputs["pixel_values"].to(body.device)).pooler_output]
+
+    @property
+    def _pixels_per_token(self) -> int:
+        return self.config.vision_config.patch_size * self.config.scale_factor

@@ -1,0 +1,50 @@
+"""Encoding each picture once, for as long as the vision tower is frozen."""
+
+import copy
+from collections import defaultdict
+from typing import Any
+
+import torch
+from cachetools import LRUCache
+
+from vsrl.models.family import Family
+from vsrl.models.tokens import Picture
+from vsrl.stopwatch import stopwatch
+
+FEATURE_CACHE_BYTES = 2**30
+PIXELS_PER_PASS = {"cpu": 2**18, "other": 2**23}  # a CPU is fastest while a pass fits in its caches
+
+# Shared by the models of a process, since an adapter and its base have the same tower.
+_cache: LRUCache[tuple[int, bytes], torch.Tensor] = LRUCache(FEATURE_CACHE_BYTES, lambda features: features.nbytes)
+
+
+class Vision:
+    def __init__(self, family: Family, body: Any) -> None:
+        self._family = family
+        self._tower = copy.copy(body)
+        self._tower._modules = {name: body._modules[name] for name in family.vision_modules}
+        weights = list(self._tower.parameters())
+        self.is_frozen = not any(weight.requires_grad for weight in weights)
+        sums = [weight.detach().sum(dtype=torch.float32).item() for weight in weights]
+        self._identity = hash((weights[0].dtype, weights[0].device, *sums))
+
+    def features(self, pictures: list[Picture]) -> list[torch.Tensor]:
+        """[levels, tokens, hidden] for each picture."""
+        found: dict[Picture, torch.Tensor] = {}
+        missing: defaultdict[tuple[int, ...], list[Picture]] = defaultdict(list)
+        for picture in dict.fromkeys(pictures):
+            if self.is_frozen and (features := _cache.get((self._identity, picture.digest))) is not None:
+                found[picture] = features
+            else:
+                missing[picture.pixels.shape].append(picture)
+        for (height, width, _), alike in missing.items():
+            count = max(1, PIXELS_PER_PASS["cpu" if self._tower.device.type == "cpu" else "other"] // (height * width))
+            for batch in (alike[start : start + count] for start in range(0, len(alike), count)):
+                found.update(zip(batch, self.encode(batch), strict=True))
+                if self.is_frozen:  # cloned, because a view would keep its whole batch alive
+                    _cache.update({(self._identity, picture.digest): found[picture].clone() for picture in batch})
+        return [found[picture] for picture in pictures]
+
+    def encode(self, pictures: list[Picture]) -> list[torch.Tensor]:
+        with stopwatch.stage("vision"), torch.set_grad_enabled(torch.is_grad_enabled() and not self.is_frozen):
+            return self._family.encode(self._tower, pictures)

@@ -1,0 +1,64 @@
+"""A loaded model, and the two ways to run it: packed, and plainly as its authors do."""
+
+from typing import Any
+
+import torch
+from transformers.models.qwen3_vl.modeling_qwen3_vl import BaseModelOutputWithDeepstackFeatures as ImageOutput
+
+from vsrl.models.chat import Chat, special_tokens
+from vsrl.models.family import Family
+from vsrl.models.packing import ATTENTION, Attend, Pack
+from vsrl.models.tokens import Token, pictures_in
+from vsrl.models.vision import Vision
+
+
+class VLM:
+    """A trainer wraps `network`, so the methods that run it are handed the wrapper to call."""
+
+    def __init__(self, network: Any, family: Family) -> None:
+        self.network, self.family = network, family
+        self.body = (network.get_base_model() if hasattr(network, "peft_config") else network).model
+        self.device: torch.device = network.device
+        self.vision = Vision(family, self.body)
+        text_config = getattr(self.body, family.text_model).config
+        text_config._attn_implementation = ATTENTION
+        self.context_tokens: int = text_config.max_position_embeddings
+
+        # A sampled image placeholder would break the episode, so the policy's vocabulary has no special token.
+        tokenizer = family.processor.tokenizer
+        self.end_of_turn = Chat(family, "", []).end_of_turn
+        self.banned = sorted(special_tokens(tokenizer).keys() - {self.end_of_turn})
+        allowed = torch.arange(text_config.vocab_size) < len(tokenizer)
+        allowed[self.banned] = False
+        self.vocabulary = allowed.nonzero()[:, 0].to(self.device)
+
+    def logprobs(self, logits: torch.Tensor, temperature: float) -> torch.Tensor:
+        """The distribution over `vocabulary` that sampling and loss both use."""
+        return (logits.index_select(-1, self.vocabulary).float() / (temperature or 1)).log_softmax(-1)
+
+    def packed_logits(self, network: Any, pack: Pack, attend: Attend, places: list[int]) -> torch.Tensor:
+        return self._logits(
+            network,
+            pack.tokens,
+            self.vision.features(pictures_in(pack.tokens)),
+            places,
+            position_ids=pack.positions.to(self.device),
+            attention_mask=torch.ones(1, 1, 1, 1, dtype=torch.bool, device=self.device),  # so that none is built
+            attend=attend,
+        )
+
+    def plain_logits(self, network: Any, tokens: list[Token], places: list[int]) -> torch.Tensor:
+        """With no cache and no sharing, and with the model's own mask and positions."""
+        features = [self.vision.encode([picture])[0] for picture in pictures_in(tokens)]
+        layout = {name: value.to(self.device) for name, value in self.family.layout_inputs(tokens).items()}
+        return self._logits(network, tokens, features, places, **layout)
+
+    def _logits(
+        self, network: Any, tokens: list[Token], features: list[torch.Tensor], places: list[int], **inputs: Any
+    ) -> torch.Tensor:
+        if features:
+            first, *later = torch.cat(features, dim=1)
+            image = ImageOutput(pooler_output=[first], deepstack_features=[[level] for level in later])
+            inputs["mm_encoder_outputs"] = {"image": image}
+        ids, keep = (torch.tensor(each, device=self.device) for each in ([self.family.ids(tokens)], places))
+        return network(input_ids=ids, logits_to_keep=keep, use_cache=False, **inputs).logits[0]

@@ -1,0 +1,102 @@
+"""`vsrl sft`: imitate demonstrations."""
+
+import logging
+from typing import Any
+
+import torch
+from datasets import Dataset
+from trl import SFTConfig, SFTTrainer
+
+from vsrl.agent import Policy, refuse_stored_code
+from vsrl.config import validate
+from vsrl.envs import Environment, EnvSettings, load_settings
+from vsrl.errors import InputError, VideoError
+from vsrl.models import score
+from vsrl.records import Episode, read_episodes
+from vsrl.stopwatch import stopwatch
+from vsrl.train import run
+from vsrl.train.monitor import Timed
+from vsrl.train.options import SFTOptions
+from vsrl.train.trl_config import trl_config
+from vsrl.video import Clip
+
+DEFAULTS = {
+    "learning_rate": 5e-4,
+    "num_train_epochs": 1,
+    "per_device_train_batch_size": 4,
+    # Left to itself, TRL would tokenise each demonstration again, and cut it at 1,024 tokens.
+    "dataset_kwargs": {"skip_prepare_dataset": True},
+    "remove_unused_columns": False,
+    "max_length": None,
+}
+
+log = logging.getLogger(__name__)
+
+
+def sft(options: SFTOptions) -> None:
+    run.check_output(options)
+    args = trl_config(SFTConfig, options, DEFAULTS)
+    if args.loss_type != "nll":
+        raise InputError("loss_type: vsrl supports only nll")
+    episodes = _usable(read_episodes(options.demonstrations), options)
+    environment = Environment(_settings(episodes, options))
+    trainer = DemonstrationTrainer(run.load_policy(options, environment, args), episodes, args)
+    run.train(trainer, options, environment.settings, "SFT")
+
+
+class DemonstrationTrainer(Timed, SFTTrainer):
+    loss_is_scaled_for_ga = True
+
+    def __init__(self, policy: Policy, episodes: list[Episode], args: Any) -> None:
+        self._policy, self._episodes = policy, episodes
+        super().__init__(
+            model=policy.vlm.network,
+            args=args,
+            data_collator=self._collate,
+            train_dataset=Dataset.from_dict({"row": range(len(episodes))}),
+            processing_class=policy.vlm.family.processor,
+        )
+
+    def _collate(self, rows: list[dict[str, int]]) -> dict[str, Any]:
+        with stopwatch.stage("tools"):
+            return {"traces": [self._policy.replay(self._episodes[row["row"]]) for row in rows]}
+
+    def _get_num_items_in_batch(self, batch_samples: list[dict[str, Any]], device: torch.device) -> torch.Tensor:
+        """Ranks average their gradients, so with this mean every token of a step weighs the same."""
+        count = sum(len(trace.targets) for batch in batch_samples for trace in batch["traces"])
+        return self.accelerator.gather(torch.tensor([float(count)], device=device)).mean()
+
+    def compute_loss(self, model: Any, inputs: dict[str, Any], num_items_in_batch: torch.Tensor) -> torch.Tensor:
+        return -score(self._policy.vlm, model, inputs["traces"]).logprobs.sum() / num_items_in_batch
+
+
+def _usable(episodes: list[Episode], options: SFTOptions) -> list[Episode]:
+    unreadable = set()
+    for video in dict.fromkeys(episode.task.video for episode in episodes):
+        try:
+            Clip(video)
+        except VideoError as error:
+            unreadable.add(video)
+            log.warning(error)
+    readable = [episode for episode in episodes if episode.task.video not in unreadable]
+    usable = [episode for episode in readable if any(step.error is None for step in episode.steps)]
+    if not usable:
+        raise InputError(f"{options.demonstrations}: no episode has both a readable video and a valid turn")
+    if len(usable) < len(episodes):
+        log.warning(
+            f"Of {len(episodes)} demonstrations, left out {len(episodes) - len(readable)} for an unreadable video "
+            f"and {len(readable) - len(usable)} for having no valid turn"
+        )
+    return usable
+
+
+def _settings(episodes: list[Episode], options: SFTOptions) -> EnvSettings:
+    if options.env is not None:
+        return load_settings(options.env)
+    if any(episode.environment != episodes[0].environment for episode in episodes):
+        raise InputError(
+            f"{options.demonstrations}: its episodes come from different environments; name one with --env"
+        )
+    settings = validate(EnvSettings, episodes[0].environment, options.demonstrations)
+    refuse_stored_code(settings, options.demonstrations)
+    return settings

@@ -1,0 +1,63 @@
+"""Users' options as one of TRL's configurations, with defaults that suit this machine."""
+
+import dataclasses
+import os
+from typing import Any
+
+import torch
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+
+from vsrl.config import first_problem, unknown
+from vsrl.errors import InputError
+from vsrl.models import best_device, choose_dtype
+from vsrl.train.options import TrainOptions
+
+# vsrl tokenises, samples and scores by itself, so TRL would accept these and they would do nothing.
+_NO_EFFECT = {
+    *("assistant_only_loss", "chat_template_kwargs", "chat_template_path", "completion_only_loss", "dataset_kwargs"),
+    *("eval_strategy", "generation_kwargs", "label_smoothing_factor", "max_length", "max_tool_calling_iterations"),
+    *("min_p", "model_init_kwargs", "packing", "padding_free", "remove_unused_columns", "repetition_penalty"),
+    *("top_k", "top_p", "use_liger_kernel", "use_transformers_continuous_batching", "use_vllm"),
+}
+
+
+def trl_config(config_class: Any, options: TrainOptions, defaults: dict[str, Any]) -> Any:
+    fields = {field.name: field for field in dataclasses.fields(config_class) if field.init}
+    given = {}
+    for name, value in (options.model_extra or {}).items():
+        if name not in fields:
+            raise InputError(unknown("option", name, [*fields, *type(options).model_fields]))
+        given[name] = _converted(name, value, fields[name].type)
+        if name in _NO_EFFECT and given[name] != fields[name].default:
+            raise InputError(f"{name}: vsrl does not support this option of TRL; remove it")
+
+    device = torch.device("cpu") if given.get("use_cpu") else best_device()
+    on_cpu = device.type == "cpu"
+    automatic = {
+        "use_cpu": on_cpu,
+        "bf16": choose_dtype("auto", device) == torch.bfloat16 and not given.get("fp16"),
+        "dataloader_pin_memory": False,
+        "ddp_find_unused_parameters": False,
+        "logging_steps": 1,
+        "save_steps": 100,
+        "save_total_limit": 2,
+        "report_to": "none",
+    }
+    if not given.keys() & {"gradient_checkpointing", "activation_checkpointing"}:
+        automatic["activation_checkpointing"] = not on_cpu
+    if on_cpu and given.get("deepspeed"):
+        os.environ["DS_ACCELERATOR"] = "cpu"
+    try:
+        return config_class(output_dir=str(options.output), **{**automatic, **defaults, **given})
+    except ValueError as error:
+        raise InputError(" ".join(str(error).split())) from error
+
+
+def _converted(name: str, value: Any, annotation: Any) -> Any:
+    """YAML reads `5e-4` as text."""
+    try:
+        return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True)).validate_python(value)
+    except PydanticUserError:  # a type that only TRL can check
+        return value
+    except ValidationError as error:
+        raise InputError(f"{name}: {first_problem(error)}") from error
