@@ -81,7 +81,8 @@ def _plan(counts: dict[str, int], options: GenerateOptions) -> Iterator[Plan]:
 
 
 def _apportion(total: int, weights: dict[str, float]) -> dict[str, int]:
-    counts, weight_left = {}, sum(weights.values())
+    counts: dict[str, int] = {}
+    weight_left = sum(weights.values())
     for name, weight in weights.items():
         counts[name] = round((total - sum(counts.values())) * weight / weight_left)
         weight_left -= weight

@@ -58,11 +58,19 @@ def load_for_training(name: str, dtype: torch.dtype, device: torch.device, lora:
             network = PeftModel.from_pretrained(network, name, is_trainable=True, torch_device="cpu")
         else:
             network = get_peft_model(network, LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets))
+    skip_input_casts(network)
     vlm = VLM(network.to(device), family)
     if vlm.vision.is_frozen:  # out of the trainer's reach: under ZeRO-3, ranks with different cache misses would hang
         for module in family.vision_modules:
             delattr(vlm.body, module)
     return vlm
+
+
+def skip_input_casts(network: Any) -> None:
+    """PEFT would copy each adapted layer's input to float32, only for autocast to copy it back."""
+    for module in network.modules():
+        if hasattr(module, "cast_input_dtype_enabled"):
+            module.cast_input_dtype_enabled = False
 
 
 def best_device() -> torch.device:
@@ -81,7 +89,7 @@ def choose_dtype(dtype: Dtype, device: torch.device) -> torch.dtype:
 
 def find_file(name: str, file: str) -> Path | None:
     """One of a model's files, in its folder or from the hub."""
-    if not Path(name).is_dir() and (Path(name).exists() or Path(name).parent.is_dir() and "/" in name):
+    if not Path(name).is_dir() and (Path(name).exists() or (Path(name).parent.is_dir() and "/" in name)):
         raise InputError(f"{name}: no such model folder")
     with _explained(name):
         path = cached_file(name, file, _raise_exceptions_for_missing_entries=False)

@@ -56,11 +56,13 @@ class Pack:
 def attend_to_history(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
     """Causal attention, where the queries are those of the last keys."""
     mask = causal_lower_right(queries.shape[2], keys.shape[2])
-    if queries.is_cuda:  # the kernel that takes this mask without building it wants a key for each head
-        keys, values = (each.repeat_interleave(queries.shape[1] // each.shape[1], dim=1) for each in (keys, values))
-    return scaled_dot_product_attention(
-        queries.to(values.dtype), keys.to(values.dtype), values, mask, scale=scale, enable_gqa=not queries.is_cuda
-    )
+    if queries.is_cpu:  # where the float32 kernel is twice as fast as the bfloat16 one
+        with torch.autocast("cpu", enabled=False):
+            inputs = queries.float(), keys.float(), values.float()
+            return scaled_dot_product_attention(*inputs, mask, scale=scale, enable_gqa=True).to(values.dtype)
+    # The CUDA kernel that takes this mask without building it wants a key for each head.
+    keys, values = (each.repeat_interleave(queries.shape[1] // each.shape[1], dim=1) for each in (keys, values))
+    return scaled_dot_product_attention(queries.to(values.dtype), keys.to(values.dtype), values, mask, scale=scale)
 
 
 def _attention(

@@ -25,7 +25,6 @@ class Sampler:
         """Add a turn to each trace, and return its ids. Later calls may bring fewer traces, but no new ones."""
         turns: dict[Trace, list[int]] = {trace: [] for trace in traces}
         with stopwatch.stage("sampling"):
-            self._begin_turn(traces)
             for _ in range(self._max_turn_tokens):
                 logprobs = self._vlm.logprobs(self._next_logits(traces), self._temperature)
                 probabilities = logprobs.exp()
@@ -53,9 +52,6 @@ class Sampler:
         draws = totals.new_tensor([[trace.rng.random()] for trace in traces]) * totals[:, -1:]
         return torch.searchsorted(totals, draws)[:, 0].clamp(max=totals.shape[1] - 1)
 
-    def _begin_turn(self, traces: list[Trace]) -> None:
-        pass
-
     def _next_logits(self, traces: list[Trace]) -> torch.Tensor:
         return torch.cat(
             [self._vlm.plain_logits(self._network, each.tokens, [len(each.tokens) - 1]) for each in traces]
@@ -74,7 +70,13 @@ class CachedSampler(Sampler):
 
     _rows: dict[Trace, _Row] | None = None
 
-    def _begin_turn(self, traces: list[Trace]) -> None:
+    @torch.no_grad()
+    def write_turns(self, traces: list[Trace]) -> list[list[int]]:
+        with stopwatch.stage("sampling"), self._vlm.cpu_linears.in_use():
+            self._make_room(traces)
+            return super().write_turns(traces)
+
+    def _make_room(self, traces: list[Trace]) -> None:
         if self._rows is None:
             self._rows = {trace: _Row(number) for number, trace in enumerate(traces)}
             self._cache = KVCache(len(traces), self._vlm.device)

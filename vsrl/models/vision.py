@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from cachetools import LRUCache
 
+from vsrl.models.cpu_linear import CPULinears
 from vsrl.models.family import Family
 from vsrl.models.tokens import Picture
 from vsrl.stopwatch import stopwatch
@@ -25,6 +26,7 @@ class Vision:
         self._tower._modules = {name: body._modules[name] for name in family.vision_modules}
         weights = list(self._tower.parameters())
         self.is_frozen = not any(weight.requires_grad for weight in weights)
+        self._linears = CPULinears([self._tower] if self.is_frozen else [])
         sums = [weight.detach().sum(dtype=torch.float32).item() for weight in weights]
         self._identity = hash((weights[0].dtype, weights[0].device, *sums))
 
@@ -40,7 +42,8 @@ class Vision:
         for (height, width, _), alike in missing.items():
             count = max(1, PIXELS_PER_PASS["cpu" if self._tower.device.type == "cpu" else "other"] // (height * width))
             for batch in (alike[start : start + count] for start in range(0, len(alike), count)):
-                found.update(zip(batch, self.encode(batch), strict=True))
+                with self._linears.in_use():
+                    found.update(zip(batch, self.encode(batch), strict=True))
                 if self.is_frozen:  # cloned, because a view would keep its whole batch alive
                     _cache.update({(self._identity, picture.digest): found[picture].clone() for picture in batch})
         return [found[picture] for picture in pictures]

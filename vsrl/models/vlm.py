@@ -6,6 +6,7 @@ import torch
 from transformers.models.qwen3_vl.modeling_qwen3_vl import BaseModelOutputWithDeepstackFeatures as ImageOutput
 
 from vsrl.models.chat import Chat, special_tokens
+from vsrl.models.cpu_linear import CPULinears
 from vsrl.models.family import Family
 from vsrl.models.packing import ATTENTION, Attend, Pack
 from vsrl.models.tokens import Token, pictures_in
@@ -17,10 +18,13 @@ class VLM:
 
     def __init__(self, network: Any, family: Family) -> None:
         self.network, self.family = network, family
-        self.body = (network.get_base_model() if hasattr(network, "peft_config") else network).model
+        base = network.get_base_model() if hasattr(network, "peft_config") else network
+        self.body = base.model
         self.device: torch.device = network.device
         self.vision = Vision(family, self.body)
-        text_config = getattr(self.body, family.text_model).config
+        text_model = getattr(self.body, family.text_model)
+        self.cpu_linears = CPULinears([text_model, base.lm_head])
+        text_config = text_model.config
         text_config._attn_implementation = ATTENTION
         self.context_tokens: int = text_config.max_position_embeddings
 

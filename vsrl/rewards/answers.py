@@ -23,7 +23,8 @@ _VERBS = {"is", "was", "are", "were", "goes", "went", "moves", "moved", "says", 
 # What follows the last of these replaces whatever came before, which is how models correct themselves.
 _CONCLUSION = re.compile(
     r"\banswer\b(?: (?:is|would be|should be|must be)\b:?| ?[:=])|\b(?:correct|best|right) (?:option|choice) is\b:?"
-    r"|\b(?:actually|i mean|on second thought|correction)\b[,:]?|\bwait,|\bI(?:'ll| will| would)? (?:choose|pick|go with)\b",
+    r"|\b(?:actually|i mean|on second thought|correction)\b[,:]?|\bwait,"
+    r"|\bI(?:'ll| will| would)? (?:choose|pick|go with)\b",
     re.IGNORECASE,
 )
 _REFUSAL = re.compile(
@@ -69,9 +70,8 @@ def parse_choice(response: str, choices: Sequence[str]) -> str | None:
 def parse_open(response: str, question: str, like: str) -> str | None:
     """The response in a normal form, read as the same kind of thing as `like`: a number, yes or no, or words."""
     expected = _words(like)
-    if _plain(response).casefold().rstrip(".") == _plain(like).casefold().rstrip("."):
-        if not _is_number(like):
-            return " ".join(word for word in expected if word not in _FILLER) or like.casefold()
+    if _plain(response).casefold().rstrip(".") == _plain(like).casefold().rstrip(".") and not _is_number(like):
+        return " ".join(word for word in expected if word not in _FILLER) or like.casefold()
     claim, rest = _claim(response)
     if claim is None or _HEDGE.search(claim) or _HEDGE.match(rest):
         return None

@@ -50,8 +50,7 @@ class EpisodeTrainer(Timed, GRPOTrainer):
         generation = self._step // (self.args.steps_per_generation * self.num_iterations)
         first = generation * self.args.generation_batch_size + self.accelerator.process_index * count
         slots = range(first, first + count)
-        places = [divmod(slot // self.num_generations, len(self._tasks)) for slot in slots]
-        tasks = [self._tasks[_shuffled(len(self._tasks), self.args.seed, epoch)[place]] for epoch, place in places]
+        tasks = [self._task_of(slot // self.num_generations) for slot in slots]
         # Once around all turns: under ZeRO-3 this gathers the weights, after which ranks need not keep in step.
         with unwrap_model_for_generation(
             self.model_wrapped,
@@ -60,6 +59,10 @@ class EpisodeTrainer(Timed, GRPOTrainer):
         ) as network:
             seeds = [f"{self.args.seed} {slot}" for slot in slots]
             return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.sampler_class)
+
+    def _task_of(self, group: int) -> Task:
+        epoch, place = divmod(group, len(self._tasks))
+        return self._tasks[_shuffled(len(self._tasks), self.args.seed, epoch)[place] if self.shuffle_dataset else place]
 
     def _as_completions(self, rollouts: list[Rollout]) -> dict[str, Any]:
         episodes = [rollout.episode for rollout in rollouts]

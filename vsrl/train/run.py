@@ -28,7 +28,7 @@ def check_output(options: TrainOptions) -> None:
         raise InputError(f"{output}: holds the model to start from; choose another --output")
     if options.overwrite:
         return
-    if (output / CARD).exists() or (output / "adapter_config.json").exists() and not (output / OPTIONS).exists():
+    if (output / CARD).exists() or ((output / "adapter_config.json").exists() and not (output / OPTIONS).exists()):
         raise InputError(f"{output}: holds a finished run; choose another --output, or pass --overwrite")
     if _whole_checkpoints(output):
         before, now = read_json(output / OPTIONS), _recorded(options)

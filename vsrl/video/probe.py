@@ -110,8 +110,8 @@ def _end_stamp(path: Path, container: InputContainer, stream: av.VideoStream, fi
         raise VideoError(f"{path}: the file is cut off")
     promised = (container.duration or 0) / FFMPEG_TICKS_PER_SECOND
     usual_length = round(1 / (stream.guessed_rate or Fraction(25)) / stream.time_base)
-    end, file_end, margin = first_stamp, 0.0, 0
-    while end == first_stamp:  # a seek may land after the last video packet
+    end, file_end, margin, saw_key_frame = first_stamp, 0.0, 0, False
+    while not saw_key_frame:  # a seek may land after the packet that is shown last, but that follows a key frame
         start = max(promised - margin, 0)
         container.seek(first_stamp + int(start / stream.time_base), stream=stream)
         for packet in packets(container):
@@ -119,6 +119,7 @@ def _end_stamp(path: Path, container: InputContainer, stream: av.VideoStream, fi
                 continue
             if packet.stream_index == stream.index:
                 end = max(end, packet.pts + (packet.duration or usual_length))
+                saw_key_frame |= packet.is_keyframe
             file_end = max(file_end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
         if start == 0:
             break

@@ -36,6 +36,9 @@ class Goal:
 
 
 class PyAVDecoder:
+    _shown: Stamped | None
+    _next: Stamped | None
+
     def __init__(self, path: Path, layout: Layout) -> None:
         self._path, self._layout = path, layout
         self._goal = Goal()
@@ -53,17 +56,25 @@ class PyAVDecoder:
             raise VideoError(f"{self._path}: the frame at {seconds:g} s is damaged")
         return self._upright(self._shown.frame)
 
+    def __del__(self) -> None:
+        self._close()
+
+    def _close(self) -> None:
+        """A container is part of a cycle, so its file would stay open until the next collection."""
+        self._frames: Iterator[Stamped] = iter(())
+        if hasattr(self, "_container"):
+            self._container.close()
+
     def _open(self) -> None:
-        self._container = open_container(self._path)
+        self._close()
+        self._container: InputContainer = open_container(self._path)
         stream = self._container.streams[self._layout.stream]
         assert isinstance(stream, av.VideoStream)
         self._stream = stream
         # Frame threads delay the output, which would spoil the count that restores the stamps.
         stream.codec_context.thread_type = "SLICE" if self._layout.stamps_in_decode_order else "AUTO"
         stream.codec_context.thread_count = min(usable_cores(), 4)
-        self._frames: Iterator[Stamped] = iter(())
-        self._shown: Stamped | None = None
-        self._next: Stamped | None = None
+        self._shown = self._next = None
 
     def _reading_on_is_cheaper(self, goal: int) -> bool:
         if self._shown is None or goal < self._shown.stamp:
@@ -78,7 +89,7 @@ class PyAVDecoder:
         return seconds_ahead < MAX_READ_ON_SECONDS and index[key_frame].timestamp <= self._next.stamp
 
     def _seek(self, goal: int) -> None:
-        """Go to a key frame at or before the goal. Seeks land late in MPEG-TS and in open GOPs, so check and back up."""
+        """Go to a key frame at or before the goal. Seeks land late in MPEG-TS and open GOPs, so check and back up."""
         margin = 0
         while True:
             start = goal - int(margin / self._layout.time_base)

@@ -16,7 +16,6 @@ from vsrl.video.decord_decoder import DecordDecoder
 from vsrl.video.probe import probe
 from vsrl.video.pyav_decoder import PyAVDecoder
 
-
 Pixels = npt.NDArray[np.uint8]
 
 # Freeing a decoder joins its threads, and a forked child does not have them.

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from vsrl.data_gen.families import appear, count, first, glance, read, read_small, still_there, where
+from vsrl.data_gen.families import appear, colour, count, first, glance, read, read_small, still_there, where
 from vsrl.data_gen.question import Question
 from vsrl.data_gen.scene import Scene
 
 FAMILIES: dict[str, Callable[[Scene], Question]] = {
     "read": read.plant,
     "read_small": read_small.plant,
+    "colour": colour.plant,
     "appear": appear.plant,
     "still_there": still_there.plant,
     "count": count.plant,

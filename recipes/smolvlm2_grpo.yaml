@@ -1,0 +1,15 @@
+# GRPO from the adapter of recipes/smolvlm2_sft.yaml, in the environment that the adapter carries.
+model: runs/sft
+tasks: runs/data/train.jsonl
+output: runs/grpo
+rewards: {accuracy: 1.0}
+
+# The rest are options of TRL's GRPOConfig. A step has 4 groups of 8 episodes on each device.
+num_generations: 8
+per_device_train_batch_size: 8  # a multiple of the group, so that its shared prefix is computed once
+gradient_accumulation_steps: 4
+learning_rate: 5.0e-5
+max_steps: 50
+temperature: 1.0
+beta: 0.0                       # with no KL term, groups whose rewards are all equal are skipped
+save_steps: 10

@@ -1,0 +1,128 @@
+import json
+import logging
+import subprocess
+import sys
+from pkgutil import resolve_name
+
+import pytest
+import torch
+from peft import PeftModel
+from safetensors.torch import load_file
+from support import ROOT, read_rows
+from transformers import AutoModelForImageTextToText, AutoProcessor
+
+from vsrl.cli import COMMANDS, main
+from vsrl.cli.flags import parse_options
+
+
+@pytest.fixture(autouse=True)
+def restore_logging():
+    yield
+    logging.getLogger("vsrl").handlers, logging.getLogger("vsrl").propagate = [], True
+
+
+def vsrl(*arguments):
+    main([str(argument) for argument in arguments])
+
+
+def parse(name, *arguments):
+    command = COMMANDS[name]
+    return parse_options(name, "", resolve_name(command.options), command.positional, list(map(str, arguments)))
+
+
+def test_each_family_goes_from_demonstrations_to_an_export(model, data, tmp_path, capsys):
+    sft, grpo, export = (tmp_path / name for name in ("sft", "grpo", "export"))
+    vsrl("sft", "--model", model, "--demonstrations", data / "demonstrations.jsonl", "--output", sft)
+    vsrl("grpo", "--model", sft, "--tasks", data / "train.jsonl", "--output_dir", grpo, "--max_steps", 1)
+    vsrl("export", "--model", grpo, "--output", export)
+
+    assert load_file(export / "model.safetensors").keys() == load_file(f"{model}/model.safetensors").keys()
+    inputs = AutoProcessor.from_pretrained(export)(text="Hello", return_tensors="pt")
+    base = AutoModelForImageTextToText.from_pretrained(model)
+    untrained, merged = base(**inputs).logits, AutoModelForImageTextToText.from_pretrained(export)(**inputs).logits
+    torch.testing.assert_close(merged, PeftModel.from_pretrained(base, grpo)(**inputs).logits, atol=1e-4, rtol=0)
+    assert (merged - untrained).abs().max() > 1e-2
+
+    for folder in (grpo, export):
+        vsrl("eval", "--model", folder, "--tasks", data / "test.jsonl", "--output", folder / "eval", "--limit", 2)
+    episodes = read_rows(export / "eval" / "episodes.jsonl")
+    assert episodes == read_rows(grpo / "eval" / "episodes.jsonl")
+    assert episodes[0]["environment"]["system_prompt"] == "Look."
+
+    capsys.readouterr()
+    vsrl("ask", export / "eval" / episodes[0]["task"]["video"], episodes[0]["task"]["question"], "--model", export)
+    *steps, last = capsys.readouterr().out.strip().split("\n\n")
+    assert len(steps) == len(episodes[0]["steps"]) and last.startswith(("Answer: ", "No answer."))
+
+
+def test_the_quickstart_skips_what_is_finished(tmp_path, capsys):
+    vsrl("quickstart", "--smoke", "--output", tmp_path)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert {name: report["total"] for name, report in summary.items()} == dict.fromkeys(
+        ["base", "no_tools", "blank_frames", "sft", "grpo"], 6
+    )
+    assert "planted instances" in capsys.readouterr().out and (tmp_path / "episode.png").exists()
+    (tmp_path / "eval" / "sft" / "report.json").unlink()
+    vsrl("quickstart", "--smoke", "--output", tmp_path)
+    assert [line for line in capsys.readouterr().err.splitlines() if line[:2] == "==" and "finished" not in line] == [
+        "== Evaluate: after SFT"
+    ]
+    with pytest.raises(SystemExit, match="other settings"):
+        vsrl("quickstart", "--output", tmp_path, "--model", tmp_path / "tiny")
+
+
+@pytest.mark.parametrize(
+    ("command", "recipe"),
+    [
+        ("generate", "data_gen/planted.yaml"),
+        ("sft", "recipes/smolvlm2_sft.yaml"),
+        ("grpo", "recipes/smolvlm2_grpo.yaml"),
+        ("eval", "eval/planted.yaml"),
+    ],
+)
+def test_flags_override_a_shipped_recipe(command, recipe):
+    assert str(parse(command, "--config", ROOT / recipe, "--output", "elsewhere").output) == "elsewhere"
+
+
+def test_accelerate_launches_the_recipes(smolvlm, data, tmp_path):
+    for name, flags in [
+        ("sft", ["--model", smolvlm, "--demonstrations", data / "demonstrations.jsonl"]),
+        ("grpo", ["--model", tmp_path / "sft", "--tasks", data / "train.jsonl", "--gradient_accumulation_steps=1"]),
+    ]:
+        recipe = [ROOT / "recipes" / f"{name}.py", "--config", ROOT / "recipes" / f"smolvlm2_{name}.yaml"]
+        launch = [sys.executable, "-m", "accelerate.commands.launch", "--num_processes=1"]
+        subprocess.run([*launch, *recipe, *flags, "--output", tmp_path / name, "--max_steps=1"], check=True)
+        assert read_rows(tmp_path / name / "log.jsonl")[0]["step"] == 1
+
+
+def test_a_function_is_named_relative_to_its_yaml(tmp_path):
+    (tmp_path / "grpo.yaml").write_text("tasks: t.jsonl\noutput: out\nrewards: {mine.py:brevity: 0.1}")
+    assert parse("grpo", "--config", tmp_path / "grpo.yaml").rewards == {f"{tmp_path}/mine.py:brevity": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["generate", "--output", "x", "--famlies", "read"], "did you mean '--families'"),
+        (["generate", "--output", "x", "--families", "reed"], "did you mean 'read'"),
+        (["generate", "--output", "x", "--train", "-1"], "train: .*greater than"),
+        (["generate", "--config", "none.yaml"], "none.yaml: No such file"),
+        (["eval", "--model", "m", "--output", "x"], "tasks: is required"),
+        (["eval", "--model", "m", "--output", "x", "--tasks", "none.jsonl"], "none.jsonl: No such file"),
+        (["export", "--model", "./none", "--output", "x"], "none: no such model folder"),
+        (["ask", "none.mp4", "What?", "--model", "m"], "none.mp4: No such file"),
+    ],
+)
+def test_a_mistake_gets_one_line(arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match=message) as exit:
+        vsrl(*arguments)
+    assert "\n" not in exit.value.code
+
+
+@pytest.mark.parametrize("command", [[], ["quickstart"], ["grpo"], ["eval"], ["export"]])
+def test_help_imports_no_torch(command):
+    run = subprocess.run(
+        [sys.executable, "-Ximporttime", "-m", "vsrl", *command, "--help"], capture_output=True, text=True
+    )
+    assert run.stdout.startswith("usage: vsrl") and " torch\n" not in run.stderr

@@ -1,0 +1,137 @@
+import re
+import shutil
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+from support import write_video
+
+from vsrl import InputError, Video
+from vsrl.data_gen import GenerateOptions, generate
+from vsrl.data_gen.families import FAMILIES
+from vsrl.data_gen.scene import COLOURS
+from vsrl.envs import Environment, Investigation, load_settings
+from vsrl.envs.investigation import ANSWER_NOW
+from vsrl.records import read_episodes, read_tasks
+from vsrl.rewards import accuracy
+
+SPLITS = ("train", "validation", "test")
+
+
+def make(folder, **options):
+    generate(GenerateOptions(output=folder, **{"train": 6, "validation": 3, "test": 3, "size": 128, **options}))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def demonstrations(tmp_path_factory):
+    folder = make(tmp_path_factory.mktemp("data"), train=24 * len(FAMILIES), validation=0, test=0, size=256)
+    return read_episodes(folder / "demonstrations.jsonl")
+
+
+def colour_share(pixels, colour):
+    return (np.abs(pixels.astype(int) - colour).max(axis=2) < 45).mean()
+
+
+def cropped(pixels, box):
+    height, width, _ = pixels.shape
+    return pixels[round(box[1] * height) : round(box[3] * height), round(box[0] * width) : round(box[2] * width)]
+
+
+def test_every_demonstration_replays_to_the_right_answer(demonstrations):
+    assert {episode.task.family for episode in demonstrations} == set(FAMILIES)
+    for episode in demonstrations:
+        investigation = Investigation(Environment(load_settings(episode.environment)), episode.task, episode.max_steps)
+        for step in episode.steps:
+            investigation.step(step.action)
+        assert investigation.episode() == episode
+        assert accuracy(episode.task, episode) == 1
+        assert (episode.tool_calls > 0) == episode.task.needs_tools
+
+
+def test_some_recover_and_some_meet_the_end_of_the_budget(demonstrations):
+    assert sum(any(step.error for step in episode.steps) for episode in demonstrations) > 5
+    assert sum(episode.observations[-1].text.endswith(ANSWER_NOW) for episode in demonstrations) > 5
+
+
+def test_the_teacher_looks_only_where_it_has_reason_to(demonstrations):
+    calls = defaultdict(list)
+    for episode in demonstrations:
+        told = [float(time) for time in re.findall(r"(\d+)s", episode.task.question)]
+        for index, step in enumerate(episode.steps):
+            times = [step.arguments[name] for name in ("time", "start", "end") if name in step.arguments]
+            if step.error is None and episode.task.family == "appear":
+                seen = [frame.time for each in episode.observations[: index + 1] for frame in each.frames]
+                truth = int(episode.task.answer)
+                absent = max((time for time in seen if time < truth), default=0)
+                present = min((time for time in seen if time >= truth), default=99)
+                assert all(absent < time < present for time in times)
+                calls[episode.opening.text.split("\n")[0], absent, present].append((truth, tuple(times)))
+            elif step.error is None:
+                assert set(times) <= set(told)
+    # Having seen the same, it does the same, wherever the truth is.
+    assert any(len(set(made)) > 1 for made in calls.values())
+    assert all(len({times for _, times in made}) == 1 for made in calls.values())
+
+
+def test_answers_are_balanced(demonstrations):
+    for family in FAMILIES.keys() - {"appear"}:
+        counts = Counter(episode.task.answer for episode in demonstrations if episode.task.family == family).values()
+        assert len(counts) > 1 and max(counts) - min(counts) <= 1
+
+
+def test_evidence_is_where_the_pixels_are_and_the_overview_misses_it(demonstrations):
+    for episode in demonstrations:
+        task, video = episode.task, Video(episode.task.video)
+        evidence = task.evidence[0]
+        named = [colour for colour in COLOURS if colour in f"{task.question} {task.answer}".split()]
+        colour = COLOURS[named[0]] if named else (255, 255, 255)
+        shown = colour_share(cropped(video.frame_at(evidence.start), evidence.box), colour) > 0.2
+        assert shown == (task.answer != "no"), task.id
+        if task.family == "appear":
+            assert colour_share(video.frame_at(evidence.start - 0.01), colour) < 0.002
+        elif task.needs_tools:
+            assert not any(evidence.start <= frame.time < evidence.end for frame in episode.opening.frames)
+
+
+def test_a_seed_gives_the_same_bytes(tmp_path):
+    def contents(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
+    assert contents(make(tmp_path / "a")) == contents(make(tmp_path / "b")) != contents(make(tmp_path / "c", seed=1))
+
+
+def test_splits_share_no_footage_and_a_broken_file_is_named(tmp_path, caplog):
+    (tmp_path / "footage" / "sub").mkdir(parents=True)
+    for number, name in enumerate(["a.mp4", "sub/a.mp4", "b.MKV", "c.mp4"]):
+        write_video(tmp_path / "footage" / name, first=100 * number)
+    shutil.copy(tmp_path / "footage" / "a.mp4", tmp_path / "footage" / "z.mp4")
+    (tmp_path / "footage" / "broken.mp4").write_text("no")
+    folder = make(tmp_path / "data", videos=tmp_path / "footage")
+    used = [{task.background for task in read_tasks(folder / f"{split}.jsonl")} for split in SPLITS]
+    assert sorted(name for names in used for name in names) == ["a.mp4", "b.MKV", "c.mp4", "sub/a.mp4"]
+    assert "broken.mp4" in caplog.text
+
+
+def test_the_json_dialect(tmp_path):
+    folder = make(tmp_path, env={"dialect": "json"}, families=["where"], recovery_share=0)
+    first, _, last = read_episodes(folder / "demonstrations.jsonl")[0].steps
+    assert first.action.startswith("<think>") and first.tool == "seek" and last.action.endswith("</answer>")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"env": {"overview": {"frames": 64}}}, "no room to hide"),
+        ({"env": {"tools": ["seek"]}, "families": ["where"]}, "`where` cannot be solved here: play"),
+        ({"videos": "nowhere"}, "nowhere: no such folder"),
+    ],
+)
+def test_what_cannot_be_made_is_explained(tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        make(tmp_path, **options)
+
+
+def test_data_is_not_replaced_unasked(tmp_path):
+    with pytest.raises(InputError, match="--overwrite"):
+        make(make(tmp_path))

@@ -1,0 +1,103 @@
+"""Videos whose frames carry their own number, and other things that several tests need."""
+
+import json
+import os
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import torch
+
+from vsrl.models import CachedSampler, Chat, Lora, load_for_training
+
+ROOT = Path(__file__).parents[1]
+FOOTAGE = Path(os.environ.get("VSRL_FOOTAGE", ROOT.parent / "shared" / "footage"))
+needs_footage = pytest.mark.skipif(not FOOTAGE.is_dir(), reason="no real footage; set VSRL_FOOTAGE")
+BITS = 10
+
+
+def numbered(number, width=160, height=96):
+    """The top half spells the number in stripes. The bottom left quarter is red, to show which way is up."""
+    pixels = np.zeros((height, width, 3), np.uint8)
+    for bit in range(BITS):
+        pixels[: height // 2, bit * width // BITS : (bit + 1) * width // BITS] = 255 * (number >> bit & 1)
+    pixels[height // 2 :, : width // 2, 0] = 255
+    return pixels
+
+
+def number_on(pixels):
+    height, width, _ = pixels.shape
+    return sum(int(pixels[height // 4, (2 * bit + 1) * width // (2 * BITS), 1] > 127) << bit for bit in range(BITS))
+
+
+def write_video(path, times=None, codec="libx264", options=None, first=0, prepare=None, muxer=None, rate=10):
+    """Frame `first + n` is shown at `times[n]`. By default, 16 s at 10 frames a second."""
+    with av.open(str(path), "w", options=muxer or {}) as container:
+        stream = container.add_stream(codec, rate=rate, options={"g": "24", **(options or {})})
+        stream.width, stream.height = 160, 96
+        tick = Fraction(1, 1000 if times else rate)
+        stream.codec_context.time_base = tick
+        if prepare:
+            prepare(container, stream)
+        for number, time in enumerate(times or [Fraction(n, rate) for n in range(16 * rate)]):
+            frame = av.VideoFrame.from_ndarray(numbered(first + number), "rgb24")
+            frame.pts, frame.time_base = round(time / tick), tick
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return path
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def read_rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def trainable(model, targets=None):
+    """With an adapter that is not zero, so that all of its weights have gradients."""
+    torch.manual_seed(0)
+    vlm = load_for_training(model, torch.float32, torch.device("cpu"), Lora(4, 8, targets))
+    for name, weight in vlm.network.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(weight, std=0.05)
+    return vlm
+
+
+def scripted(script_for, base=CachedSampler):
+    """Runs the model as usual, but its first turns are `script_for(row)`, since a random model calls no tools."""
+
+    class Scripted(base):
+        _left = None
+
+        def write_turns(self, traces):
+            if self._left is None:
+                chat = Chat(self._vlm.family, "", [])
+                self._left = {
+                    trace: [id for turn in script_for(row) for id in chat.reply(turn)]
+                    for row, trace in enumerate(traces)
+                }
+            return super().write_turns(traces)
+
+        def _choose(self, traces, probabilities):
+            choices = super()._choose(traces, probabilities)
+            for row, trace in enumerate(traces):
+                if self._left[trace]:
+                    choices[row] = torch.searchsorted(self._vlm.vocabulary, self._left[trace].pop(0))
+            return choices
+
+    return Scripted
+
+
+# Unequal turns and numbers of frames, with shared beginnings, a bad call, and one episode twice.
+SCRIPTS = [
+    ["Answer: 1"],
+    ["Action: seek(3)", "Answer: 7"],
+    ["Action: seek(3)", "Action: zoom(top)", "Action: scan(1, 9, 3)", "Answer: 2"],
+    ["Action: seek(99)", "Action: seek(5)", "Answer: 7"],
+    ["Action: seek(3)", "Answer: 7"],
+]

@@ -1,0 +1,47 @@
+import pytest
+import torch
+from safetensors.torch import load_file
+from support import read_rows
+
+from vsrl import InputError
+from vsrl.agent import settings_for
+from vsrl.train.options import SFTOptions
+from vsrl.train.sft import sft
+
+
+def train(model, data, output, **options):
+    sft(SFTOptions(model=model, demonstrations=data / "demonstrations.jsonl", output=output, **options))
+    return [entry["loss"] for entry in read_rows(output / "log.jsonl") if "loss" in entry]
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+def test_it_learns_and_the_adapter_carries_its_environment(model, data, tmp_path, bf16):
+    losses = train(model, data, tmp_path, learning_rate="1e-2", num_train_epochs=2, bf16=bf16)
+    assert losses[-1] < losses[0] - 1
+    assert all(
+        "text_model" in name or "language_model" in name for name in load_file(tmp_path / "adapter_model.safetensors")
+    )
+    assert settings_for(str(tmp_path), None).system_prompt == "Look."
+    with pytest.raises(InputError, match="finished run"):
+        train(model, data, tmp_path)
+
+
+def test_micro_batches_change_nothing(smolvlm, data, tmp_path):
+    options = {"optim": "sgd", "learning_rate": 0.1, "max_steps": 2, "bf16": False}
+    train(smolvlm, data, tmp_path / "4", per_device_train_batch_size=4, **options)
+    train(smolvlm, data, tmp_path / "1", per_device_train_batch_size=1, gradient_accumulation_steps=4, **options)
+    torch.testing.assert_close(*(load_file(tmp_path / size / "adapter_model.safetensors") for size in "41"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"learning_rat": 1}, "did you mean 'learning_rate'"),
+        ({"learning_rate": "fast"}, "learning_rate: .*number"),
+        ({"packing": True}, "packing: vsrl does not support"),
+        ({"env": {"max_context_tokens": 50}}, "train-.* tokens, but the context holds 50"),
+    ],
+)
+def test_a_mistake_is_named(smolvlm, data, tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        train(smolvlm, data, tmp_path, **options)

@@ -1,0 +1,70 @@
+"""Faster frozen linear layers on a CPU, for passes that need no gradient.
+
+With a few rows, most of a product's time goes into laying its weights out for the kernel. This does that once.
+"""
+
+import functools
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from peft.tuners import lora
+from torch.nn.functional import linear
+
+MAX_COPY_BYTES = 2**31  # the laid-out weights are a second copy
+USUAL_ROWS = 8
+
+Forward = Callable[[torch.Tensor], torch.Tensor]
+
+
+class CPULinears:
+    def __init__(self, modules: list[torch.nn.Module]) -> None:
+        layers = [layer for module in modules for layer in module.modules()]
+        self._adapted: list[Any] = [layer for layer in layers if _is_plain_lora(layer)]
+        frozen = [layer for layer in layers if type(layer) is torch.nn.Linear and not layer.weight.requires_grad]
+        fits = sum(layer.weight.nbytes for layer in frozen) <= MAX_COPY_BYTES
+        self._frozen = frozen if fits and all(_has_kernel(layer.weight) for layer in frozen) else []
+
+    @functools.cached_property
+    def _laid_out(self) -> dict[torch.nn.Module, Forward]:
+        return {layer: _lay_out(layer) for layer in self._frozen}
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Within this, there is no gradient and no dropout, and the adapter must not change."""
+        forwards = dict(self._laid_out)
+        for adapted in self._adapted:
+            if adapted.base_layer in forwards:
+                forwards[adapted] = _adapt(adapted, forwards[adapted.base_layer])
+        for layer, forward in forwards.items():
+            vars(layer)["forward"] = forward
+        try:
+            yield
+        finally:
+            for layer in forwards:
+                del vars(layer)["forward"]
+
+
+def _is_plain_lora(layer: Any) -> bool:
+    return type(layer) is lora.Linear and not layer.lora_variant and not any(layer.lora_bias.values())
+
+
+def _has_kernel(weight: torch.Tensor) -> bool:
+    if not (weight.is_cpu and platform.machine() == "x86_64" and torch.backends.mkldnn.is_available()):
+        return False
+    return weight.dtype == torch.float32 or (weight.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported())
+
+
+def _lay_out(layer: torch.nn.Linear) -> Forward:
+    weight, bias = torch.ops.mkldnn._reorder_linear_weight(layer.weight, USUAL_ROWS), layer.bias
+    product = torch.ops.mkldnn._linear_pointwise.default
+    return lambda inputs: product(inputs.to(weight.dtype), weight, bias, "none", [], "")
+
+
+def _adapt(layer: Any, base: Forward) -> Forward:
+    """The adapter stays apart from the weights: merged in bfloat16, a young one would be rounded away."""
+    [name], dtype = layer.active_adapters, layer.base_layer.weight.dtype
+    down, up = layer.lora_A[name].weight.to(dtype), (layer.lora_B[name].weight * layer.scaling[name]).to(dtype)
+    return lambda inputs: base(inputs).add_(linear(linear(inputs.to(dtype), down), up))
