@@ -46,8 +46,9 @@ def quickstart(options: QuickstartOptions) -> None:
         raise InputError(f"{options.videos}: no such folder")
     model = options.model or DEFAULT_MODEL
     if options.smoke and not options.model:
-        save_tiny_model(folder / "tiny")
         model = str(folder / "tiny")
+        if not (folder / "sft" / CARD).exists():
+            save_tiny_model(Path(model))
     find_file(model, "config.json")  # a misspelt name is reported before any work
     _claim(folder, {"model": options.model, "videos": options.videos and str(options.videos.resolve()), **stages})
 

@@ -1,18 +1,18 @@
 # The quickstart's stages, sized for 20 minutes on two CPU cores. Each section holds options of that command.
 env:
   tools:
-    seek: {size: 192}
+    seek: {size: 256}  # the model cannot read a digit in a smaller frame
     scan: {size: 128, frames: 4}
-    zoom: {size: 192}
+    zoom: {size: 256}
   overview: {frames: 2, size: 128}
   max_steps: 2
   max_turn_tokens: 32
 
 generate:
-  families: [read, count]
-  train: 360
-  validation: 60
-  test: 120
+  families: [read, colour, still_there]
+  train: 276
+  validation: 72
+  test: 108
   durations: [16, 20]
   size: 320
   recovery_share: 0.05
@@ -24,7 +24,7 @@ sft:
   save_steps: 25
 
 grpo:
-  max_steps: 4
+  max_steps: 3
   learning_rate: 2.0e-5
   num_generations: 8
   per_device_train_batch_size: 8
