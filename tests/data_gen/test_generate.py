@@ -29,6 +29,10 @@ def demonstrations(tmp_path_factory):
     return read_episodes(folder / "demonstrations.jsonl")
 
 
+def is_guess(episode):
+    return "I guess" in episode.steps[0].action
+
+
 def colour_share(pixels, colour):
     return (np.abs(pixels.astype(int) - colour).max(axis=2) < 45).mean()
 
@@ -45,8 +49,15 @@ def test_every_demonstration_replays_to_the_right_answer(demonstrations):
         for step in episode.steps:
             investigation.step(step.action)
         assert investigation.episode() == episode
-        assert accuracy(episode.task, episode) == 1
-        assert (episode.tool_calls > 0) == episode.task.needs_tools
+        if not is_guess(episode):
+            assert accuracy(episode.task, episode) == 1
+            assert (episode.tool_calls > 0) == episode.task.needs_tools
+
+
+def test_a_guess_is_made_only_with_no_budget_and_does_not_know_the_answer(demonstrations):
+    guesses = list(filter(is_guess, demonstrations))
+    assert len(guesses) > 4 and all(episode.max_steps == 0 for episode in guesses)
+    assert sum(accuracy(episode.task, episode) for episode in guesses) < len(guesses) * 0.6
 
 
 def test_some_recover_and_some_meet_the_end_of_the_budget(demonstrations):
@@ -114,7 +125,7 @@ def test_splits_share_no_footage_and_a_broken_file_is_named(tmp_path, caplog):
 
 
 def test_the_json_dialect(tmp_path):
-    folder = make(tmp_path, env={"dialect": "json"}, families=["where"], recovery_share=0)
+    folder = make(tmp_path, env={"dialect": "json"}, families=["where"], recovery_share=0, guess_share=0)
     first, _, last = read_episodes(folder / "demonstrations.jsonl")[0].steps
     assert first.action.startswith("<think>") and first.tool == "seek" and last.action.endswith("</answer>")
 

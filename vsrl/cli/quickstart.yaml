@@ -9,13 +9,14 @@ env:
   max_turn_tokens: 32
 
 generate:
-  families: [read, colour, still_there]
-  train: 276
-  validation: 72
-  test: 108
+  families: [read, colour]  # the others need more training than this
+  train: 240
+  validation: 48
+  test: 120
   durations: [16, 20]
   size: 320
   recovery_share: 0.05
+  guess_share: 0.08
 
 sft:
   learning_rate: 5.0e-4

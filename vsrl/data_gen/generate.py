@@ -2,6 +2,7 @@
 
 import logging
 import random
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from vsrl.data_gen.families import FAMILIES
 from vsrl.data_gen.film import write_video
 from vsrl.data_gen.options import GenerateOptions
 from vsrl.data_gen.scene import Scene
-from vsrl.data_gen.teacher import demonstrate
+from vsrl.data_gen.teacher import demonstrate, guess
 from vsrl.envs import Environment, load_settings
 from vsrl.errors import InputError
 from vsrl.machine import usable_cores
@@ -60,8 +61,19 @@ def generate(options: GenerateOptions) -> None:
     for split, episodes in played.items():
         random.Random(options.seed).shuffle(episodes)  # so that any first rows are a fair sample
         write_tasks(options.output / f"{split}.jsonl", (episode.task for episode in episodes))
-    write_episodes(options.output / DEMONSTRATIONS, played["train"])
+    write_episodes(options.output / DEMONSTRATIONS, _with_guesses(played["train"], environment, options))
     log.info(f"Wrote {', '.join(f'{count} {split}' for split, count in counts.items())} tasks to {options.output}")
+
+
+def _with_guesses(episodes: list[Episode], environment: Environment, options: GenerateOptions) -> Iterator[Episode]:
+    """A guess is drawn from all the answers of its family, so it tells nothing of this task's."""
+    rng, answers = random.Random(options.seed), defaultdict(list)
+    for episode in episodes:
+        answers[episode.task.family].append(str(episode.task.answer))
+    for episode in episodes:
+        if rng.random() < options.guess_share and episode.tool_calls:
+            episode = guess(environment, episode.task, rng.choice(answers[episode.task.family]))
+        yield episode
 
 
 def _plan(counts: dict[str, int], options: GenerateOptions) -> Iterator[Plan]:

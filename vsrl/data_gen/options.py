@@ -33,6 +33,8 @@ class GenerateOptions(Settings):
     """Share of demonstrations that make a bad call and mend it."""
     budget_end_share: float = Field(0.15, ge=0, le=1)
     """Share of demonstrations that answer because the budget ends."""
+    guess_share: float = Field(0.05, ge=0, le=1)
+    """Share of demonstrations that guess, because the budget allows no call at all."""
     seed: int = 0
     """The same seed and options give the same data."""
     overwrite: bool = False

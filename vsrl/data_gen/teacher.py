@@ -23,6 +23,13 @@ def demonstrate(
     return episode
 
 
+def guess(environment: Environment, task: Task, answer: str) -> Episode:
+    """The budget ends before the first call. A policy that never saw this would call a tool, and give no answer."""
+    investigation = Investigation(environment, task, max_steps=0)
+    investigation.step(write_action(environment.settings.dialect, "I cannot look, so I guess.", Answer(answer)))
+    return investigation.episode()
+
+
 def _play(investigation: Investigation, question: Question, slip: random.Random | None = None) -> Episode:
     def take(move: Move) -> Step:
         return investigation.step(write_action(investigation.environment.settings.dialect, move.thought, move.action))
