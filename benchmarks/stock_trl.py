@@ -1,0 +1,149 @@
+"""An unchanged trl.GRPOTrainer, set up to take the steps that vsrl takes, as fast as it can."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from datasets import Dataset
+from peft import LoraConfig
+from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
+from trl import GRPOConfig, GRPOTrainer
+from workload import FRAME_SIZE, GROUP, SETTINGS, Case, turns
+
+from vsrl.envs import Environment, Investigation
+from vsrl.models import Lora
+from vsrl.models.loading import skip_input_casts
+from vsrl.records import Observation, Task
+from vsrl.video import Clip, render
+
+# TRL refuses SmolVLM's template, which has no tool calls. This adds them, in the tokens that vsrl's prompts have.
+TEMPLATE = (
+    "<|im_start|>{% for message in messages %}"
+    "{{ 'User' if message.role == 'tool' else message.role | capitalize }}: "
+    "{% for part in message.content %}{{ part.text if part.type == 'text' else '<image>' }}{% endfor %}"
+    "{% for call in message.tool_calls or [] %}Action: {{ call.function.name }}({{ call.function.arguments }})"
+    "{% endfor %}<end_of_utterance>\n{% endfor %}{% if add_generation_prompt %}Assistant:{% endif %}"
+)
+RESPONSE_TEMPLATE = {
+    "defaults": {"role": "assistant"},
+    "start_anchor": "Assistant:",
+    "fields": {
+        "tool_calls": {
+            "open": "\nAction: seek(",
+            "close": ")",
+            "repeats": True,
+            "content": "json",
+            "transform": {"type": "function", "function": {"name": "seek", "arguments": {"time": "{content}"}}},
+        },
+        "content": {"close": "<end_of_utterance>", "content": "text"},
+    },
+}
+
+
+def build(model_name: str, case: Case, tasks: list[Task], arguments: dict[str, Any]) -> GRPOTrainer:
+    processor = _processor(model_name)
+    model = AutoModelForImageTextToText.from_pretrained(
+        model_name, dtype="bfloat16" if arguments["bf16"] else "float32"
+    )
+    model.config.use_cache = model.generation_config.use_cache = True
+    _force_turns(model, processor.tokenizer, case, tasks)
+    environment = Environment(SETTINGS)
+    # The opening frames are decoded here, before the clock starts.
+    rows = [_row(environment, task) for task in tasks]
+
+    def reward(completions: list[list[dict[str, str]]], **_: Any) -> list[float]:
+        return [float(messages[-1]["content"].endswith("Answer: 1")) for messages in completions]
+
+    trainer = GRPOTrainer(
+        model=model,
+        reward_funcs=reward,
+        args=GRPOConfig(
+            **arguments,
+            max_completion_length=1024,
+            pad_to_multiple_of=None,
+            generation_kwargs={"use_cache": True},
+        ),
+        train_dataset=Dataset.from_dict({"row": range(len(rows))}).with_transform(
+            lambda batch: {key: [rows[row][key] for row in batch["row"]] for key in rows[0]}
+        ),
+        processing_class=processor,
+        peft_config=LoraConfig(
+            r=Lora.rank, lora_alpha=Lora.alpha, target_modules=r"model\.text_model\.layers\..*_proj"
+        ),
+        tools=[_seek_in(lambda: tasks[trainer.state.global_step])] if case.calls else None,
+    )
+    skip_input_casts(trainer.model)
+    return trainer
+
+
+def _processor(model_name: str) -> Any:
+    processor = AutoProcessor.from_pretrained(model_name, chat_template=TEMPLATE)
+    processor.chat_template, processor.tokenizer.response_template = TEMPLATE, RESPONSE_TEMPLATE
+    images = processor.image_processor
+    images.do_resize, images.do_image_splitting, images.max_image_size = False, False, {"longest_edge": FRAME_SIZE}
+    processor.image_seq_len = (FRAME_SIZE // 64) ** 2
+
+    class RowPerImage(type(images)):  # type: ignore[misc]
+        """After a tool call, TRL passes one flat list, which SmolVLM would take for the images of one episode."""
+
+        def __call__(self, images: list[Any], *args: Any, **options: Any) -> Any:
+            if isinstance(images[0], list):
+                return super().__call__(images, *args, **options)
+            inputs = super().__call__([[image] for image in images], *args, **options)
+            del inputs["pixel_attention_mask"]  # all ones
+            return inputs
+
+    images.__class__ = RowPerImage
+    return processor
+
+
+def _content(observation: Observation) -> list[dict[str, Any]]:
+    return [
+        {"type": "text", "text": part}
+        if isinstance(part, str)
+        else {"type": "image", "image": Image.fromarray(render(part))}
+        for part in observation.parts()
+    ]
+
+
+def _row(environment: Environment, task: Task) -> dict[str, Any]:
+    system = {"role": "system", "content": [{"type": "text", "text": environment.system_prompt}]}
+    return {"prompt": [system, {"role": "user", "content": _content(Investigation(environment, task).observation)}]}
+
+
+def _seek_in(current_task: Callable[[], Task]) -> Callable[[float], list[dict[str, Any]]]:
+    def seek(time: float) -> list[dict[str, Any]]:
+        """Show the frame at a time.
+
+        Args:
+            time: In seconds.
+        """
+        task = current_task()  # TRL gets vsrl's reader, with its caches
+        return _content(Observation(frames=(Clip(task.video, task.start, task.end).frame(time, FRAME_SIZE),)))
+
+    return seek
+
+
+def _force_turns(model: Any, tokenizer: Any, case: Case, tasks: list[Task]) -> None:
+    """The model still computes every token's logits, and samples from what is left of them."""
+    generate, end = model.generate, tokenizer.convert_tokens_to_ids("<end_of_utterance>")
+    calls = itertools.product(tasks, range(case.calls + 1))
+
+    @functools.wraps(generate)
+    def generate_script(**inputs: Any) -> torch.Tensor:
+        (task, turn), start = next(calls), inputs["input_ids"].shape[1]
+        script = [tokenizer.encode(turns(case, task, row)[turn], add_special_tokens=False) for row in range(GROUP)]
+
+        def force(ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+            at = ids.shape[1] - start
+            wanted = torch.tensor([[row[at] if at < len(row) else end] for row in script], device=logits.device)
+            return torch.full_like(logits, -torch.inf).scatter(1, wanted, 0)
+
+        inputs.pop("token_type_ids", None)  # TRL adds these after a tool's image, and SmolVLM refuses them
+        with torch.autocast(model.device.type, torch.bfloat16, model.dtype == torch.bfloat16):  # as in its loss
+            return generate(**inputs, logits_processor=[force])
+
+    model.generate = generate_script
