@@ -1,4 +1,5 @@
 import pytest
+import stand_ins as stand_in_models
 from hypothesis import settings
 from support import write_rows, write_video
 
@@ -8,6 +9,26 @@ from vsrl.records import Task
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("VSRL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("OPENAI_API_KEY", raising=False)
+        yield
+
+
+@pytest.fixture
+def stand_ins(monkeypatch, tmp_path):
+    stand_in_models.use(monkeypatch)
+    monkeypatch.setenv("VSRL_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def scene(tmp_path_factory):
+    return stand_in_models.write_scene(tmp_path_factory.mktemp("scene") / "scene.mp4")
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +50,7 @@ def tasks_file(video):
 @pytest.fixture(scope="session")
 def tiny_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    for family in ("smolvlm", "qwen3_vl"):
+    for family in ("smolvlm", "qwen3_vl", "llama", "qwen2", "qwen3"):
         save_tiny_model(folder / family, family)
     return folder
 

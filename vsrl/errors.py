@@ -9,5 +9,13 @@ class VideoError(InputError):
     """A video or picture that cannot be read."""
 
 
+class RequestError(InputError):
+    """A request to a model's server that failed, retries included."""
+
+
+# These end one episode or one video, and say nothing about the policy.
+EPISODE_FAILURES = (VideoError, RequestError)
+
+
 class ToolError(Exception):
     """A policy's mistake. The policy is shown the message, so it should say how to mend the call."""

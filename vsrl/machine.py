@@ -3,6 +3,7 @@
 import os
 import resource
 import sys
+from pathlib import Path
 from typing import Literal
 
 Dtype = Literal["auto", "float32", "bfloat16"]
@@ -11,6 +12,16 @@ Dtype = Literal["auto", "float32", "bfloat16"]
 def usable_cores() -> int:
     """On a cluster, a job has fewer cores than its node."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cache_folder() -> Path:
+    """For what can be made again."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vsrl"
+    return Path(os.environ.get("VSRL_CACHE") or usual).absolute()
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "vsrl"
 
 
 def peak_memory_bytes() -> int:

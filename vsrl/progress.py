@@ -7,6 +7,8 @@ from typing import Any
 from tqdm import tqdm
 
 
-def progress(title: str, total: int, unit: str, items: Iterable[Any] | None = None, initial: int = 0) -> Any:
+def progress(title: str, total: int, unit: str | None, items: Iterable[Any] | None = None, initial: int = 0) -> Any:
+    """With no unit, it shows only the share that is done."""
     seconds = 0.2 if sys.stderr.isatty() else 30
-    return tqdm(items, title, total, unit=unit, initial=initial, mininterval=seconds, maxinterval=2 * seconds)
+    style: dict[str, Any] = {"unit": unit} if unit else {"bar_format": "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"}
+    return tqdm(items, title, total, initial=initial, mininterval=seconds, maxinterval=2 * seconds, **style)

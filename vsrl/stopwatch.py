@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class Stopwatch:
-    """Adds up seconds by stage. Time in an inner stage is not counted in the outer one."""
+    """Adds up seconds by stage. An inner stage is not counted in the outer one, but a tool's models are tools."""
 
     def __init__(self) -> None:
         self.wait_for_device: Callable[[], None] = lambda: None
@@ -17,6 +17,9 @@ class Stopwatch:
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
+        if "tools" in self._open:
+            yield
+            return
         self._charge()
         self._open.append(name)
         try:

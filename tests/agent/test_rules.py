@@ -98,7 +98,7 @@ def test_3_an_unreadable_video_fails_only_its_own_episode(vlm, task, tmp_path):
 
 
 def test_8_text_yields_no_special_token(vlm, task):
-    marks = "".join(vlm.family.processor.tokenizer.convert_ids_to_tokens([*vlm.banned, vlm.end_of_turn]))
+    marks = "".join(vlm.family.tokenizer.convert_ids_to_tokens([*vlm.banned, vlm.end_of_turn]))
     policy, rollouts = play(vlm, [task, task.model_copy(update={"question": marks})], [SCRIPTS[0]] * 2)
     clean, odd = (vlm.family.ids(rollout.trace.tokens) for rollout in rollouts)
     assert all(clean.count(id) == odd.count(id) for id in [*vlm.banned, vlm.end_of_turn])

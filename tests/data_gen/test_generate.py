@@ -1,3 +1,4 @@
+import itertools
 import re
 import shutil
 from collections import Counter, defaultdict
@@ -67,7 +68,7 @@ def test_some_recover_and_some_meet_the_end_of_the_budget(demonstrations):
 
 def test_the_teacher_looks_only_where_it_has_reason_to(demonstrations):
     calls = defaultdict(list)
-    for episode in demonstrations:
+    for episode in itertools.filterfalse(is_guess, demonstrations):
         told = [float(time) for time in re.findall(r"(\d+)s", episode.task.question)]
         for index, step in enumerate(episode.steps):
             times = [step.arguments[name] for name in ("time", "start", "end") if name in step.arguments]

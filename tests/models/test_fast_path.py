@@ -105,7 +105,7 @@ def test_another_tower_gets_its_own_features(smolvlm, task):
 
 def test_no_special_token_can_be_sampled(model):
     vlm = load_for_inference(model, "float32")
-    favoured = [*vlm.banned, len(vlm.family.processor.tokenizer)]
+    favoured = [*vlm.banned, len(vlm.family.tokenizer)]
     assert vlm.family.config.image_token_id in favoured
     vlm.network.lm_head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, torch.tensor(favoured), 50))
     turns = CachedSampler(vlm, vlm.network, 1, 20).write_turns([Trace([1, 2]) for _ in range(8)])

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from vsrl.config import validate
+from vsrl.endpoint_name import split_endpoint
 from vsrl.envs import EnvSettings, EnvSource, load_settings
 from vsrl.errors import InputError
 from vsrl.files import read_json, write_json
@@ -24,7 +25,7 @@ def read_card(model: str) -> EnvSettings | None:
 
 def settings_for(model: str, env: EnvSource | None) -> EnvSettings:
     """The environment that the user names, or else the model's own, or else the default one."""
-    settings = read_card(model) if env is None else None
+    settings = read_card(model) if env is None and not split_endpoint(model) else None
     if settings is None:
         return load_settings(env)
     if not (Path(model) / "adapter_config.json").exists():
@@ -33,6 +34,8 @@ def settings_for(model: str, env: EnvSource | None) -> EnvSettings:
 
 
 def refuse_stored_code(settings: EnvSettings, where: object) -> None:
-    """Loading a tool runs its code, which something that may have been downloaded cannot ask for."""
+    """What may have been downloaded cannot run code, nor name a server that would be sent frames and the key."""
+    if split_endpoint(settings.perception.observer):
+        raise InputError(f"{where}: uses the observer {settings.perception.observer}; name its YAML with --env")
     for name in settings.tools.keys() - BUILT_IN.keys():
         raise InputError(f"{where}: uses the tool {name}, which is not built in; name its YAML with --env")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from vsrl.envs import Environment
 from vsrl.errors import InputError, VideoError
 from vsrl.models import VLM, Chat, Token, Trace
+from vsrl.models.text_only import CANNOT_SEE
 from vsrl.records import Episode, Frame, Observation
 from vsrl.video import Pixels, render_all
 
@@ -15,6 +16,8 @@ class Policy:
     def __init__(self, vlm: VLM, environment: Environment) -> None:
         self.vlm, self.environment = vlm, environment
         settings = environment.settings
+        if not (vlm.family.vision_modules or settings.text_only):
+            raise InputError(CANNOT_SEE)
         schemas = environment.tool_schemas if settings.dialect == "json" else []
         self.chat = Chat(vlm.family, environment.system_prompt, schemas)
         self.turn_tokens = settings.max_turn_tokens

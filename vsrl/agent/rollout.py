@@ -2,13 +2,15 @@
 
 import random
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 from vsrl.agent.policy import Policy, Rendered
-from vsrl.envs import Investigation
+from vsrl.endpoint_name import split_endpoint
+from vsrl.envs import Environment, Investigation
 from vsrl.envs.investigation import ANSWER_NOW, NO_ROOM, with_request_for_answer
-from vsrl.errors import VideoError
+from vsrl.errors import EPISODE_FAILURES, VideoError
 from vsrl.models import CachedSampler, Sampler, Trace
 from vsrl.records import Episode, Step, Stop, Task
 from vsrl.stopwatch import stopwatch
@@ -52,11 +54,21 @@ def roll_out(
             return [Rollout(investigation.episode(), trace) for investigation, trace in everyone]
         turns = sampler.write_turns([trace for _, trace in playing])
         with stopwatch.stage("tools"):
-            for (investigation, _), ids in zip(playing, turns, strict=True):
-                try:
-                    on_step(investigation.step(policy.chat.read(ids)))
-                except VideoError as error:  # from a tool that reads pixels itself
-                    investigation.fail(error)
+            _step_all(environment, [each for each, _ in playing], list(map(policy.chat.read, turns)), on_step)
+
+
+def _step_all(
+    environment: Environment, investigations: list[Investigation], turns: list[str], on_step: Callable[[Step], None]
+) -> None:
+    def step(investigation: Investigation, turn: str) -> None:
+        try:
+            on_step(investigation.step(turn))
+        except EPISODE_FAILURES as error:
+            investigation.fail(error)
+
+    models = environment.settings.perception
+    with ThreadPoolExecutor(models.concurrency) as pool:  # side by side only where calls wait for a server
+        list((pool.map if split_endpoint(models.observer) else map)(step, investigations, turns))
 
 
 def _unfinished(playing: list[tuple[Investigation, Trace]]) -> list[tuple[Investigation, Trace]]:

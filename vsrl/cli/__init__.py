@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import sys
 from pkgutil import resolve_name
 from typing import NamedTuple
@@ -24,6 +25,9 @@ COMMANDS = {
     ),
     "generate": Command(
         "Make questions that need tools, and demonstrations.", "vsrl.data_gen:GenerateOptions", "vsrl.data_gen:generate"
+    ),
+    "index": Command(
+        "Build the memory of each video.", "vsrl.cli.index:IndexOptions", "vsrl.cli.index:index", ("videos",)
     ),
     "sft": Command("Train an adapter on demonstrations.", "vsrl.train.options:SFTOptions", "vsrl.train.sft:sft"),
     "grpo": Command("Train an adapter on rewards.", "vsrl.train.options:GRPOOptions", "vsrl.train.grpo:grpo"),
@@ -48,6 +52,8 @@ def main(arguments: list[str] | None = None) -> None:
         commands.add_parser(name, help=command.summary, add_help=False)
     name = parser.parse_args(arguments[:1] or ["--help"]).command
     command, parse_options = COMMANDS[name], resolve_name("vsrl.cli.flags:parse_options")
+    if not sys.stderr.isatty():  # bars for loading weights would flood a log file
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     log = logging.getLogger("vsrl")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [logging.StreamHandler()], False

@@ -2,12 +2,12 @@
 
 import textwrap
 
-from vsrl.agent import Policy, roll_out, settings_for
+from vsrl.agent import load_player, settings_for
 from vsrl.config import validate
 from vsrl.envs import Environment
-from vsrl.errors import InputError, VideoError
+from vsrl.errors import InputError
 from vsrl.eval.options import AskOptions
-from vsrl.models import load_for_inference
+from vsrl.memory import build_indexes
 from vsrl.records import Step, Stop, Task
 from vsrl.video import Clip
 from vsrl.viewer import draw_episode
@@ -17,13 +17,13 @@ def ask(options: AskOptions) -> None:
     task = validate(Task, {"id": "ask", "video": str(options.video), "question": options.question}, "arguments")
     Clip(task.video)  # a bad file is reported before the model loads
     environment = Environment(settings_for(options.model, options.env))
-    policy = Policy(load_for_inference(options.model, options.dtype), environment)
-    [rollout] = roll_out(policy, [task], options.temperature, [str(options.seed)], on_step=_print_step)
-    episode = rollout.episode
+    player = load_player(options.model, environment, options.dtype)
+    build_indexes(environment.indexes, environment.videos_to_index([task]))
+    [episode] = player.play([task], options.temperature, [str(options.seed)], on_step=_print_step)
     if episode.failure:
-        raise VideoError(episode.failure)
+        raise InputError(episode.failure)
     if episode.stop is Stop.CONTEXT:
-        raise InputError(f"the question and the overview do not fit in the context of {policy.context_tokens} tokens")
+        raise InputError("the question and the overview do not fit in the model's context")
     if options.picture:
         draw_episode(episode, options.picture)
     print(f"Answer: {episode.answer}" if episode.answer else "No answer.")

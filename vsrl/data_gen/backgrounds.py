@@ -12,9 +12,8 @@ from PIL import Image, ImageDraw
 
 from vsrl.errors import InputError, VideoError
 from vsrl.video import Clip, render
+from vsrl.video.folder import find_videos
 
-VIDEO_SUFFIXES = {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv"}
-VIDEO_SUFFIXES |= {".ts", ".webm", ".wmv"}
 HELD_OUT_SHARES = {"test": 0.25, "validation": 0.1}
 
 Background = Callable[[float], Image.Image]  # a new picture for a time
@@ -55,12 +54,9 @@ def _part(source: Source, index: int, parts: int) -> Source:
 
 
 def _find_sources(folder: Path, output: Path) -> list[Source]:
-    if not folder.exists():
-        raise InputError(f"{folder}: no such folder")
     sources: dict[bytes, Source] = {}
-    for path in [folder] if folder.is_file() else sorted(folder.rglob("*")):
-        is_ours = path.resolve().is_relative_to(output.resolve() / "videos")
-        if path.suffix.lower() not in VIDEO_SUFFIXES or path.name.startswith(".") or path.is_dir() or is_ours:
+    for path in find_videos(folder):
+        if path.resolve().is_relative_to(output.resolve() / "videos"):
             continue
         try:
             source = Source(path.relative_to(folder).as_posix() if path != folder else path.name, Clip(str(path)))

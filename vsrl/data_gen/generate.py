@@ -11,11 +11,14 @@ from vsrl.data_gen.backgrounds import Source, drawn_scene, split_footage
 from vsrl.data_gen.families import FAMILIES
 from vsrl.data_gen.film import write_video
 from vsrl.data_gen.options import GenerateOptions
+from vsrl.data_gen.planner_teacher import ask_the_observer
+from vsrl.data_gen.question import Question
 from vsrl.data_gen.scene import Scene
 from vsrl.data_gen.teacher import demonstrate, guess
 from vsrl.envs import Environment, load_settings
 from vsrl.errors import InputError
 from vsrl.machine import usable_cores
+from vsrl.memory import build_indexes
 from vsrl.progress import progress
 from vsrl.records import Episode, Task, write_episodes, write_tasks
 
@@ -52,28 +55,43 @@ def generate(options: GenerateOptions) -> None:
 
     # In this order, neighbours reuse each other's decoded footage.
     plans.sort(key=lambda plan: (plan.source.name, plan.start) if plan.source else ("", 0))
-    played: dict[str, list[Episode]] = {split: [] for split in counts}
+    asked: dict[str, list[tuple[Task, Question]]] = {split: [] for split in counts}
     with ThreadPoolExecutor(usable_cores()) as pool:
         made = pool.map(lambda plan: _make(plan, environment, options), plans)
-        for plan, episodes in zip(plans, progress("Generating", len(plans), "video", made), strict=True):
-            played[plan.split] += episodes
+        for plan, pairs in zip(plans, progress("Generating", len(plans), "video", made), strict=True):
+            asked[plan.split] += pairs
+    every_task = (task for pairs in asked.values() for task, _ in pairs)
+    build_indexes(environment.indexes, environment.videos_to_index(every_task))
 
-    for split, episodes in played.items():
-        random.Random(options.seed).shuffle(episodes)  # so that any first rows are a fair sample
-        write_tasks(options.output / f"{split}.jsonl", (episode.task for episode in episodes))
-    write_episodes(options.output / DEMONSTRATIONS, _with_guesses(played["train"], environment, options))
+    demonstrations = _demonstrate_all(asked["train"], environment, options)
+    random.Random(options.seed).shuffle(demonstrations)  # so that any first rows are a fair sample
+    for split, pairs in asked.items():
+        random.Random(options.seed).shuffle(pairs)
+        write_tasks(options.output / f"{split}.jsonl", (task for task, _ in pairs))
+    write_episodes(options.output / DEMONSTRATIONS, demonstrations)
     log.info(f"Wrote {', '.join(f'{count} {split}' for split, count in counts.items())} tasks to {options.output}")
 
 
-def _with_guesses(episodes: list[Episode], environment: Environment, options: GenerateOptions) -> Iterator[Episode]:
-    """A guess is drawn from all the answers of its family, so it tells nothing of this task's."""
-    rng, answers = random.Random(options.seed), defaultdict(list)
-    for episode in episodes:
-        answers[episode.task.family].append(str(episode.task.answer))
-    for episode in episodes:
-        if rng.random() < options.guess_share and episode.tool_calls:
-            episode = guess(environment, episode.task, rng.choice(answers[episode.task.family]))
-        yield episode
+def _demonstrate_all(
+    asked: list[tuple[Task, Question]], environment: Environment, options: GenerateOptions
+) -> list[Episode]:
+    answers, episodes = defaultdict(list), []
+    for task, question in asked:
+        answers[task.family].append(question.answer)
+    for task, question in progress("Demonstrating", len(asked), "task", asked):
+        rng = random.Random(f"{options.seed} {task.id}")
+        if rng.random() < options.guess_share and question.needs_tools:
+            # Drawn from all the answers of its family, so that it tells nothing of this task's.
+            episodes.append(guess(environment, task, rng.choice(answers[task.family])))
+        elif not environment.settings.text_only:
+            episodes.append(
+                demonstrate(environment, task, question, rng, options.recovery_share, options.budget_end_share)
+            )
+        elif episode := ask_the_observer(environment, task):
+            episodes.append(episode)
+    if len(episodes) < len(asked):
+        log.warning(f"{len(asked) - len(episodes)} of {len(asked)} tasks have no demonstration: the observer was wrong")
+    return episodes
 
 
 def _plan(counts: dict[str, int], options: GenerateOptions) -> Iterator[Plan]:
@@ -101,7 +119,7 @@ def _apportion(total: int, weights: dict[str, float]) -> dict[str, int]:
     return counts
 
 
-def _make(plan: Plan, environment: Environment, options: GenerateOptions) -> list[Episode]:
+def _make(plan: Plan, environment: Environment, options: GenerateOptions) -> list[tuple[Task, Question]]:
     rng, size = random.Random(f"{options.seed} {plan.name}"), options.size
     background = plan.source.excerpt(plan.start, size) if plan.source else drawn_scene(rng, size, plan.duration)
     width, height = background(0).size
@@ -115,7 +133,7 @@ def _make(plan: Plan, environment: Environment, options: GenerateOptions) -> lis
 
     path = options.output.resolve() / "videos" / f"{plan.name}.mp4"
     write_video(path, scene, background)
-    episodes = []
+    pairs = []
     for index, question in enumerate(questions):
         row = {
             "id": f"{plan.name}-{index}",
@@ -127,6 +145,5 @@ def _make(plan: Plan, environment: Environment, options: GenerateOptions) -> lis
             "needs_tools": question.needs_tools,
             "background": plan.source.name if plan.source else "drawn",
         }
-        task = Task.model_validate(row)
-        episodes.append(demonstrate(environment, task, question, rng, options.recovery_share, options.budget_end_share))
-    return episodes
+        pairs.append((Task.model_validate(row), question))
+    return pairs

@@ -31,6 +31,7 @@ class Call:
     tool: str
     positional: tuple[Any, ...] = ()
     named: dict[str, Any] = field(default_factory=dict)
+    written: str = field(default="", compare=False)  # all the arguments, as text
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def _compact_call(text: str) -> Call:
     named = {keyword[1]: _value(keyword[2].strip()) for keyword in keywords if keyword}
     if len(positional) == 1 and isinstance(positional[0], dict) and not named:
         return Call(name[1], named=positional[0])
-    return Call(name[1], positional, named)
+    return Call(name[1], positional, named, ", ".join(pieces))
 
 
 def _split_arguments(text: str) -> list[str]:
@@ -126,7 +127,8 @@ def _value(text: str) -> Any:
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
-        return None if text == "None" else text.strip("'")
+        is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+        return None if text == "None" else text[1:-1] if is_quoted else text
 
 
 def _leading_json(text: str) -> Any:

@@ -64,6 +64,7 @@ class VideoQAEnv(gymnasium.Env[dict[str, Any], str]):
         self._environment = Environment(load_settings(config))
         self._source = tasks
         self._tasks = read_tasks(Path(tasks), Path(videos) if videos else None)
+        self._environment.check_ready(self._tasks)
         self._by_id = {task.id: task for task in self._tasks}
         self._investigation: Investigation | None = None
         self.system_prompt = self._environment.system_prompt
@@ -98,7 +99,7 @@ class VideoQAEnv(gymnasium.Env[dict[str, Any], str]):
         elif step.result is not None:
             info["result"] = step.result
         answered = investigation.stop is Stop.ANSWERED
-        reward = accuracy(investigation.task, investigation.episode()) if answered else 0.0
+        reward = accuracy(investigation.task, investigation.episode()) if investigation.stop else 0.0
         return _observe(investigation), reward, answered, investigation.stop is Stop.BUDGET, info
 
 

@@ -1,4 +1,4 @@
-"""One episode in progress. It deals in frame references, so stepping it decodes nothing."""
+"""One episode in progress. It deals in frame references, so the pixel tools decode nothing here."""
 
 import dataclasses
 import json
@@ -9,13 +9,14 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from vsrl.envs.actions import FORMATS, Answer, Call, parse_action, without_thinking
+from vsrl.envs.confidence import LOOK_AGAIN, split_confidence
 from vsrl.envs.environment import Environment
-from vsrl.errors import ToolError, VideoError
-from vsrl.records import Episode, Frame, Observation, Step, Stop, Task, format_seconds
-from vsrl.records.task import LETTERS
+from vsrl.envs.opening import first_observation
+from vsrl.errors import InputError, ToolError, VideoError
+from vsrl.records import Episode, Observation, Step, Stop, Task, format_seconds
 from vsrl.rewards.answers import parse_choice
 from vsrl.tools import Tool, ToolContext
-from vsrl.tools.tool import DEFAULT_SIZE
+from vsrl.tools.workspace import Workspace
 from vsrl.video import Clip
 
 ANSWER_NOW = "No more tools. Answer now."
@@ -34,15 +35,25 @@ class Investigation:
         self.failure: str | None = None
         self.must_answer = False
         self._answer: str | None = None
-        self._cursor = 0.0
+        self._confidence: float | None = None
+        self._cursor = round(task.mark.time, 2) if task.mark else 0.0
         self._frames_left = settings.max_frames
         self._opening = Observation()
         try:
             self._video = Clip(task.video, task.start, task.end, settings.video_backend)
+            self._workspace = Workspace(
+                self._video,
+                environment.perception,
+                environment.indexes,
+                settings.max_observer_calls,
+                task.mark,
+                task.subtitles,
+            )
+            opening = first_observation(environment, task, self._workspace)
         except VideoError as error:
             self.fail(error)
             return
-        self._opening = self._first_observation()
+        self._opening = Observation(text=_encodable(opening.text), frames=opening.frames)
         self._check_budget()
 
     @property
@@ -58,8 +69,10 @@ class Investigation:
         except ToolError as error:
             return self._record(_mistake(Step(action=text), error))
         if isinstance(action, Answer):
-            self._answer, self.stop = action.text, Stop.ANSWERED
-            return self._record(Step(action=text))
+            answer, confidence = split_confidence(action.text)
+            if confidence is None:
+                _, confidence = split_confidence(without_thinking(text))
+            return self._record(self._take_answer(text, answer, confidence))
         step = Step(action=text, tool=_encodable(action.tool))
         return self._record(step if self.must_answer else self._call(step, action))
 
@@ -76,8 +89,8 @@ class Investigation:
         else:
             self._opening = asked
 
-    def fail(self, error: VideoError) -> None:
-        self.stop, self.failure = Stop.FAILED, str(error)
+    def fail(self, error: InputError) -> None:
+        self.stop, self.failure, self._answer = Stop.FAILED, str(error), None
 
     def episode(self) -> Episode:
         assert self.stop is not None, "the episode is not over"
@@ -89,17 +102,18 @@ class Investigation:
             steps=tuple(self.steps),
             stop=self.stop,
             answer=self._answer,
+            confidence=self._confidence,
             failure=self.failure,
         )
 
-    def _first_observation(self) -> Observation:
-        task, size = self.task, self.environment.settings.overview.size
-        frames = [self._video.frame(time, size) for time in self.environment.overview_times(self._video.duration)]
-        if task.image:
-            frames.append(Frame(task.image, None, max(size, DEFAULT_SIZE)))
-        choices = [f"{letter}. {choice}" for letter, choice in zip(LETTERS, task.choices, strict=False)]
-        lines = [f"The video lasts {format_seconds(self._video.duration)}.", task.question, *choices]
-        return Observation(text=_encodable("\n".join(lines)), frames=tuple(frames))
+    def _take_answer(self, text: str, answer: str, confidence: float | None) -> Step:
+        """An answer that is sent back still stands, if the policy never gives another."""
+        self._answer, self._confidence = answer, confidence
+        can_look_again = not self.must_answer and len(self.steps) + 1 < self.max_steps
+        if confidence is not None and confidence < self.environment.min_confidence and can_look_again:
+            return Step(action=text, observation=Observation(text=LOOK_AGAIN))
+        self.stop = Stop.ANSWERED
+        return Step(action=text)
 
     def _unmarked_answer(self, text: str) -> Answer:
         """Models that were not trained here answer without the label."""
@@ -112,11 +126,16 @@ class Investigation:
     def _call(self, step: Step, call: Call) -> Step:
         try:
             tool = self._tool(call.tool)
-            arguments = tool.bind(call.positional, call.named)
+            arguments = tool.bind(call.positional, call.named, call.written)
             step = step.model_copy(update={"arguments": _as_json(arguments)})
             steps_left = self.max_steps - len(self.steps) - 1
-            context = ToolContext(self._video, self._cursor, tool.options, steps_left, self._frames_left)
-            result = tool(context, arguments)
+            context = ToolContext(
+                self._video, self._cursor, tool.options, steps_left, self._frames_left, self._workspace
+            )
+            result = tool(context, {name: _encodable(x) if isinstance(x, str) else x for name, x in arguments.items()})
+            if self.environment.settings.text_only:
+                text = result.text or f"You are at {format_seconds(context.cursor)}."
+                result = dataclasses.replace(result, text=text, frames=())
             if len(result.frames) > self._frames_left:
                 raise ToolError(f"that needs {len(result.frames)} frames, but {self._frames_left} are left.")
         except ToolError as error:
@@ -146,7 +165,8 @@ class Investigation:
         return self.steps[-1]
 
     def _check_budget(self) -> None:
-        if len(self.steps) >= self.max_steps or self._frames_left <= 0:
+        is_out_of_frames = self._frames_left <= 0 and not self.environment.settings.text_only
+        if len(self.steps) >= self.max_steps or is_out_of_frames:
             self.ask_for_answer()
 
 

@@ -7,6 +7,8 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from vsrl.config import Settings, anchor, read_yaml, validate
+from vsrl.memory import MemorySettings
+from vsrl.perception import PerceptionSettings
 from vsrl.records import Backend
 from vsrl.tools.tool import MAX_SIZE
 
@@ -17,6 +19,7 @@ EnvSource = Path | dict[str, Any]
 class Overview(Settings):
     frames: int = Field(4, ge=0, le=1024)
     size: int = Field(128, ge=1, le=MAX_SIZE)
+    map: bool = False
 
 
 class EnvSettings(Settings):
@@ -24,11 +27,16 @@ class EnvSettings(Settings):
     overview: Overview = Overview()
     max_steps: int = Field(6, ge=0)
     max_frames: int = Field(24, ge=0)
+    max_observer_calls: int = Field(8, ge=0)
     max_turn_tokens: int = Field(96, ge=1)
     max_context_tokens: int | None = Field(None, ge=1)
     dialect: Dialect = "compact"
     system_prompt: str | None = None
     video_backend: Backend = "pyav"
+    text_only: bool = False
+    min_confidence: float | None = Field(None, ge=0, le=1)
+    perception: PerceptionSettings = PerceptionSettings()
+    memory: MemorySettings = MemorySettings()
 
     @field_validator("tools", mode="before")
     @classmethod

@@ -5,13 +5,12 @@ import logging
 from importlib.metadata import version
 from typing import Any
 
-from vsrl.agent import Policy, roll_out, settings_for
+from vsrl.agent import Player, load_player, settings_for
 from vsrl.envs import Environment
 from vsrl.errors import InputError
 from vsrl.eval.options import EvalOptions
 from vsrl.eval.report import build_report
 from vsrl.files import write_json
-from vsrl.models import load_for_inference
 from vsrl.progress import progress
 from vsrl.records import Episode, read_tasks, write_episodes
 
@@ -26,7 +25,8 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
     tasks = read_tasks(options.tasks, options.videos, need_answers=True)[: options.limit]
     options.output.mkdir(parents=True, exist_ok=True)
     environment = Environment(settings_for(options.model, options.env), options.blank_frames)
-    policy = Policy(load_for_inference(options.model, options.dtype), environment)
+    environment.check_ready(tasks)
+    player = load_player(options.model, environment, options.dtype, options.concurrency)
 
     # Questions about one video go together, since they share its overview.
     ordered = sorted(tasks, key=lambda task: (task.video, task.start))
@@ -35,12 +35,12 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
         for start in range(0, len(ordered), options.batch_size):
             batch = ordered[start : start + options.batch_size]
             seeds = [f"{options.seed} {task.id}" for task in batch]
-            for rollout in roll_out(policy, batch, options.temperature, seeds, 0 if options.no_tools else None):
-                played[rollout.episode.task.id] = rollout.episode
+            for episode in player.play(batch, options.temperature, seeds, 0 if options.no_tools else None):
+                played[episode.task.id] = episode
             bar.update(len(batch))
 
     episodes = [played[task.id] for task in tasks]
-    report = build_report(episodes, _protocol(options, policy))
+    report = build_report(episodes, _protocol(options, player))
     write_episodes(options.output / EPISODES, episodes)
     write_json(options.output / REPORT, report)
     for failure in dict.fromkeys(report["failures"].values()):
@@ -53,13 +53,12 @@ def evaluate(options: EvalOptions) -> dict[str, Any]:
     return report
 
 
-def _protocol(options: EvalOptions, policy: Policy) -> dict[str, Any]:
+def _protocol(options: EvalOptions, player: Player) -> dict[str, Any]:
     return {
         **options.model_dump(mode="json", exclude={"env", "output", "overwrite"}),
         "tasks_sha256": hashlib.sha256(options.tasks.read_bytes()).hexdigest(),
-        "environment": policy.environment.settings.model_dump(mode="json"),
-        "system_prompt": policy.environment.system_prompt,
-        "dtype": str(policy.vlm.network.dtype).removeprefix("torch."),
-        "device": policy.vlm.device.type,
+        "environment": player.environment.settings.model_dump(mode="json"),
+        "system_prompt": player.environment.system_prompt,
+        **player.protocol,
         "versions": {package: version(package) for package in ("vsrl", "torch", "transformers", "peft", "av")},
     }

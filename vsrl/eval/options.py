@@ -9,7 +9,7 @@ from vsrl.machine import Dtype
 
 class InferenceOptions(Settings):
     model: str
-    """A hub model, an adapter or an export."""
+    """A hub model, an adapter, an export, or NAME@URL for a model on an OpenAI-compatible server."""
     env: EnvSource | None = None
     """The environment's YAML. By default, the one that the model was trained in."""
     temperature: float = Field(0, ge=0)
@@ -31,6 +31,8 @@ class EvalOptions(InferenceOptions):
     """Take only the first tasks."""
     batch_size: int = Field(32, ge=1)
     """Episodes played at once."""
+    concurrency: int = Field(8, ge=1, le=1024)
+    """Requests at once, to a model on a server."""
     no_tools: bool = False
     """A control: ask for the answer right after the overview."""
     blank_frames: bool = False

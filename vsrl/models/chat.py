@@ -18,7 +18,7 @@ Part = str | Pixels
 
 class Chat:
     def __init__(self, family: Family, system_prompt: str, tool_schemas: list[dict[str, Any]]) -> None:
-        self._family, self._tokenizer = family, family.processor.tokenizer
+        self._family, self._tokenizer = family, family.tokenizer
         self._special = {token.content: id for id, token in special_tokens(self._tokenizer).items()}
         schemas = json.loads(json.dumps(tool_schemas).replace("<", _LESS_THAN)) or None
         asked = [("user", _TEXT)]
@@ -56,8 +56,10 @@ class Chat:
         return self._tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
 
     def _render(self, turns: list[tuple[str, str]], tools: list[dict[str, Any]] | None) -> str:
-        messages = [{"role": role, "content": [{"type": "text", "text": text}]} for role, text in turns]
-        return self._family.processor.apply_chat_template(messages, tools=tools, add_generation_prompt=True)
+        messages = [self._family.message(role, text) for role, text in turns]
+        return self._family.processor.apply_chat_template(
+            messages, tools=tools, add_generation_prompt=True, tokenize=False
+        )
 
     def _layout(self, template_text: str) -> list[str | int]:
         pieces = re.split(f"({'|'.join(map(re.escape, self._special))})", template_text)

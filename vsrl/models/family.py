@@ -17,9 +17,17 @@ class Family(ABC):
     def __init__(self, processor: Any, config: Any) -> None:
         self.processor, self.config = processor, config
 
+    @property
+    def tokenizer(self) -> Any:
+        return self.processor.tokenizer
+
+    def message(self, role: str, text: str) -> dict[str, Any]:
+        """In the form that the chat template takes."""
+        return {"role": role, "content": [{"type": "text", "text": text}]}
+
     def picture_tokens(self, pixels: Pixels) -> list[Token]:
         picture = Picture.of(pixels, *self.grid(*pixels.shape[:2]))
-        before, after = map(self.processor.tokenizer.convert_tokens_to_ids, self.around_picture)
+        before, after = map(self.tokenizer.convert_tokens_to_ids, self.around_picture)
         return [*before, *(Patch(picture, number) for number in range(picture.rows * picture.columns)), *after]
 
     def ids(self, tokens: list[Token]) -> list[int]:

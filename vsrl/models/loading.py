@@ -9,17 +9,24 @@ from typing import Any
 import torch
 from peft import LoraConfig, PeftConfig, PeftModel, get_peft_model
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, AutoProcessor, AutoTokenizer
+from transformers.integrations import deepspeed
 from transformers.utils import cached_file
 
+from vsrl.endpoint_name import split_endpoint
 from vsrl.errors import InputError
 from vsrl.machine import Dtype
 from vsrl.models.family import Family
 from vsrl.models.qwen3_vl import Qwen3VL
 from vsrl.models.smolvlm import SmolVLM
+from vsrl.models.text_only import TextOnly
 from vsrl.models.vlm import VLM
 
-FAMILIES: dict[str, type[Family]] = {"smolvlm": SmolVLM, "qwen3_vl": Qwen3VL}
+FAMILIES: dict[str, type[Family]] = {
+    "smolvlm": SmolVLM,
+    "qwen3_vl": Qwen3VL,
+    **dict.fromkeys(["llama", "qwen2", "qwen3"], TextOnly),
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ def load_merged(name: str) -> tuple[Any, Family]:
     """The model in the precision that it was saved in, with any adapter folded into its weights."""
     network, family, is_adapter = _load_base(name, "auto")
     if is_adapter:
-        with _explained(name):
+        with explained(name):
             network = PeftModel.from_pretrained(network, name, torch_device="cpu").merge_and_unload()
     return network, family
 
@@ -52,8 +59,9 @@ def load_for_training(name: str, dtype: torch.dtype, device: torch.device, lora:
     """An adapter goes on training. Any other model gets a new one."""
     network, family, is_adapter = _load_base(name, dtype)
     # A bare `q_proj` would match the vision tower too.
-    targets = lora.target_modules or rf"model\.{family.text_model}\.layers\.\d+\.(self_attn|mlp)\.\w+_proj"
-    with _explained(name):
+    text_model = r"\.".join(filter(None, ["model", family.text_model]))
+    targets = lora.target_modules or rf"{text_model}\.layers\.\d+\.(self_attn|mlp)\.\w+_proj"
+    with explained(name):
         if is_adapter:
             network = PeftModel.from_pretrained(network, name, is_trainable=True, torch_device="cpu")
         else:
@@ -89,29 +97,50 @@ def choose_dtype(dtype: Dtype, device: torch.device) -> torch.dtype:
 
 def find_file(name: str, file: str) -> Path | None:
     """One of a model's files, in its folder or from the hub."""
+    if split_endpoint(name):
+        raise InputError(f"{name}: a model on a server can be evaluated or asked, but not trained or exported")
     if not Path(name).is_dir() and (Path(name).exists() or (Path(name).parent.is_dir() and "/" in name)):
         raise InputError(f"{name}: no such model folder")
-    with _explained(name):
+    with explained(name):
         path = cached_file(name, file, _raise_exceptions_for_missing_entries=False)
     return Path(path) if path else None
 
 
 def _load_base(name: str, dtype: torch.dtype | str) -> tuple[Any, Family, bool]:
     is_adapter = find_file(name, "adapter_config.json") is not None
-    with _explained(name):
+    with explained(name):
         base = PeftConfig.from_pretrained(name).base_model_name_or_path if is_adapter else name
         base = str(Path(base).resolve()) if Path(base).is_dir() else base  # a new adapter records this name
         config = AutoConfig.from_pretrained(base, trust_remote_code=False)
     if config.model_type not in FAMILIES:
-        raise InputError(f"{name}: is a {config.model_type} model; vsrl takes {' and '.join(FAMILIES)}")
-    with _explained(base):
-        processor = AutoProcessor.from_pretrained(base)
-        network = AutoModelForImageTextToText.from_pretrained(base, dtype=dtype, attn_implementation="sdpa")
-    return network, FAMILIES[config.model_type](processor, network.config), is_adapter
+        raise InputError(f"{name}: is a {config.model_type} model; vsrl takes {', '.join(FAMILIES)}")
+    if getattr(config, "use_sliding_window", False):
+        raise InputError(f"{name}: uses sliding-window attention, which vsrl does not support")
+    family = FAMILIES[config.model_type]
+    reader, model = (
+        (AutoProcessor, AutoModelForImageTextToText) if family.vision_modules else (AutoTokenizer, AutoModelForCausalLM)
+    )
+    with explained(base), unsharded():
+        processor = reader.from_pretrained(base)
+        network = model.from_pretrained(base, dtype=dtype, attn_implementation="sdpa")
+    if not processor.chat_template:
+        raise InputError(f"{name}: has no chat template; use an instruction-tuned model")
+    return network, family(processor, network.config), is_adapter
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def unsharded() -> Iterator[None]:
+    """Load whole under ZeRO-3 too, where a sharded model that only some ranks call would hang the job."""
+    config = deepspeed._hf_deepspeed_config_weak_ref
+    deepspeed.unset_hf_deepspeed_config()
+    try:
+        yield
+    finally:
+        deepspeed._hf_deepspeed_config_weak_ref = config
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, SafetensorError) as error:

@@ -22,10 +22,12 @@ _VISION = {"hidden_size": 32, "intermediate_size": 64, "patch_size": 16, "initia
 
 
 def save_tiny_model(folder: Path, family: str = "smolvlm") -> None:
-    config, processor = {"smolvlm": _smolvlm, "qwen3_vl": _qwen3_vl}[family]()
+    config, processor = {"smolvlm": _smolvlm, "qwen3_vl": _qwen3_vl}.get(family, lambda: _text_only(family))()
+    sees = hasattr(config, "vision_config")
+    model_class = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+        model_class.from_config(config).save_pretrained(folder)
     processor.save_pretrained(folder)
 
 
@@ -70,6 +72,13 @@ def _qwen3_vl() -> tuple[Any, Any]:
         transformers.Qwen3VLVideoProcessor(),
         chat_template=chat_template_utils.qwen3_vl_chat_template,
     )
+
+
+def _text_only(model_type: str) -> tuple[Any, Any]:
+    tokenizer = _byte_tokenizer(["<|im_end|>", "<|endoftext|>", "<|im_start|>"])
+    template = {"llama": "smollm2", "qwen2": "qwen2_5", "qwen3": "qwen3"}[model_type]
+    tokenizer.chat_template = getattr(chat_template_utils, f"{template}_chat_template")
+    return transformers.AutoConfig.for_model(model_type, **_text_config(tokenizer)), tokenizer
 
 
 def _byte_tokenizer(special: list[str]) -> Any:

@@ -28,7 +28,7 @@ class Vision:
         self.is_frozen = not any(weight.requires_grad for weight in weights)
         self._linears = CPULinears([self._tower] if self.is_frozen else [])
         sums = [weight.detach().sum(dtype=torch.float32).item() for weight in weights]
-        self._identity = hash((weights[0].dtype, weights[0].device, *sums))
+        self._identity = hash((body.dtype, body.device, *sums))
 
     def features(self, pictures: list[Picture]) -> list[torch.Tensor]:
         """[levels, tokens, hidden] for each picture."""

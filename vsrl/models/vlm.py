@@ -22,14 +22,14 @@ class VLM:
         self.body = base.model
         self.device: torch.device = network.device
         self.vision = Vision(family, self.body)
-        text_model = getattr(self.body, family.text_model)
+        text_model = self.body.get_submodule(family.text_model)
         self.cpu_linears = CPULinears([text_model, base.lm_head])
         text_config = text_model.config
         text_config._attn_implementation = ATTENTION
         self.context_tokens: int = text_config.max_position_embeddings
 
         # A sampled image placeholder would break the episode, so the policy's vocabulary has no special token.
-        tokenizer = family.processor.tokenizer
+        tokenizer = family.tokenizer
         self.end_of_turn = Chat(family, "", []).end_of_turn
         self.banned = sorted(special_tokens(tokenizer).keys() - {self.end_of_turn})
         allowed = torch.arange(text_config.vocab_size) < len(tokenizer)

@@ -1,22 +1,25 @@
 """Tasks, episodes and their files."""
 
 from vsrl.records.episode import Episode, Observation, Step, Stop, read_episodes, write_episodes
-from vsrl.records.frame import Backend, Frame
-from vsrl.records.task import Evidence, Task, read_tasks, write_tasks
-from vsrl.records.units import Box, Seconds, format_seconds
+from vsrl.records.frame import Backend, Drawing, Frame
+from vsrl.records.task import Evidence, Mark, Task, read_tasks, write_tasks
+from vsrl.records.units import Box, Seconds, format_seconds, format_span
 
 __all__ = [
     "Backend",
     "Box",
+    "Drawing",
     "Episode",
     "Evidence",
     "Frame",
+    "Mark",
     "Observation",
     "Seconds",
     "Step",
     "Stop",
     "Task",
     "format_seconds",
+    "format_span",
     "read_episodes",
     "read_tasks",
     "write_episodes",

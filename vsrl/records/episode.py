@@ -21,7 +21,7 @@ class Stop(StrEnum):
     ANSWERED = "answered"
     BUDGET = "budget"  # it was asked for its answer, and called a tool instead
     CONTEXT = "context"  # the first observation alone fills the model's context
-    FAILED = "failed"  # the video cannot be read, which says nothing about the policy
+    FAILED = "failed"  # the video cannot be read or a server failed, which says nothing about the policy
 
 
 class Record(BaseModel):
@@ -59,6 +59,7 @@ class Episode(Record):
     steps: tuple[Step, ...]
     stop: Stop
     answer: str | None = None
+    confidence: float | None = None
     failure: str | None = None
 
     @property

@@ -6,6 +6,16 @@ from typing import Literal
 from vsrl.records.units import Box
 
 Backend = Literal["pyav", "decord"]
+Shape = Literal["box", "point", "arrow"]
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A point or an arrow is drawn at the centre of the box."""
+
+    shape: Shape
+    box: Box
+    text: str = ""
 
 
 @dataclass(frozen=True)
@@ -19,3 +29,4 @@ class Frame:
     offset: float = 0.0
     blank: bool = False
     backend: Backend = "pyav"
+    drawings: tuple[Drawing, ...] = ()

@@ -4,17 +4,21 @@ import os
 import string
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from vsrl.config import validate
 from vsrl.errors import InputError
 from vsrl.files import read_jsonl, write_jsonl
+from vsrl.records.frame import Drawing, Shape
 from vsrl.records.units import Box, Seconds
 
 LETTERS = string.ascii_uppercase
 MAX_QUESTION_CHARACTERS = 100_000
+POINT_RADIUS = 0.002
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
 class Evidence(BaseModel):
@@ -31,6 +35,33 @@ class Evidence(BaseModel):
         if self.end < self.start:
             raise ValueError("end is before start")
         return self
+
+
+class Mark(BaseModel):
+    """The thing that a question is about, pointed at on one frame."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    time: Seconds = Field(ge=0)
+    box: Box | None = None
+    point: tuple[Fraction, Fraction] | None = None
+    shape: Shape | None = None
+
+    @model_validator(mode="after")
+    def _check_place(self) -> Self:
+        if (self.box is None) == (self.point is None) or (self.shape == "box" and self.box is None):
+            raise ValueError("give either a box or a point, and a box for the shape `box`")
+        return self
+
+    @property
+    def region(self) -> Box:
+        x, y = self.point or (0, 0)
+        around = max(x - POINT_RADIUS, 0), max(y - POINT_RADIUS, 0), min(x + POINT_RADIUS, 1), min(y + POINT_RADIUS, 1)
+        return self.box or around
+
+    @property
+    def drawing(self) -> Drawing:
+        return Drawing(self.shape or ("box" if self.box else "point"), self.region)
 
 
 class Task(BaseModel):
@@ -51,6 +82,7 @@ class Task(BaseModel):
     end: Seconds | None = None
     subtitles: str | None = None
     image: str | None = None
+    mark: Mark | None = None
 
     @model_validator(mode="before")
     @classmethod

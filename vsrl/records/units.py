@@ -13,6 +13,10 @@ def format_seconds(seconds: float) -> str:
     return f"{seconds:.2f}".rstrip("0").rstrip(".") + "s"
 
 
+def format_span(start: float, end: float) -> str:
+    return "-".join(dict.fromkeys(map(format_seconds, (start, end))))
+
+
 def _read_seconds(value: Any) -> Any:
     """Let `12s`, `01:30` and `1:02:03.5` stand for numbers of seconds."""
     if isinstance(value, bool):

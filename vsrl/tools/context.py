@@ -1,17 +1,17 @@
 """What a tool is given, and what it gives back."""
 
 import hashlib
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
 from vsrl.errors import ToolError
 from vsrl.files import replacing
+from vsrl.machine import cache_folder
 from vsrl.records import Box, Frame, format_seconds
+from vsrl.tools.workspace import Workspace
 from vsrl.video import Clip, Pixels
 
 
@@ -26,13 +26,18 @@ class ToolResult:
 
 @dataclass
 class ToolContext:
-    """A tool's first parameter. It holds no part of the task but the video, so tools cannot see labels."""
+    """A tool's first parameter. It holds neither answer nor evidence, so tools cannot see labels."""
 
     video: Clip
     cursor: float  # in seconds; a tool may move it
     options: Mapping[str, Any]  # this tool's, from the YAML
     steps_left: int
     frames_left: int
+    workspace: Workspace  # for the built-in tools, and not part of the public interface
+
+    def check_span(self, start: float, end: float) -> None:
+        if not 0 <= start <= end <= self.video.duration:
+            raise ToolError(f"start must not be after end, both from 0s to {format_seconds(self.video.duration)}.")
 
     def frame(self, time: float, region: Box | None = None) -> Frame:
         """A frame to show, at this tool's size. A time outside the video is the policy's mistake."""
@@ -43,7 +48,7 @@ class ToolContext:
     def picture(self, pixels: Pixels) -> Frame:
         """An RGB image of the tool's own making, to show like a frame."""
         name = hashlib.sha256(str(pixels.shape).encode() + pixels.tobytes()).hexdigest()
-        path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vsrl" / "pictures" / f"{name}.png"
+        path = cache_folder() / "pictures" / f"{name}.png"
         if not path.exists():
             with replacing(path) as draft:
                 Image.fromarray(pixels).save(draft)

@@ -48,6 +48,7 @@ def status(context: ToolContext) -> ToolResult:
             "duration": context.video.duration,
             "steps_left": context.steps_left,
             "frames_left": context.frames_left,
+            "observer_calls_left": context.workspace.observer_calls_left,
         },
     )
 

@@ -7,6 +7,7 @@ from vsrl.records.units import Box, check_box
 
 GRID = 8
 MIN_SIDE = 0.01
+MARKED = re.compile(r"\bmark(ed)?\b", re.IGNORECASE)  # how a policy names the thing that its task points at
 
 _ROWS = {"top": (0.0, 0.5), "upper": (0.0, 0.5), "bottom": (0.5, 1.0), "lower": (0.5, 1.0)}
 _COLUMNS = {"left": (0.0, 0.5), "right": (0.5, 1.0)}

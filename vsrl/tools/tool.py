@@ -9,7 +9,7 @@ from pydantic import ConfigDict, ValidationError, create_model
 
 from vsrl.config import first_problem, import_function, unknown
 from vsrl.errors import InputError, ToolError
-from vsrl.tools import pixels
+from vsrl.tools import detection, observer, pixels, recall, tracking
 from vsrl.tools.context import ToolContext, ToolResult
 
 DEFAULT_SIZE = 256
@@ -22,6 +22,16 @@ BUILT_IN: dict[str, tuple[Callable[..., ToolResult], dict[str, int]]] = {
     "scan": (pixels.scan, {"size": 128, "frames": 4}),
     "zoom": (pixels.zoom, {"size": DEFAULT_SIZE}),
     "status": (pixels.status, {}),
+    "detect": (detection.detect, {"size": DEFAULT_SIZE}),
+    "count": (detection.count, {}),
+    "track": (tracking.track, {"size": DEFAULT_SIZE, "fps": 4, "max_seconds": 10}),
+    "describe": (observer.describe, {}),
+    "inspect": (observer.inspect, {"frames": 3, "looks": 1}),
+    "captions": (recall.captions, {}),
+    "search": (recall.search, {"results": 3}),
+    "find": (recall.find, {"size": DEFAULT_SIZE, "results": 3}),
+    "transcript": (recall.transcript, {}),
+    "objects": (recall.objects, {}),
 }
 
 
@@ -55,9 +65,11 @@ class Tool:
         function = {"name": self.name, "description": self.description, "parameters": parameters}
         return {"type": "function", "function": function}
 
-    def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
+    def bind(self, positional: Sequence[Any], named: Mapping[str, Any], written: str = "") -> dict[str, Any]:
         """The call's arguments by name, checked and converted to their types."""
-        if len(self._parameters) == 1 and len(positional) == 4:  # a box without its brackets
+        if len(self._parameters) == 1 and len(positional) > 1 and isinstance(positional[0], str) and written:
+            positional, named = [written], {}  # text with commas and no quotes, such as SQL
+        elif len(self._parameters) == 1 and len(positional) == 4:  # a box without its brackets
             positional = [list(positional)]
         given = dict(zip(self._parameters, positional, strict=False))
         if len(positional) > len(given) or given.keys() & named.keys() or named.keys() - set(self._parameters):

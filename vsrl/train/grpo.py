@@ -29,11 +29,13 @@ def build_trainer(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = Ep
         raise InputError(f"{options.tasks}: none of its videos exists, such as {tasks[0].video}; set --videos")
     rewards = [load_reward(name) for name in options.rewards]
     settings = settings_for(options.model, options.env)
+    environment = Environment(settings, is_training=True)
+    environment.check_ready(tasks)
     longest = settings.max_turn_tokens * (settings.max_steps + 1)
     defaults = {**DEFAULTS, "max_completion_length": longest, "reward_weights": list(options.rewards.values())}
     args = trl_config(GRPOConfig, options, defaults)
     if args.temperature <= 0:
         raise InputError("temperature: must be above 0, or the episodes of a group are all the same")
-    policy = run.load_policy(options, Environment(settings), args)
+    policy = run.load_policy(options, environment, args)
     policy.turn_tokens = min(policy.turn_tokens, args.max_completion_length or longest)
     return trainer_class(policy, tasks, rewards, args)

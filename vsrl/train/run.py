@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set_seed
-from transformers.integrations import deepspeed
 
 from vsrl.agent import CARD, Policy, write_card
 from vsrl.envs import Environment, EnvSettings
@@ -39,11 +38,7 @@ def check_output(options: TrainOptions) -> None:
 def load_policy(options: TrainOptions, environment: Environment, args: Any) -> Policy:
     set_seed(args.seed)  # a new adapter starts the same on every rank
     lora = Lora(options.lora_r, options.lora_alpha, options.lora_target_modules)
-    # Loaded whole and sharded later, so that the vision tower can stay outside ZeRO-3.
-    deepspeed.unset_hf_deepspeed_config()
     vlm = load_for_training(options.model, torch.bfloat16 if args.bf16 else torch.float32, args.device, lora)
-    if getattr(args, "hf_deepspeed_config", None):
-        deepspeed.set_hf_deepspeed_config(args.hf_deepspeed_config)
     if args.deepspeed_plugin and args.deepspeed_plugin.zero_stage == 3 and not vlm.vision.is_frozen:
         raise InputError("lora_target_modules: under ZeRO-3, the vision tower and the projector cannot be trained")
     return Policy(vlm, environment)

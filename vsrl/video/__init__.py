@@ -1,6 +1,6 @@
 """Frames by time."""
 
-from vsrl.video.frames import Clip, render, render_all
+from vsrl.video.frames import Clip, file_version, render, render_all
 from vsrl.video.reader import Pixels, Video
 
-__all__ = ["Clip", "Pixels", "Video", "render", "render_all"]
+__all__ = ["Clip", "Pixels", "Video", "file_version", "render", "render_all"]

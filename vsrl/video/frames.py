@@ -15,6 +15,7 @@ from PIL import Image, ImageOps
 from vsrl.errors import VideoError
 from vsrl.machine import usable_cores
 from vsrl.records import Backend, Box, Frame
+from vsrl.video.drawing import draw
 from vsrl.video.reader import Pixels, Video
 
 MAX_OPEN_VIDEOS = 16
@@ -28,14 +29,14 @@ class Clip:
 
     def __init__(self, path: str, start: float = 0.0, end: float | None = None, backend: Backend = "pyav") -> None:
         self.path, self.start, self.backend = path, start, backend
-        whole = _open_video(path, backend, _version(path)).duration
+        whole = _open_video(path, backend, file_version(path)).duration
         if start >= whole:
             raise VideoError(f"{path}: the window starts at {start:g} s, but the video ends at {whole:g} s")
         # Rounded down to what a prompt shows, so that every time the policy is told is valid.
         self.duration = math.floor(round((min(whole, end or whole) - start) * 100, 6)) / 100
 
     def frame_at(self, seconds: float) -> Pixels:
-        return _open_video(self.path, self.backend, _version(self.path)).frame_at(self.start + seconds)
+        return _open_video(self.path, self.backend, file_version(self.path)).frame_at(self.start + seconds)
 
     def frame(self, time: float, size: int, region: Box | None = None) -> Frame:
         return Frame(self.path, round(float(time), 2), size, region, self.start, backend=self.backend)
@@ -43,7 +44,7 @@ class Clip:
 
 def render(frame: Frame) -> Pixels:
     """The frame's pixels. The array is shared, so it is read-only."""
-    return _render(frame, _version(frame.path))
+    return _render(frame, file_version(frame.path))
 
 
 def render_all(frames: Iterable[Frame]) -> dict[Frame, Pixels | VideoError]:
@@ -65,7 +66,7 @@ def render_all(frames: Iterable[Frame]) -> dict[Frame, Pixels | VideoError]:
     return rendered
 
 
-def _version(path: str) -> FileVersion:
+def file_version(path: str) -> FileVersion:
     """Changes when the file does, so that no cache serves what it held before."""
     try:
         status = Path(path).stat()
@@ -95,6 +96,8 @@ def _render(frame: Frame, version: FileVersion) -> Pixels:
     scale = frame.size / max(width, height)
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
     image = Image.new("RGB", size) if frame.blank else image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=2)
+    for drawing in () if frame.blank else frame.drawings:
+        draw(image, drawing)
     return np.asarray(image)
 
 

@@ -1,0 +1,139 @@
+"""Against `transformers serve` on loopback, and against a mock for the faults that a real server will not show."""
+
+import json
+import socket
+import subprocess
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from stand_ins import Player
+from support import read_rows, write_rows
+
+from vsrl import InputError
+from vsrl.agent import settings_for, write_card
+from vsrl.envs import Environment, EnvSettings, Investigation
+from vsrl.envs.actions import Answer, Call, write_action
+from vsrl.eval.evaluate import evaluate
+from vsrl.eval.options import EvalOptions
+from vsrl.export.merge import export
+from vsrl.export.options import ExportOptions
+from vsrl.models import endpoint
+from vsrl.records import write_episodes
+from vsrl.train.options import DEFAULT_MODEL, SFTOptions
+from vsrl.train.sft import sft
+
+KEY = "not-a-real-key-1234"
+
+
+@pytest.fixture(scope="module")
+def server():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = free.getsockname()
+    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", "--host", address[0], "--device", "cpu"]
+    with subprocess.Popen([*command, "--port", str(address[1])]) as process:
+        try:
+            while process.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(address) == 0:
+                        break
+                time.sleep(0.2)
+            yield f"http://{address[0]}:{address[1]}/v1"
+        finally:
+            process.kill()
+
+
+def test_a_served_observer_sees_the_frame(server, scene, tmp_path):
+    env = {"tools": ["inspect"], "perception": {"observer": f"{DEFAULT_MODEL}@{server}", "observer_tokens": 12}}
+    play = Player(tmp_path, env, video=str(scene))
+    assert "blue" in play('inspect("What colour is the square?", 11)')["text"].lower()
+
+
+def test_a_served_policy_calls_tools_and_is_shown_their_frames(server, tiny_models, task, tmp_path):
+    """A tiny model learns one tool call by heart, for the server to parse."""
+    env = {"dialect": "json", "tools": ["seek"], "system_prompt": "Look.", "overview": {"frames": 0}, "max_steps": 1}
+    investigation = Investigation(Environment(EnvSettings(**env)), task)
+    for action in (Call("seek", named={"time": 3}), Answer("7")):
+        investigation.step(write_action("json", "", action))
+    write_episodes(tmp_path / "one.jsonl", [investigation.episode()])
+    lesson = {"demonstrations": tmp_path / "one.jsonl", "learning_rate": 1e-2, "max_steps": 60, "bf16": False}
+    sft(SFTOptions(model=str(tiny_models / "qwen3_vl"), output=tmp_path / "sft", **lesson))
+    export(ExportOptions(model=str(tmp_path / "sft"), output=tmp_path / "export"))
+
+    tasks = write_rows(tmp_path / "tasks.jsonl", [task.model_dump(exclude_defaults=True)])
+    report = evaluate(EvalOptions(model=f"{tmp_path}/export@{server}", env=env, tasks=tasks, output=tmp_path))
+    first, _ = read_rows(tmp_path / "episodes.jsonl")[0]["steps"]
+    assert first["action"] == r'<tool_call>{"name": "seek", "arguments": "{\"time\": 3}"}</tool_call>'
+    assert (report["failed"], report["mean_frames"]) == (0, 1)
+
+
+@pytest.fixture
+def mock(monkeypatch):
+    """Plays `statuses` in turn, and then repeats the last. Like some real servers, it quotes the key in errors."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            with lock:
+                status = server.statuses.pop(0) if server.statuses[1:] else server.statuses[0]
+                server.busy += 1
+                server.most_busy = max(server.most_busy, server.busy)
+            time.sleep(0.05)
+            with lock:
+                server.busy -= 1
+            answer = {"choices": [{"message": {"role": "assistant", "content": "Answer: 7"}}]}
+            body = {200: answer, 203: {}}.get(status, {"error": {"message": f"No: {self.headers['Authorization']}"}})
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Retry-After-Ms", "1")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        lock, server.busy, server.most_busy = threading.Lock(), 0, 0
+        server.model = f"mock@http://127.0.0.1:{server.server_port}/v1"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("statuses", "failed"),
+    [([429, 500, 200], 0), ([500] * (endpoint.RETRIES + 1) + [200], 1), ([400, 200], 1), ([203], 4)],
+)
+def test_a_failed_request_is_a_failure_and_no_wrong_answer(mock, tasks_file, tmp_path, caplog, statuses, failed):
+    mock.statuses = list(statuses)
+    report = evaluate(EvalOptions(model=mock.model, tasks=tasks_file, output=tmp_path, concurrency=1))
+    assert (report["failed"], report["correct"]) == (failed, 4 - failed)
+    assert KEY not in caplog.text + "".join(path.read_text() for path in tmp_path.iterdir())
+
+
+def test_requests_run_side_by_side_up_to_the_limit(mock, tasks_file, tmp_path):
+    mock.statuses = [200]
+    evaluate(EvalOptions(model=mock.model, tasks=tasks_file, output=tmp_path, concurrency=2))
+    assert mock.most_busy == 2
+
+
+def test_a_refused_key_stops_the_run_and_is_not_quoted(mock, tasks_file, tmp_path):
+    mock.statuses = [401]
+    with pytest.raises(InputError, match=r"Bearer \[key\].*OPENAI_API_KEY"):
+        evaluate(EvalOptions(model=mock.model, tasks=tasks_file, output=tmp_path))
+
+
+def test_an_observers_failure_is_not_cached_or_shown_to_the_policy(mock, scene, tmp_path):
+    mock.statuses = [400, 200]
+    play = Player(tmp_path, {"tools": ["describe"], "perception": {"observer": mock.model}}, video=str(scene))
+    with pytest.raises(InputError, match="400"):
+        play("describe()")
+    assert play("describe()")["text"] == "Answer: 7"
+
+
+def test_a_downloaded_model_cannot_name_a_server_and_an_address_holds_no_secret(mock, tmp_path):
+    write_card(tmp_path, EnvSettings(perception={"observer": mock.model}))
+    with pytest.raises(InputError, match="name its YAML with --env"):
+        settings_for(str(tmp_path), None)
+    with pytest.raises(InputError, match="put the key in OPENAI_API_KEY"):
+        settings_for(mock.model.replace("//", "//me:secret@"), None)

@@ -1,0 +1,73 @@
+"""A policy on an OpenAI-compatible server. It is shown the same observations, as messages rather than tokens."""
+
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from zlib import crc32
+
+from vsrl.envs import Environment, Investigation
+from vsrl.errors import EPISODE_FAILURES
+from vsrl.models.endpoint import Endpoint, content
+from vsrl.records import Episode, Observation, Step, Task
+from vsrl.video import render
+
+
+class RemotePlayer:
+    def __init__(self, name: str, environment: Environment, concurrency: int) -> None:
+        self.environment, self.protocol = environment, {"dtype": None, "device": "server"}
+        self._endpoint, self._concurrency = Endpoint(name, concurrency), concurrency
+
+    def play(
+        self,
+        tasks: Sequence[Task],
+        temperature: float,
+        seeds: Sequence[str],
+        max_steps: int | None = None,
+        on_step: Callable[[Step], None] = lambda step: None,
+    ) -> list[Episode]:
+        settings = self.environment.settings
+        options: dict[str, Any] = {"temperature": temperature, "max_completion_tokens": settings.max_turn_tokens}
+        if settings.dialect == "json" and self.environment.tools:
+            options["tools"] = self.environment.tool_schemas
+
+        def play_one(task: Task, seed: str) -> Episode:
+            investigation = Investigation(self.environment, task, max_steps)
+            try:
+                self._converse(investigation, {**options, "seed": crc32(seed.encode()) // 2}, on_step)
+            except EPISODE_FAILURES as error:
+                investigation.fail(error)
+            return investigation.episode()
+
+        with ThreadPoolExecutor(self._concurrency) as pool:
+            return list(pool.map(play_one, tasks, seeds))
+
+    def _converse(self, investigation: Investigation, options: dict[str, Any], on_step: Callable[[Step], None]) -> None:
+        prompt = self.environment.system_prompt
+        messages: list[dict[str, Any]] = [{"role": "system", "content": prompt}] if prompt else []
+        calls: list[Any] = []
+        while investigation.stop is None:
+            messages += _shown(investigation.observation, calls)
+            reply = self._endpoint.complete(messages, **options)
+            calls = [call for call in reply.tool_calls or [] if call.type == "function"]
+            messages.append({"role": "assistant", "content": reply.content or ""})
+            if calls:
+                messages[-1]["tool_calls"] = [call.model_dump(exclude_none=True) for call in calls]
+            on_step(investigation.step(_as_turn(reply.content or "", calls)))
+
+
+def _shown(observation: Observation, calls: list[Any]) -> list[dict[str, Any]]:
+    """Every call needs a tool message. That cannot hold a picture, so frames follow in a user's message."""
+    text = "The frames follow." if observation.frames else observation.text
+    messages: list[dict[str, Any]] = [{"role": "tool", "tool_call_id": call.id, "content": text} for call in calls]
+    if observation.frames or not calls:
+        parts = [part if isinstance(part, str) else render(part) for part in observation.parts()]
+        messages.append({"role": "user", "content": content(parts)})
+    return messages
+
+
+def _as_turn(text: str, calls: list[Any]) -> str:
+    if not calls:
+        return text
+    written = (json.dumps({"name": call.function.name, "arguments": call.function.arguments}) for call in calls)
+    return "\n".join([f"<think>{text}</think>"] * bool(text) + [f"<tool_call>{call}</tool_call>" for call in written])

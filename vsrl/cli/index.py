@@ -1,0 +1,58 @@
+"""`vsrl index`: build the memory of each video."""
+
+import logging
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from vsrl.config import Settings
+from vsrl.envs import EnvSource, load_settings
+from vsrl.errors import InputError
+from vsrl.memory import Indexes, build_indexes
+from vsrl.memory.settings import Part
+from vsrl.records import read_tasks
+from vsrl.video.folder import find_videos
+
+log = logging.getLogger(__name__)
+
+
+class IndexOptions(Settings):
+    videos: Path
+    """A video, a folder of videos, or a JSONL file of tasks."""
+    env: EnvSource | None = None
+    """The environment's YAML, whose `memory` and `perception` sections say what to build, and with which models."""
+    output: Path | None = None
+    """Folder for the indexes, in place of the environment's `memory.folder`."""
+    parts: list[Part] | None = None
+    """Build only these of changes, embeddings, captions, objects and speech."""
+    shards: int = Field(1, ge=1)
+    """Number of jobs that share the work."""
+    shard: int = Field(0, ge=0)
+    """Which of those jobs this is, from 0."""
+    dry_run: bool = False
+    """Stop after the estimate of time and disk."""
+    overwrite: bool = False
+    """Redo the parts that were made with other models or settings."""
+
+    @model_validator(mode="after")
+    def _check_shard(self) -> Self:
+        if self.shard >= self.shards:
+            raise ValueError(f"shard must be from 0 to {self.shards - 1}")
+        return self
+
+
+def index(options: IndexOptions) -> None:
+    settings = load_settings(options.env)
+    changes = {"folder": options.output, "parts": tuple(dict.fromkeys(options.parts or ()))}
+    memory = settings.memory.model_copy(update={key: value for key, value in changes.items() if value})
+    if options.videos.suffix.lower() == ".jsonl":
+        videos = sorted({Path(task.video) for task in read_tasks(options.videos)})
+    elif not (videos := find_videos(options.videos)):
+        raise InputError(f"{options.videos}: holds no video")
+    indexes, videos = Indexes(memory, settings.perception), videos[options.shard :: options.shards]
+    build_indexes(indexes, videos, options.overwrite, options.dry_run)
+    if not options.dry_run:
+        log.info(f"{len(videos)} videos have their index in {indexes.folder}")
+        if memory != settings.memory:
+            log.info("To use them, give the environment the same `memory.folder` and `memory.parts`.")

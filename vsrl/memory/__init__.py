@@ -1,0 +1,8 @@
+"""One SQLite index for each video, and reading it."""
+
+from vsrl.memory.build import build_indexes
+from vsrl.memory.memory import Memory
+from vsrl.memory.settings import MemorySettings
+from vsrl.memory.store import Indexes
+
+__all__ = ["Indexes", "Memory", "MemorySettings", "build_indexes"]

@@ -1,0 +1,87 @@
+"""Indexing many videos: check them, estimate the cost, and then do the work."""
+
+import logging
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from tqdm import tqdm
+
+from vsrl.errors import EPISODE_FAILURES, InputError, VideoError
+from vsrl.memory.draft import open_draft
+from vsrl.memory.store import Indexes
+from vsrl.perception import Perception
+from vsrl.perception.backends import backends
+from vsrl.progress import progress
+from vsrl.video import Clip
+
+log = logging.getLogger(__name__)
+
+
+def build_indexes(indexes: Indexes, videos: Iterable[Path], overwrite: bool = False, dry_run: bool = False) -> None:
+    """A video that fails spoils no other, and is named in the error at the end."""
+    failures: list[str] = []
+    clips = _unindexed(indexes, videos, overwrite, failures)
+    # Uncached, because the index is the store, and a cache hit would spoil the estimate.
+    perception, parts = Perception(indexes.models, is_cached=False), indexes.settings.parts
+    while clips:
+        try:
+            _estimate(indexes, clips, perception)
+            break
+        except EPISODE_FAILURES as error:
+            failures.append(str(error))
+            clips.pop(0)
+    if clips and not dry_run:
+        with progress("Indexing", 100, None) as bar:
+            per_second = 99.9999 / (sum(clip.duration for clip in clips) * len(parts))
+            for clip in clips:
+                try:
+                    _index(indexes, clip, perception, bar, per_second)
+                except EPISODE_FAILURES as error:
+                    failures.append(str(error))
+    for failure in failures[1:]:
+        log.warning(f"Not indexed: {failure}")
+    if failures:
+        raise InputError(f"could not index {len(failures)} of the videos, the first being {failures[0]}")
+
+
+def _unindexed(indexes: Indexes, videos: Iterable[Path], overwrite: bool, failures: list[str]) -> list[Clip]:
+    clips: dict[Path, Clip] = {}  # by index, since copies of a video share one
+    for video in videos:
+        try:
+            clip = Clip(str(video))
+        except VideoError as error:
+            failures.append(str(error))
+            continue
+        if not overwrite and (staleness := indexes.staleness(video)):
+            raise InputError(f"{video}: {staleness}; to redo such parts, run `vsrl index --overwrite`")
+        if indexes.problem(video):
+            clips.setdefault(indexes.path(video), clip)
+    return list(clips.values())
+
+
+def _estimate(indexes: Indexes, clips: list[Clip], perception: Perception) -> None:
+    """From one stretch of each part of the first video, on this machine. That work is kept."""
+    total, seconds, size = sum(clip.duration for clip in clips), 0.0, 0.0
+    log.info(f"To index: {len(clips)} videos, {total / 60:.1f} min in all. Timing a sample ...")
+    with open_draft(indexes, clips[0], perception) as draft:
+        for part in indexes.settings.parts:
+            if (start := draft.done_until(part)) < clips[0].duration:
+                began = time.perf_counter() - backends.seconds_loading
+                until, rows = draft.advance(part)
+                scale = total / (until - start)
+                seconds += scale * (time.perf_counter() - backends.seconds_loading - began)
+                values = (value for table in rows.values() for row in table for value in row)
+                size += scale * sum(len(value) if isinstance(value, str | bytes) else 8 for value in values)
+    megabytes = size / 1e6 + 0.05 * len(clips)  # an empty index has a page for each table
+    log.info(f"Expect about {tqdm.format_interval(seconds)} (min:s), and {megabytes:.1f} MB in {indexes.folder}")
+
+
+def _index(indexes: Indexes, clip: Clip, perception: Perception, bar: tqdm, per_second: float) -> None:
+    with open_draft(indexes, clip, perception) as draft:
+        for part in indexes.settings.parts:
+            bar.set_postfix_str(f"{Path(clip.path).name}: {part}", refresh=False)
+            bar.update(per_second * draft.done_until(part))
+            while not draft.is_whole(part):
+                start = draft.done_until(part)
+                bar.update(per_second * (draft.advance(part).until - start))

@@ -1,0 +1,30 @@
+"""A local vision-language model that answers questions about frames."""
+
+from collections.abc import Sequence
+
+import torch
+
+from vsrl.errors import InputError
+from vsrl.models.chat import Chat
+from vsrl.models.loading import load_for_inference, unsharded
+from vsrl.models.sampling import CachedSampler
+from vsrl.models.tokens import Trace
+from vsrl.video import Pixels
+
+
+class LocalObserver:
+    def __init__(self, name: str) -> None:
+        with unsharded(), torch.random.fork_rng(devices=[]):
+            self._vlm = load_for_inference(name)
+        if not self._vlm.family.vision_modules:
+            raise InputError(f"observer: {name} is a text-only model, and an observer must see")
+        self._chat = Chat(self._vlm.family, "", [])
+
+    def reply(self, prompts: Sequence[Sequence[str | Pixels]], max_tokens: int) -> list[str]:
+        traces = [Trace(self._chat.opening(parts)) for parts in prompts]
+        turns = CachedSampler(self._vlm, self._vlm.network, 0, max_tokens).write_turns(traces)
+        return list(map(self._whole_sentences, turns))
+
+    def _whole_sentences(self, ids: list[int]) -> str:
+        text = self._chat.read(ids)
+        return text if ids[-1] == self._chat.end_of_turn else text[: text.rfind(". ") + 1] or text

@@ -1,0 +1,86 @@
+"""The tools that read a video's index."""
+
+from pathlib import Path
+
+import numpy as np
+
+from vsrl.errors import ToolError
+from vsrl.memory.memory import within
+from vsrl.memory.subtitles import read_subtitles
+from vsrl.perception.backends import Line
+from vsrl.records import Observation, Seconds, format_seconds, format_span
+from vsrl.tools.context import ToolContext, ToolResult
+from vsrl.tools.observer import gist, look
+
+MAX_CAPTIONS = 15
+MAX_SPOKEN_LINES = 30
+MAX_TABLE_CHARACTERS = 2000
+
+
+def captions(context: ToolContext, start: Seconds, end: Seconds) -> ToolResult:
+    """Read what is seen from start to end."""
+    lines = _between(context, context.workspace.memory.captions(), start, end)
+    shown = [lines[round(index)] for index in np.linspace(0, len(lines) - 1, min(len(lines), MAX_CAPTIONS))]
+    return _listed(
+        shown, f"{len(shown)} of {len(lines)} captions. Ask for a shorter span to see all." * (shown != lines)
+    )
+
+
+def transcript(context: ToolContext, start: Seconds, end: Seconds) -> ToolResult:
+    """Read what is said from start to end."""
+    subtitles = context.workspace.subtitles
+    spoken = within(context.video, read_subtitles(Path(subtitles))) if subtitles else context.workspace.memory.speech()
+    lines = _between(context, spoken, start, end)
+    note = f"More is said from {format_seconds(lines[MAX_SPOKEN_LINES][0])}." if lines[MAX_SPOKEN_LINES:] else ""
+    return _listed(lines[:MAX_SPOKEN_LINES], note if lines else "Nothing is said.")
+
+
+def search(context: ToolContext, query: str) -> ToolResult:
+    """List the times that best match a description."""
+    segments = context.workspace.memory.search(_words(query), context.options["results"])
+    lines = [f"{format_span(each['start'], each['end'])}: {each['text']}".removesuffix(": ") for each in segments]
+    return ToolResult("\n".join(lines) or "Nothing found.", data={"segments": segments})
+
+
+def find(context: ToolContext, query: str) -> ToolResult:
+    """Search, check the frames, and go to the first that shows it."""
+    workspace, checked = context.workspace, []
+    question = f"Does the image show {_words(query).rstrip('.?')}?\nAnswer yes or no."
+    for segment in workspace.memory.search(query, workspace.affordable(context.options["results"])):
+        middle = round((segment["start"] + segment["end"]) / 2, 2)
+        [reply] = workspace.observe([Observation(text=question, frames=(look(context, middle),))])
+        checked.append(format_span(segment["start"], segment["end"]))
+        if gist(reply) == "yes":
+            context.cursor = middle
+            return ToolResult(f"Found at {checked[-1]}.", [context.frame(middle)], {"segments": [segment]})
+    return ToolResult(f"Not found. Checked {', '.join(checked) or 'nothing'}.", data={"segments": []})
+
+
+def objects(context: ToolContext, sql: str) -> ToolResult:
+    """SELECT from objects(id, category, appearance, first_seen, last_seen) and sightings(object, time, place)."""
+    table = context.workspace.memory.query(sql)
+    lines = [
+        ", ".join(f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row) for row in table["rows"]
+    ]
+    text = "\n".join([", ".join(table["columns"]), *lines]) if lines else "No rows."
+    if table["truncated"] or len(text) > MAX_TABLE_CHARACTERS:
+        text = f"{text[:MAX_TABLE_CHARACTERS]}\nThere is more. Narrow the query, or count."
+    return ToolResult(text, data=table)
+
+
+def _between(context: ToolContext, lines: list[Line], start: float, end: float) -> list[Line]:
+    end = min(end, max(context.video.duration, start))  # "from here on" need not know the end
+    context.check_span(start, end)
+    start = min(start, context.video.duration - 0.005)
+    return [line for line in lines if line[1] > start and (line[0] < end or line[0] == start)]
+
+
+def _listed(lines: list[Line], note: str) -> ToolResult:
+    text = "\n".join([*(f"{format_span(start, end)}: {text}" for start, end, text in lines), note]).strip()
+    return ToolResult(text, data={"segments": [dict(zip(("start", "end", "text"), x, strict=True)) for x in lines]})
+
+
+def _words(query: str) -> str:
+    if not query.strip():
+        raise ToolError('say what to look for, such as "a red car".')
+    return query.strip()
