@@ -8,6 +8,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from threading import Semaphore
 from typing import Any
 
 import stock_trl
@@ -29,13 +30,29 @@ WARM_UP_STEPS = 1
 
 
 class Clock(TrainerCallback):
-    def __init__(self) -> None:
-        self.ends: list[float] = []
+    """The two trainers take their steps in turn, so that a slow minute of the machine falls on both."""
+
+    def __init__(self, own_turn: Semaphore, other_turn: Semaphore) -> None:
+        self._own_turn, self._other_turn = own_turn, other_turn
+        self.seconds: list[float] = []
+
+    def on_train_begin(self, *_: Any, **__: Any) -> None:
+        self._wait()
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
         if torch.cuda.is_available():
             torch.cuda.synchronize()
-        self.ends.append(time.perf_counter())
+        self.seconds.append(time.perf_counter() - self._began)
+        self._other_turn.release()
+        self._wait()
+
+    def let_other_finish(self, steps: int) -> None:
+        for _ in range(steps + 1):
+            self._other_turn.release()
+
+    def _wait(self) -> None:
+        self._own_turn.acquire()
+        self._began = time.perf_counter()
 
 
 def build_ours(model: str, case: Case, tasks: list[Task], arguments: dict[str, Any]) -> EpisodeTrainer:
@@ -66,7 +83,7 @@ def build_ours(model: str, case: Case, tasks: list[Task], arguments: dict[str, A
     return trainer
 
 
-def measure(side: str, name: str, options: argparse.Namespace) -> dict[str, Any]:
+def measure(side: str, name: str, options: argparse.Namespace, clock: Clock) -> dict[str, Any]:
     tasks, device = make_tasks(options.videos, WARM_UP_STEPS + options.steps), best_device()
     with tempfile.TemporaryDirectory() as folder:
         arguments = {
@@ -87,9 +104,9 @@ def measure(side: str, name: str, options: argparse.Namespace) -> dict[str, Any]
         }
         trainer = {"vsrl": build_ours, "trl": stock_trl.build}[side](DEFAULT_MODEL, CASES[name], tasks, arguments)
         trainer.remove_callback(PrinterCallback)
-        trainer.add_callback(clock := Clock())
+        trainer.add_callback(clock)
         trainer.train()
-    seconds = [end - start for start, end in zip(clock.ends, clock.ends[1:], strict=False)][WARM_UP_STEPS - 1 :]
+    seconds = clock.seconds[WARM_UP_STEPS:]
     logs = trainer.state.log_history[WARM_UP_STEPS : len(tasks)]
     if not all(log["reward"] == 0.5 and log["grad_norm"] > 0 for log in logs):
         raise SystemExit(f"{side} did not play the script, or had nothing to learn: {logs}")
@@ -106,10 +123,13 @@ def measure(side: str, name: str, options: argparse.Namespace) -> dict[str, Any]
 
 
 def compare(name: str, options: argparse.Namespace) -> dict[str, Any]:
-    results = {}
-    for side in ("vsrl", "trl"):  # each in a new process, so that it starts with empty caches
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            results[side] = pool.submit(measure, side, name, options).result()
+    context, running = multiprocessing.get_context("spawn"), {}  # new processes start with empty caches
+    with context.Manager() as manager, ProcessPoolExecutor(2, context) as pool:
+        first, second = manager.Semaphore(1), manager.Semaphore(0)
+        for side, clock in {"vsrl": Clock(first, second), "trl": Clock(second, first)}.items():
+            running[side] = pool.submit(measure, side, name, options, clock)
+            running[side].add_done_callback(lambda _, it=clock: it.let_other_finish(WARM_UP_STEPS + options.steps))
+        results = {side: future.result() for side, future in running.items()}
     ours, theirs = results.values()
     for key in ("dtype", "generated_tokens", "lora_weights"):
         if ours[key] != theirs[key]:

@@ -70,7 +70,7 @@ class CachedSampler(Sampler):
 
     _rows: dict[Trace, _Row] | None = None
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def write_turns(self, traces: list[Trace]) -> list[list[int]]:
         with stopwatch.stage("sampling"), self._vlm.cpu_linears.in_use():
             self._make_room(traces)

@@ -38,7 +38,8 @@ class VLM:
 
     def logprobs(self, logits: torch.Tensor, temperature: float) -> torch.Tensor:
         """The distribution over `vocabulary` that sampling and loss both use."""
-        return (logits.index_select(-1, self.vocabulary).float() / (temperature or 1)).log_softmax(-1)
+        logits = logits.index_select(-1, self.vocabulary)
+        return (logits if temperature in (0, 1) else logits.float() / temperature).log_softmax(-1, dtype=torch.float32)
 
     def packed_logits(self, network: Any, pack: Pack, attend: Attend, places: list[int]) -> torch.Tensor:
         return self._logits(

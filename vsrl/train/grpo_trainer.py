@@ -117,12 +117,14 @@ class EpisodeTrainer(Timed, GRPOTrainer):
         logprobs = [torch.tensor(trace.logprobs, device=input_ids.device) for trace in self._traces]
         entropies = [torch.tensor(trace.entropies, device=input_ids.device) for trace in self._traces]
         link = torch.zeros((), device=input_ids.device)
+        # An entropy that is only logged was already worked out in sampling.
+        needs_entropy = compute_entropy and (self._entropy_bonus_enabled or self.top_entropy_quantile < 1)
         all_rows, size = range(len(self._traces)), batch_size or len(self._traces)
         for start in all_rows[::size]:
             rows = [row for row in all_rows[start : start + size] if not self._idle[row]]
             # With nothing to learn from, a rank still makes a pass, forward and back, or the others would wait for it.
             traces = [self._traces[row] for row in rows] or [self._placeholder()]
-            scores = self.scorer(self.policy.vlm, model, traces, self.temperature, compute_entropy)
+            scores = self.scorer(self.policy.vlm, model, traces, self.temperature, needs_entropy)
             link = link + 0 * scores.logprobs[0]
             for values, scored in ((logprobs, scores.logprobs), (entropies, scores.entropies)):
                 if scored is not None:
