@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup quickstart test lint
+.PHONY: setup quickstart reproduce test lint
 
 setup: $(INSTALLED)
 
@@ -13,6 +13,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 quickstart: setup
 	$(BIN)/vsrl quickstart $(ARGS)
+
+reproduce: setup
+	$(BIN)/python recipes/reproduce.py --config recipes/reproduce.yaml $(ARGS)
 
 test: setup
 	$(BIN)/pytest $(ARGS)

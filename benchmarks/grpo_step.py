@@ -21,7 +21,7 @@ from vsrl.envs import Environment
 from vsrl.machine import peak_memory_bytes
 from vsrl.models import CachedSampler, Lora, Trace, best_device, choose_dtype, load_for_training
 from vsrl.records import Task
-from vsrl.rewards import accuracy
+from vsrl.rewards.rubric import Rubric
 from vsrl.train.grpo_trainer import EpisodeTrainer
 from vsrl.train.monitor import STAGES
 from vsrl.train.options import DEFAULT_MODEL
@@ -58,7 +58,7 @@ class Clock(TrainerCallback):
 def build_ours(model: str, case: Case, tasks: list[Task], arguments: dict[str, Any]) -> EpisodeTrainer:
     args = stock_trl.GRPOConfig(**arguments)
     vlm = load_for_training(model, torch.bfloat16 if args.bf16 else torch.float32, args.device, Lora())
-    trainer = EpisodeTrainer(Policy(vlm, Environment(SETTINGS)), tasks, [accuracy], args)
+    trainer = EpisodeTrainer(Policy(vlm, Environment(SETTINGS)), tasks, Rubric({"accuracy": 1}), args)
     tokenizer = vlm.family.tokenizer
 
     class Scripted(CachedSampler):

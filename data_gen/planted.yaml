@@ -3,7 +3,8 @@ output: runs/data
 env: envs/pixels.yaml
 
 # Weights. `glance` needs no tool.
-families: {read: 1, read_small: 1, colour: 1, appear: 1, still_there: 1, count: 1, first: 1, where: 1, glance: 1}
+families:
+  {read: 1, read_small: 1, colour: 1, appear: 1, still_there: 1, count: 1, first: 1, where: 1, search: 1, glance: 1}
 train: 1400
 validation: 140
 test: 280

@@ -1,8 +1,14 @@
-# GRPO from the adapter of recipes/smolvlm2_sft.yaml, in the environment that the adapter carries.
-model: runs/sft
+# GRPO from the adapter of recipes/smolvlm2_rft.yaml, in the environment that the adapter carries.
+model: runs/rft
 tasks: runs/data/train.jsonl
 output: runs/grpo
-rewards: {accuracy: 1.0}
+validation: runs/data/validation.jsonl
+validation_steps: 25
+pass_rates: null  # runs/rft/pass_rates.jsonl leaves out the tasks that were always or never solved
+curriculum: null  # such as {seconds: [16, 20], steps: 15}
+
+# The defaults. Add your own as file.py:function.
+rewards: {accuracy: 1.0, overlap: 0.2, evidence: 0.2, valid_format: 0.1, no_repeats: 0.05, economy: 0.05}
 
 # The rest are options of TRL's GRPOConfig. A step has 4 groups of 8 episodes on each device.
 num_generations: 8

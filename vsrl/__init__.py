@@ -1,6 +1,6 @@
 """Train a vision-language model to investigate a video with tools before it answers.
 
-The names below, the command line and the YAML keys are the public interface. All else may change.
+The names below and in `vsrl.rewards`, the command line and the YAML keys are public. All else may change.
 """
 
 from pkgutil import resolve_name
@@ -11,14 +11,29 @@ import gymnasium
 from vsrl.errors import InputError, ToolError, VideoError
 
 if TYPE_CHECKING:
+    from vsrl.records import Episode, Task, read_episodes
     from vsrl.tools import ToolContext, ToolResult
     from vsrl.video import Video
 
-__all__ = ["InputError", "ToolContext", "ToolError", "ToolResult", "Video", "VideoError"]
+__all__ = [
+    "Episode",
+    "InputError",
+    "Task",
+    "ToolContext",
+    "ToolError",
+    "ToolResult",
+    "Video",
+    "VideoError",
+    "read_episodes",
+]
 
 gymnasium.register("vsrl/VideoQA-v0", entry_point="vsrl.envs.gym:VideoQAEnv")
 
-_MODULES = {"ToolContext": "vsrl.tools", "ToolResult": "vsrl.tools", "Video": "vsrl.video"}
+_MODULES = {
+    **dict.fromkeys(["Episode", "Task", "read_episodes"], "vsrl.records"),
+    **dict.fromkeys(["ToolContext", "ToolResult"], "vsrl.tools"),
+    "Video": "vsrl.video",
+}
 
 
 def __getattr__(name: str) -> Any:

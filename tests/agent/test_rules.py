@@ -103,3 +103,12 @@ def test_8_text_yields_no_special_token(vlm, task):
     clean, odd = (vlm.family.ids(rollout.trace.tokens) for rollout in rollouts)
     assert all(clean.count(id) == odd.count(id) for id in [*vlm.banned, vlm.end_of_turn])
     assert marks in policy.chat.read(odd)
+
+
+def test_top_k_samples_among_the_likeliest_tokens(vlm, task):
+    policy = Policy(vlm, Environment(EnvSettings(system_prompt="Look.", max_turn_tokens=30, max_steps=0)))
+    [rollout] = roll_out(policy, [task], temperature=5, top_k=3)
+    tokens, targets = rollout.trace.tokens, rollout.trace.targets
+    logits = vlm.plain_logits(vlm.network, tokens, [at - 1 for at in targets])
+    chosen = logits.gather(1, torch.tensor([[tokens[at]] for at in targets]))
+    assert set((logits[:, vlm.vocabulary] > chosen).sum(1).tolist()) == {0, 1, 2}

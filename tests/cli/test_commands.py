@@ -76,6 +76,7 @@ def test_the_quickstart_skips_what_is_finished(tmp_path, capsys):
     [
         ("generate", "data_gen/planted.yaml"),
         ("sft", "recipes/smolvlm2_sft.yaml"),
+        ("rft", "recipes/smolvlm2_rft.yaml"),
         ("grpo", "recipes/smolvlm2_grpo.yaml"),
         ("eval", "eval/planted.yaml"),
     ],
@@ -89,10 +90,11 @@ def test_accelerate_launches_the_recipes(smolvlm, data, tmp_path):
         ("sft", ["--model", smolvlm, "--demonstrations", data / "demonstrations.jsonl"]),
         ("grpo", ["--model", tmp_path / "sft", "--tasks", data / "train.jsonl", "--gradient_accumulation_steps=1"]),
     ]:
+        flags += ["--validation", data / "test.jsonl"]
         recipe = [ROOT / "recipes" / f"{name}.py", "--config", ROOT / "recipes" / f"smolvlm2_{name}.yaml"]
         launch = [sys.executable, "-m", "accelerate.commands.launch", "--num_processes=1"]
         subprocess.run([*launch, *recipe, *flags, "--output", tmp_path / name, "--max_steps=1"], check=True)
-        assert read_rows(tmp_path / name / "log.jsonl")[0]["step"] == 1
+        assert read_rows(tmp_path / name / "log.jsonl")[0]["validation/failed"] == 0
 
 
 def test_a_function_is_named_relative_to_its_yaml(tmp_path):

@@ -79,6 +79,11 @@ def test_the_teacher_looks_only_where_it_has_reason_to(demonstrations):
                 present = min((time for time in seen if time >= truth), default=99)
                 assert all(absent < time < present for time in times)
                 calls[episode.opening.text.split("\n")[0], absent, present].append((truth, tuple(times)))
+            elif step.error is None and episode.task.family == "search":
+                if step.tool == "seek":
+                    assert times[0] in [frame.time for frame in episode.observations[index].frames]
+                else:  # the scans depend on the length alone
+                    assert times[0] in (0, episode.duration / 8) and times[1] == times[0] + episode.duration * 3 / 4
             elif step.error is None:
                 assert set(times) <= set(told)
     # Having seen the same, it does the same, wherever the truth is.
@@ -97,7 +102,7 @@ def test_evidence_is_where_the_pixels_are_and_the_overview_misses_it(demonstrati
         task, video = episode.task, Video(episode.task.video)
         evidence = task.evidence[0]
         named = [colour for colour in COLOURS if colour in f"{task.question} {task.answer}".split()]
-        colour = COLOURS[named[0]] if named else (255, 255, 255)
+        colour = COLOURS[named[0]] if named and task.family != "search" else (255, 255, 255)
         shown = colour_share(cropped(video.frame_at(evidence.start), evidence.box), colour) > 0.2
         assert shown == (task.answer != "no"), task.id
         if task.family == "appear":

@@ -24,7 +24,10 @@ def one_step(options, path):
     trainer = build_trainer(options, Trainer)
     rows = ROWS[trainer.accelerator.process_index * len(ROWS) // trainer.accelerator.num_processes :]
     trainer.sampler_class = scripted(rows.__getitem__, Sampler if path == "plain" else CachedSampler)
-    run.train(trainer, options, trainer.policy.environment.settings, "GRPO")
+    run.train(trainer, options, "GRPO")
+    (options.output / f"curriculum-{trainer.args.process_index}.json").write_text(
+        json.dumps(trainer.curriculum.state())
+    )
 
 
 if __name__ == "__main__":

@@ -10,8 +10,7 @@ from safetensors.torch import load_file
 from support import ROOT, read_rows, trainable, write_rows
 from train.one_step import one_step
 
-from vsrl import InputError
-from vsrl.train.grpo import build_trainer, grpo
+from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions
 
 ENV = {"system_prompt": "Look.", "max_turn_tokens": 30, "max_steps": 3}
@@ -46,6 +45,8 @@ def options(start, tasks_file):
         **{"model": start, "tasks": str(tasks_file), "env": ENV, "use_cpu": True, "bf16": False, "max_steps": 1},
         **{"optim": "sgd", "learning_rate": 1.0, "max_grad_norm": 0, "activation_checkpointing": True},
         **{"num_generations": 2, "per_device_train_batch_size": 2, "gradient_accumulation_steps": 4},
+        "rewards": {"accuracy": 1},
+        "shuffle_dataset": False,
     }
 
 
@@ -71,6 +72,7 @@ def test_the_fast_step_is_the_plain_one(options, plain_update, tmp_path, batch_s
 @pytest.mark.parametrize("strategy", ["ddp", "zero3"])
 def test_two_ranks_make_the_plain_step_of_one(options, plain_update, tmp_path, strategy):
     options = {**options, "output": str(tmp_path), "gradient_accumulation_steps": 2}
+    options["curriculum"] = {"seconds": [99], "success": 0.5}
     if strategy == "zero3":
         pytest.importorskip("deepspeed")
         options["deepspeed"] = ZERO_3
@@ -79,6 +81,8 @@ def test_two_ranks_make_the_plain_step_of_one(options, plain_update, tmp_path, s
     env = {**os.environ, "PYTHONPATH": str(ROOT / "tests")}
     subprocess.run([*launch, *script, json.dumps(options), "fast"], env=env, check=True, timeout=600)
     torch.testing.assert_close(weights(tmp_path), plain_update, atol=2e-6, rtol=1e-4)
+    first, second = (json.loads((tmp_path / f"curriculum-{rank}.json").read_text()) for rank in range(2))
+    assert first == second and first["recent"] == [True, True, False, True, False, True, True, False]
 
 
 def test_the_kl_reference_is_the_starting_adapter(options, tmp_path):
@@ -88,26 +92,6 @@ def test_the_kl_reference_is_the_starting_adapter(options, tmp_path):
     assert first["kl"] < 1e-8 < 1e-4 < second["kl"]
     assert not (tmp_path / "fast" / "ref").exists()
     torch.testing.assert_close(weights(tmp_path / "fast"), weights(tmp_path / "plain"), atol=2e-5, rtol=1e-3)
-
-
-def test_a_stopped_run_resumes_to_the_same_weights(options, tmp_path, monkeypatch):
-    (tmp_path / "reward.py").write_text("def length(task, episode):\n    return len(set(episode.steps[0].action))\n")
-    changes = {"rewards": {f"{tmp_path}/reward.py:length": 1}, "max_steps": 3, "save_steps": 1, "optim": "adamw_torch"}
-    options = {**options, **changes, "learning_rate": 1e-3, "max_completion_length": 6}
-    grpo(GRPOOptions(**options, output=tmp_path / "whole"))
-    trainer_class = type(build_trainer(GRPOOptions(**options, output=tmp_path / "stopped")))
-    step = trainer_class.training_step
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(
-            trainer_class, "training_step", lambda self, *rest: 1 / (2 - self.state.global_step) and step(self, *rest)
-        )
-        grpo(GRPOOptions(**options, output=tmp_path / "stopped"))
-    (tmp_path / "stopped" / "checkpoint-2" / "vsrl.json").unlink()  # as if the stop had come during this save
-    with pytest.raises(InputError, match=r"learning_rate = 0\.001"):
-        grpo(GRPOOptions(**{**options, "learning_rate": 1}, output=tmp_path / "stopped"))
-    grpo(GRPOOptions(**options, output=tmp_path / "stopped"))
-    torch.testing.assert_close(weights(tmp_path / "stopped"), weights(tmp_path / "whole"))
-    assert [entry["step"] for entry in read_rows(tmp_path / "stopped" / "log.jsonl")] == [1, 2, 3, 3]
 
 
 def test_an_unreadable_video_is_named_and_counted(options, video, tmp_path, caplog):

@@ -13,9 +13,9 @@ from vsrl.records import Episode, Step, Task
 
 
 class LocalPlayer:
-    def __init__(self, name: str, environment: Environment, dtype: Dtype) -> None:
+    def __init__(self, name: str, environment: Environment, dtype: Dtype, top_k: int | None = None) -> None:
         vlm = load_for_inference(name, dtype)
-        self.environment, self._policy = environment, Policy(vlm, environment)
+        self.environment, self._policy, self._top_k = environment, Policy(vlm, environment), top_k
         self.protocol = {"dtype": str(vlm.network.dtype).removeprefix("torch."), "device": vlm.device.type}
 
     def play(
@@ -26,7 +26,8 @@ class LocalPlayer:
         max_steps: int | None = None,
         on_step: Callable[[Step], None] = lambda step: None,
     ) -> list[Episode]:
-        return [each.episode for each in roll_out(self._policy, tasks, temperature, seeds, max_steps, on_step=on_step)]
+        rollouts = roll_out(self._policy, tasks, temperature, seeds, max_steps, on_step=on_step, top_k=self._top_k)
+        return [each.episode for each in rollouts]
 
 
 Player = LocalPlayer | RemotePlayer

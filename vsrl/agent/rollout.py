@@ -32,10 +32,11 @@ def roll_out(
     network: Any = None,
     sampler_class: type[Sampler] = CachedSampler,
     on_step: Callable[[Step], None] = lambda step: None,
+    top_k: int | None = None,
 ) -> list[Rollout]:
     """Play one episode for each task. An episode's samples depend on its seed, and not on the batch."""
     environment = policy.environment
-    sampler = sampler_class(policy.vlm, network or policy.vlm.network, temperature, policy.turn_tokens)
+    sampler = sampler_class(policy.vlm, network or policy.vlm.network, temperature, policy.turn_tokens, top_k)
     with stopwatch.stage("tools"):
         playing = everyone = [
             (Investigation(environment, task, max_steps), Trace(rng=random.Random(seed)))

@@ -30,6 +30,7 @@ COMMANDS = {
         "Build the memory of each video.", "vsrl.cli.index:IndexOptions", "vsrl.cli.index:index", ("videos",)
     ),
     "sft": Command("Train an adapter on demonstrations.", "vsrl.train.options:SFTOptions", "vsrl.train.sft:sft"),
+    "rft": Command("Train an adapter on its own best episodes.", "vsrl.train.options:RFTOptions", "vsrl.train.rft:rft"),
     "grpo": Command("Train an adapter on rewards.", "vsrl.train.options:GRPOOptions", "vsrl.train.grpo:grpo"),
     "eval": Command("Measure a model on tasks.", "vsrl.eval.options:EvalOptions", "vsrl.eval.evaluate:evaluate"),
     "export": Command(
@@ -42,6 +43,10 @@ COMMANDS = {
         ("video", "question"),
     ),
 }
+# Not a command of the installed package, because its plan is in recipes/.
+REPRODUCE = Command(
+    "Run the experiment of docs/results.md.", "vsrl.cli.reproduce.plan:Plan", "vsrl.cli.reproduce.experiment:reproduce"
+)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -51,14 +56,18 @@ def main(arguments: list[str] | None = None) -> None:
     for name, command in COMMANDS.items():
         commands.add_parser(name, help=command.summary, add_help=False)
     name = parser.parse_args(arguments[:1] or ["--help"]).command
-    command, parse_options = COMMANDS[name], resolve_name("vsrl.cli.flags:parse_options")
+    run(name, COMMANDS[name], arguments[1:])
+
+
+def run(name: str, command: Command, arguments: list[str]) -> None:
+    parse_options = resolve_name("vsrl.cli.flags:parse_options")
     if not sys.stderr.isatty():  # bars for loading weights would flood a log file
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     log = logging.getLogger("vsrl")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [logging.StreamHandler()], False
     try:
-        options = parse_options(name, command.summary, resolve_name(command.options), command.positional, arguments[1:])
+        options = parse_options(name, command.summary, resolve_name(command.options), command.positional, arguments)
         resolve_name(command.function)(options)
     except InputError as error:
         sys.exit(f"vsrl {name}: {error}")

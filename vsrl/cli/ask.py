@@ -7,10 +7,10 @@ from vsrl.config import validate
 from vsrl.envs import Environment
 from vsrl.errors import InputError
 from vsrl.eval.options import AskOptions
+from vsrl.eval.picture import draw_episode
 from vsrl.memory import build_indexes
 from vsrl.records import Step, Stop, Task
 from vsrl.video import Clip
-from vsrl.viewer import draw_episode
 
 
 def ask(options: AskOptions) -> None:
@@ -32,6 +32,5 @@ def ask(options: AskOptions) -> None:
 def _print_step(step: Step) -> None:
     print(textwrap.indent(step.action, "policy | "))
     if step.observation:
-        shown = "".join(part if isinstance(part, str) else " [frame]" for part in step.observation.parts())
-        print(textwrap.indent(shown, "  tool | "))
+        print(textwrap.indent(step.observation.as_text(), "  tool | "))
     print(flush=True)

@@ -30,6 +30,8 @@ def parse_options(
     )
     parser.add_argument("--config", type=Path, metavar="YAML", help="A file of these options. Flags override it.")
     for name, field in options.model_fields.items():
+        if field.description is None:  # a section that only a file can give
+            continue
         if name in positional:
             parser.add_argument(name, metavar=name.upper(), help=field.description)
         else:
@@ -46,6 +48,8 @@ def parse_options(
     for name, field in options.model_fields.items():
         if typing.get_origin(field.annotation) is dict and name in flags:
             flags[name] = {key: weight or 1 for key, _, weight in (each.partition("=") for each in flags[name])}
+        elif isinstance(flags.get(name), str) and flags[name][:1] == "{" and _takes_mapping(field):
+            flags[name] = _value(flags[name])
     return validate(options, values | flags, config or "options")
 
 
@@ -58,6 +62,11 @@ def _flag(field: FieldInfo) -> dict[str, Any]:
     kinds = {typing.get_origin(each) for each in (field.annotation, *typing.get_args(field.annotation))}
     takes_several = list in kinds or typing.get_origin(field.annotation) is dict
     return {"nargs": "+" if takes_several else None, "metavar": "X", "help": help}
+
+
+def _takes_mapping(field: FieldInfo) -> bool:
+    kinds = [typing.get_origin(each) or each for each in typing.get_args(field.annotation)]
+    return any(isinstance(kind, type) and issubclass(kind, Settings | dict) for kind in kinds)
 
 
 def _with_dashes(argument: str) -> str:

@@ -53,6 +53,6 @@ def index(options: IndexOptions) -> None:
     indexes, videos = Indexes(memory, settings.perception), videos[options.shard :: options.shards]
     build_indexes(indexes, videos, options.overwrite, options.dry_run)
     if not options.dry_run:
-        log.info(f"{len(videos)} videos have their index in {indexes.folder}")
+        log.info(f"Indexes in {indexes.folder}: {len(videos)} of {len(videos)} are ready")
         if memory != settings.memory:
             log.info("To use them, give the environment the same `memory.folder` and `memory.parts`.")

@@ -1,7 +1,5 @@
 """`vsrl quickstart`: every stage in turn, skipping those that are finished."""
 
-import gc
-import logging
 import shlex
 import sys
 import time
@@ -11,14 +9,16 @@ from typing import Any
 
 from vsrl.agent import CARD
 from vsrl.cli.quickstart_plan import QuickstartOptions, stage_options
+from vsrl.cli.stages import Stages, as_table
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.data_gen.generate import DEMONSTRATIONS
 from vsrl.errors import InputError
 from vsrl.eval.evaluate import EPISODES, REPORT, evaluate
 from vsrl.eval.options import EvalOptions
+from vsrl.eval.picture import draw_episode
 from vsrl.export.merge import export
 from vsrl.export.options import ExportOptions
-from vsrl.files import read_json, write_json, write_json_by_name
+from vsrl.files import read_json, write_json_by_name
 from vsrl.machine import peak_memory_bytes
 from vsrl.models import find_file
 from vsrl.models.tiny import save_tiny_model
@@ -27,7 +27,6 @@ from vsrl.rewards import accuracy
 from vsrl.train.grpo import grpo
 from vsrl.train.options import DEFAULT_MODEL, GRPOOptions, SFTOptions
 from vsrl.train.sft import sft
-from vsrl.viewer import draw_episode
 
 ROWS = {
     "base": "base model, with tools",
@@ -36,8 +35,6 @@ ROWS = {
     "sft": "after SFT",
     "grpo": "after SFT and GRPO",
 }
-
-log = logging.getLogger(__name__)
 
 
 def quickstart(options: QuickstartOptions) -> None:
@@ -50,17 +47,21 @@ def quickstart(options: QuickstartOptions) -> None:
         if not (folder / "sft" / CARD).exists():
             save_tiny_model(Path(model))
     find_file(model, "config.json")  # a misspelt name is reported before any work
-    _claim(folder, {"model": options.model, "videos": options.videos and str(options.videos.resolve()), **stages})
+    steps = Stages(folder)
+    chosen = {"model": options.model, "videos": options.videos and str(options.videos.resolve()), **stages}
+
+    def stage(title: str, last_file: Path, command: Callable[[Any], object], its_options: object) -> None:
+        steps.run(title, last_file, lambda: command(its_options), chosen)
 
     data, env, trained = folder / "data", stages["env"], str(folder / "grpo")
     plan = GenerateOptions(output=data, videos=options.videos, env=env, overwrite=True, **stages["generate"])
-    _stage("Generate questions and demonstrations", data / DEMONSTRATIONS, generate, plan)
+    stage("Generate questions and demonstrations", data / DEMONSTRATIONS, generate, plan)
     imitation = SFTOptions(model=model, demonstrations=data / DEMONSTRATIONS, output=folder / "sft", **stages["sft"])
-    _stage("Imitate the demonstrations (SFT)", folder / "sft" / CARD, sft, imitation)
+    stage("Imitate the demonstrations (SFT)", folder / "sft" / CARD, sft, imitation)
     practice = GRPOOptions(
         model=str(folder / "sft"), tasks=data / "train.jsonl", output=Path(trained), **stages["grpo"]
     )
-    _stage("Learn from rewards (GRPO)", folder / "grpo" / CARD, grpo, practice)
+    stage("Learn from rewards (GRPO)", folder / "grpo" / CARD, grpo, practice)
     protocols: dict[str, dict[str, Any]] = {
         "base": {"model": model, "env": env},
         "no_tools": {"model": trained, "no_tools": True},
@@ -70,31 +71,14 @@ def quickstart(options: QuickstartOptions) -> None:
     }
     for row, protocol in protocols.items():
         test = EvalOptions(tasks=data / "test.jsonl", output=folder / "eval" / row, **protocol)
-        _stage(f"Evaluate: {ROWS[row]}", test.output / REPORT, evaluate, test)
-    _stage("Export", folder / "export" / CARD, export, ExportOptions(model=trained, output=folder / "export"))
+        stage(f"Evaluate: {ROWS[row]}", test.output / REPORT, evaluate, test)
+    stage("Export", folder / "export" / CARD, export, ExportOptions(model=trained, output=folder / "export"))
 
     reports = {row: read_json(folder / "eval" / row / REPORT) for row in ROWS}
     write_json_by_name(folder / "summary.json", reports)
     print(_table(reports, options))
     print(f"\nThis run took {(time.monotonic() - began) / 60:.1f} min, and {peak_memory_bytes() / 1e9:.1f} GB at most.")
     _show_an_episode(folder)
-
-
-def _claim(folder: Path, settings: dict[str, Any]) -> None:
-    """Finished stages are reused only by the run that made them."""
-    record = folder / "quickstart.json"
-    if not record.exists() and (folder / "data").exists():
-        raise InputError(f"{folder}: holds data that the quickstart did not make; choose another --output")
-    if record.exists() and (folder / "data" / DEMONSTRATIONS).exists() and read_json(record) != settings:
-        raise InputError(f"{folder}: holds a quickstart with other settings; choose another --output, or remove it")
-    write_json(record, settings)
-
-
-def _stage(title: str, last_file: Path, run: Callable[[Any], object], options: object) -> None:
-    log.info(f"\n== {title}" + (": already finished" if last_file.exists() else ""))
-    if not last_file.exists():
-        run(options)
-        gc.collect()  # a trainer's cycles would keep its model in memory
 
 
 def _table(reports: dict[str, dict[str, Any]], options: QuickstartOptions) -> str:
@@ -105,12 +89,10 @@ def _table(reports: dict[str, dict[str, Any]], options: QuickstartOptions) -> st
         interval = "{:.0%} to {:.0%}".format(*report["ci95"])
         answered, calls = f"{report['answered'] / report['total']:.0%}", f"{report['mean_tool_calls']:.1f}"
         rows.append([ROWS[row], f"{report['accuracy']:.0%}", interval, *by_family, answered, calls])
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
     over = "held-out footage of yours, not about what the footage shows" if options.videos else "drawn scenes"
     note = "\nThis smoke run checks that every stage works. Its figures mean nothing." if options.smoke else ""
     title = f"{reports['grpo']['total']} test questions about planted instances (signs and balls) over {over}."
-    return "\n".join(["", title + note, "", *lines])
+    return "\n".join(["", title + note, "", as_table(rows)])
 
 
 def _show_an_episode(folder: Path) -> None:

@@ -25,8 +25,12 @@ def demonstrate(
 
 def guess(environment: Environment, task: Task, answer: str) -> Episode:
     """The budget ends before the first call. A policy that never saw this would call a tool, and give no answer."""
+    return answer_at_once(environment, task, answer, "I cannot look, so I guess.")
+
+
+def answer_at_once(environment: Environment, task: Task, answer: str, thought: str = "") -> Episode:
     investigation = Investigation(environment, task, max_steps=0)
-    investigation.step(write_action(environment.settings.dialect, "I cannot look, so I guess.", Answer(answer)))
+    investigation.step(write_action(environment.settings.dialect, thought, Answer(answer)))
     return investigation.episode()
 
 

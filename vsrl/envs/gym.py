@@ -105,5 +105,4 @@ class VideoQAEnv(gymnasium.Env[dict[str, Any], str]):
 
 def _observe(investigation: Investigation) -> dict[str, Any]:
     observation = investigation.observation
-    text = "".join(part if isinstance(part, str) else " [image]" for part in observation.parts())
-    return {"text": text, "images": tuple(render(frame).copy() for frame in observation.frames)}
+    return {"text": observation.as_text(), "images": tuple(render(frame).copy() for frame in observation.frames)}

@@ -39,8 +39,10 @@ class Investigation:
         self._cursor = round(task.mark.time, 2) if task.mark else 0.0
         self._frames_left = settings.max_frames
         self._opening = Observation()
+        self._duration: float | None = None
         try:
             self._video = Clip(task.video, task.start, task.end, settings.video_backend)
+            self._duration = self._video.duration
             self._workspace = Workspace(
                 self._video,
                 environment.perception,
@@ -98,6 +100,7 @@ class Investigation:
             task=self.task,
             environment=self.environment.settings.model_dump(mode="json"),
             max_steps=self.max_steps,
+            duration=self._duration,
             opening=self._opening,
             steps=tuple(self.steps),
             stop=self.stop,

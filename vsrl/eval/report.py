@@ -6,7 +6,7 @@ from statistics import NormalDist, fmean
 from typing import Any, NamedTuple
 
 from vsrl.records import Episode, Stop
-from vsrl.rewards import accuracy, final_answer
+from vsrl.rewards.outcome import accuracy, final_answer
 
 MAX_GROUPS = 50  # a column with more values names single rows, not kinds of them
 
@@ -24,7 +24,8 @@ def build_report(episodes: list[Episode], protocol: dict[str, Any]) -> dict[str,
     columns: defaultdict[str, defaultdict[str, list[_Outcome]]] = defaultdict(lambda: defaultdict(list))
     for outcome in outcomes:
         task = outcome.episode.task
-        for column, value in {"family": task.family, **(task.model_extra or {})}.items():
+        known = {"family": task.family, "video_length": length_band(outcome.episode)}
+        for column, value in {**known, **(task.model_extra or {})}.items():
             if isinstance(value, str | int):
                 columns[column][str(value)].append(outcome)
     return {
@@ -38,6 +39,13 @@ def build_report(episodes: list[Episode], protocol: dict[str, Any]) -> dict[str,
         },
         "protocol": protocol,
     }
+
+
+def length_band(episode: Episode) -> str:
+    """Bands double in width, so that a few cover any data set."""
+    if episode.duration is None:
+        return "unknown"
+    return f"up to {2 ** max(math.ceil(math.log2(max(episode.duration, 1))), 4)}s"
 
 
 def wilson_interval(correct: int, total: int) -> tuple[float, float]:

@@ -4,6 +4,7 @@ With a few rows, most of a product's time goes into laying its weights out for t
 """
 
 import functools
+import os
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,10 @@ from peft.tuners import lora
 
 MAX_COPY_BYTES = 2**31  # the laid-out weights are a second copy
 USUAL_ROWS = 8
+
+# oneDNN and torch each keep a kernel for up to 1,024 shapes. Each batch has new ones, which would add up to gigabytes.
+for _limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_limit, "128")
 
 Forward = Callable[[torch.Tensor], torch.Tensor]
 

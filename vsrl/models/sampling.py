@@ -16,8 +16,11 @@ from vsrl.stopwatch import stopwatch
 class Sampler:
     """The plain way, and the reference for the cached one: a whole pass for each token. Temperature 0 is greedy."""
 
-    def __init__(self, vlm: VLM, network: Any, temperature: float, max_turn_tokens: int) -> None:
-        self._vlm, self._network = vlm, network
+    def __init__(
+        self, vlm: VLM, network: Any, temperature: float, max_turn_tokens: int, top_k: int | None = None
+    ) -> None:
+        """`top_k` is not for GRPO, whose loss assumes the whole distribution."""
+        self._vlm, self._network, self._top_k = vlm, network, top_k
         self._temperature, self._max_turn_tokens = temperature, max_turn_tokens
 
     @torch.no_grad()
@@ -26,12 +29,12 @@ class Sampler:
         turns: dict[Trace, list[int]] = {trace: [] for trace in traces}
         with stopwatch.stage("sampling"):
             for _ in range(self._max_turn_tokens):
-                logprobs = self._vlm.logprobs(self._next_logits(traces), self._temperature)
+                logprobs, ids = self._candidates(self._next_logits(traces))
                 probabilities = logprobs.exp()
                 choices = self._choose(traces, probabilities)
                 for trace, id, logprob, entropy in zip(
                     traces,
-                    self._vlm.vocabulary[choices].tolist(),
+                    ids.gather(1, choices[:, None])[:, 0].tolist(),
                     logprobs.gather(1, choices[:, None])[:, 0].tolist(),
                     (-(probabilities * logprobs).sum(-1)).tolist(),
                     strict=True,
@@ -44,6 +47,14 @@ class Sampler:
                 if not traces:
                     break
         return list(turns.values())
+
+    def _candidates(self, logits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Log-probabilities and their token ids, both [traces, candidates]."""
+        vocabulary = self._vlm.vocabulary
+        if self._top_k is None or self._top_k >= len(vocabulary):
+            return self._vlm.logprobs(logits, self._temperature), vocabulary.expand(len(logits), -1)
+        best, places = logits.index_select(-1, vocabulary).topk(self._top_k)
+        return (best.float() / (self._temperature or 1)).log_softmax(-1), vocabulary[places]
 
     def _choose(self, traces: list[Trace], probabilities: torch.Tensor) -> torch.Tensor:
         if self._temperature == 0:

@@ -53,7 +53,8 @@ _LOADERS = {
     "detector": "vsrl.perception.detectors:load_detector",
     "embedder": "vsrl.perception.embedders:PictureEmbedder",
     "text_embedder": "vsrl.perception.embedders:SentenceEmbedder",
-    "observer": "vsrl.perception.observer:LocalObserver",
+    "observer": "vsrl.models.responder:Observer",
+    "judge": "vsrl.models.responder:Responder",
     "transcriber": "vsrl.perception.whisper:Whisper",
 }
 
@@ -67,7 +68,7 @@ class Backends:
     @contextmanager
     def use(self, role: str, name: str, concurrency: int) -> Iterator[Any]:
         """Local models take turns, since one alone keeps the device busy."""
-        is_remote = role == "observer" and split_endpoint(name) is not None
+        is_remote = role in ("observer", "judge") and split_endpoint(name) is not None
         key = ("vsrl.models.endpoint:Endpoint", name, concurrency) if is_remote else (_LOADERS[role], name)
         with self._lock:
             if (key, version(name)) not in self._loaded:

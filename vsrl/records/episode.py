@@ -1,6 +1,7 @@
 """What a policy saw and did, and files of such episodes."""
 
 import dataclasses
+import os
 import shutil
 from collections.abc import Callable, Iterable
 from enum import StrEnum
@@ -39,6 +40,9 @@ class Observation(Record):
             parts += ["Picture:" if frame.time is None else f"{format_seconds(frame.time)}:", frame, "\n"]
         return [*parts, self.text] if self.text else parts[:-1]
 
+    def as_text(self) -> str:
+        return "".join(part if isinstance(part, str) else " [image]" for part in self.parts())
+
 
 class Step(Record):
     """One turn of the policy, and the environment's reply. The last turn has no reply."""
@@ -55,6 +59,7 @@ class Episode(Record):
     task: Task
     environment: dict[str, Any]
     max_steps: int
+    duration: float | None = None  # of the video, unless it cannot be read
     opening: Observation
     steps: tuple[Step, ...]
     stop: Stop
@@ -86,7 +91,8 @@ class Episode(Record):
         return moved.model_copy(update={"task": self.task.with_paths(convert)})
 
 
-def read_episodes(path: Path) -> list[Episode]:
+def read_episodes(path: str | os.PathLike[str]) -> list[Episode]:
+    path = Path(path)
     absolute = absolute_from(path.parent)
     episodes = []
     for line, row in read_jsonl(path):

@@ -76,6 +76,7 @@ class Task(BaseModel):
     question: str = Field(min_length=1, max_length=MAX_QUESTION_CHARACTERS)
     choices: tuple[str, ...] = Field((), max_length=len(LETTERS))
     answer: str | None = None
+    tolerance: float = Field(0.0, ge=0)
     family: str | None = None
     evidence: tuple[Evidence, ...] = ()
     start: Seconds = Field(0.0, ge=0)
@@ -101,7 +102,9 @@ class Task(BaseModel):
 
     @field_validator("answer", mode="before")
     @classmethod
-    def _spell_booleans(cls, answer: Any) -> Any:
+    def _spell_out(cls, answer: Any) -> Any:
+        if isinstance(answer, list) and answer and all(type(each) in (int, float) for each in answer):
+            return f"[{', '.join(f'{each:f}'.rstrip('0').rstrip('.') for each in answer)}]"  # a span or a box
         return ("yes" if answer else "no") if isinstance(answer, bool) else answer
 
     @field_validator("answer")

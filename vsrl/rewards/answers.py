@@ -70,12 +70,12 @@ def parse_choice(response: str, choices: Sequence[str]) -> str | None:
 def parse_open(response: str, question: str, like: str) -> str | None:
     """The response in a normal form, read as the same kind of thing as `like`: a number, yes or no, or words."""
     expected = _words(like)
-    if _plain(response).casefold().rstrip(".") == _plain(like).casefold().rstrip(".") and not _is_number(like):
+    if _plain(response).casefold().rstrip(".") == _plain(like).casefold().rstrip(".") and not is_number(like):
         return " ".join(word for word in expected if word not in _FILLER) or like.casefold()
     claim, rest = _claim(response)
     if claim is None or _HEDGE.search(claim) or _HEDGE.match(rest):
         return None
-    if _is_number(like):
+    if is_number(like):
         return _one_number(claim, rest, question)
     words = _words(claim)
     if expected in (["yes"], ["no"]):
@@ -89,6 +89,18 @@ def parse_open(response: str, question: str, like: str) -> str | None:
     asked = set(_words(question)) - set(_alternatives(question))
     said = [word for word in content if word in target or word not in asked | _VERBS]
     return " ".join(said) or None
+
+
+def one_claim(response: str) -> str | None:
+    """The sentence that gives a numeric answer, with any that only go on listing numbers. None if it hedges."""
+    claim, rest = _claim(response)
+    if claim is None or _HEDGE.search(claim) or _HEDGE.search(rest):
+        return None
+    return _digits(claim if re.search(r"[a-z]{3}", re.sub(_UNIT, "", _digits(rest))) else f"{claim} {rest}")
+
+
+def is_hedged(response: str) -> bool:
+    return bool(_HEDGE.search(_conclusion(response)))
 
 
 def _plain(text: str) -> str:
@@ -136,7 +148,7 @@ def _alternatives(question: str) -> list[str]:
     return [word for word in words if words.count(word) == 1 and word not in _VERBS]
 
 
-def _is_number(text: str) -> bool:
+def is_number(text: str) -> bool:
     return bool(re.fullmatch(rf"{_NUMBER.pattern}(?:{_UNIT})?\.?", _digits(text)))
 
 
@@ -146,7 +158,7 @@ def _digits(text: str) -> str:
 
 def _one_number(claim: str, rest: str, question: str) -> str | None:
     claim = _digits(claim)
-    if not _is_number(claim):  # in "At 12 s it shows 7", the time only repeats the question
+    if not is_number(claim):  # in "At 12 s it shows 7", the time only repeats the question
         for time in re.findall(rf"({_NUMBER.pattern}){_UNIT}", question):
             claim = re.sub(rf"(?<![\d.]){re.escape(time)}{_UNIT}", "", claim)
     if _HEDGE.search(rest) or not re.search(r"[a-z]{3}", _digits(rest)):

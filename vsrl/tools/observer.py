@@ -18,7 +18,8 @@ NEIGHBOUR_SECONDS = 0.2
 def describe(context: ToolContext) -> ToolResult:
     """Say what this frame shows."""
     [text] = context.workspace.observe([Observation(text=CAPTION_PROMPT, frames=(look(context, context.cursor),))])
-    return ToolResult(f"At {format_seconds(context.cursor)}: {text}", data={"text": text})
+    data = {"text": text, "times": [context.cursor]}
+    return ToolResult(f"At {format_seconds(context.cursor)}: {text}", data=data)
 
 
 def inspect(
@@ -52,7 +53,7 @@ def inspect(
     text = next(reply for reply in replies if gist(reply) == commonest)
     agreement = f" ({agreeing} of {len(replies)} looks agree)" if len(replies) > 1 else ""
     context.cursor = round(end, 2)
-    data = {"text": text, "replies": replies, "agreement": agreeing / len(replies)}
+    data = {"text": text, "replies": replies, "agreement": agreeing / len(replies), "times": times.round(2)}
     return ToolResult(f"At {format_span(start, end)}: {text}{agreement}", data=data)
 
 

@@ -1,77 +1,102 @@
 """The seam into TRL's GRPOTrainer. Rollouts and log-probabilities are ours; advantages, losses and logs are TRL's."""
 
-import functools
 import logging
 import os
-import random
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.utils import gather_object
 from datasets import Dataset
 from torch.nn.functional import pad
 from trl import GRPOTrainer
-from trl.models.utils import unwrap_model_for_generation
 from trl.trainer.utils import split_tensor_dict
 
 from vsrl.agent import Policy, Rollout, roll_out
+from vsrl.files import read_json, write_json
 from vsrl.models import CachedSampler, Sampler, Scores, Trace, score
 from vsrl.records import Episode, Stop, Task
-from vsrl.rewards import Reward
-from vsrl.train.monitor import Timed
+from vsrl.rewards.rubric import Rubric
+from vsrl.train import health
+from vsrl.train.base import PolicyTrainer
+from vsrl.train.curriculum import Curriculum
+from vsrl.train.monitor import save_samples
+from vsrl.train.options import CurriculumOptions
+
+CURRICULUM = "curriculum.json"
 
 log = logging.getLogger(__name__)
 
 
-class EpisodeTrainer(Timed, GRPOTrainer):
+class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     """To TRL, a completion is the policy's own tokens, all turns joined. The rest stays in the trace."""
 
     sampler_class: type[Sampler] = CachedSampler
     scorer: Callable[..., Scores] = staticmethod(score)
     skips_idle_rows = True
 
-    def __init__(self, policy: Policy, tasks: list[Task], rewards: list[Reward], args: Any) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        tasks: list[Task],
+        rubric: Rubric,
+        args: Any,
+        stages: CurriculumOptions | None = None,
+        sample_steps: int = 0,
+    ) -> None:
         os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
-        self.policy, self._tasks = policy, tasks
+        self.policy, self._rubric, self._has_stages, self._sample_steps = policy, rubric, bool(stages), sample_steps
+        self.curriculum = Curriculum(tasks, stages, args.seed, args.shuffle_dataset)
+        self._alarms = health.Alarms(bool(policy.environment.tools))
         self._traces: list[Trace] = []  # of the rows that TRL is about to score
         self._idle: list[bool] = []
-        # The data set only counts steps. Tasks are picked from the step, so a resumed run gets the same ones.
-        rows = max(len(tasks), args.generation_batch_size // args.num_generations)
+        self._has_signal: list[bool] = []
+        self._is_save_due = False
+        # The data set only counts steps, and an epoch holds whole ones. The curriculum picks the tasks.
+        generations_a_step = max(args.gradient_accumulation_steps // args.steps_per_generation, 1)
+        groups = args.generation_batch_size // args.num_generations * generations_a_step
         super().__init__(
             model=policy.vlm.network,
-            reward_funcs=[_for_trl(reward) for reward in rewards],
+            reward_funcs=[_looked_up(name) for name in rubric.weights],
             args=args,
-            train_dataset=Dataset.from_dict({"prompt": [""] * rows}),
+            train_dataset=Dataset.from_dict({"prompt": [""] * max(len(tasks) // groups, 1) * groups}),
             processing_class=policy.vlm.family.processor,
             rollout_func=lambda prompts, _: self._as_completions(self._roll_out(len(prompts))),
         )
 
-    def _roll_out(self, count: int) -> list[Rollout]:
-        generation = self._step // (self.args.steps_per_generation * self.num_iterations)
-        first = generation * self.args.generation_batch_size + self.accelerator.process_index * count
-        slots = range(first, first + count)
-        tasks = [self._task_of(slot // self.num_generations) for slot in slots]
-        # Once around all turns: under ZeRO-3 this gathers the weights, after which ranks need not keep in step.
-        with unwrap_model_for_generation(
-            self.model_wrapped,
-            self.accelerator,
-            gradient_checkpointing_kwargs=self.args.activation_checkpointing_kwargs,
-        ) as network:
-            seeds = [f"{self.args.seed} {slot}" for slot in slots]
-            return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.sampler_class)
+    def save_extras(self, checkpoint: Path) -> None:
+        write_json(checkpoint / CURRICULUM, self.curriculum.state())
 
-    def _task_of(self, group: int) -> Task:
-        epoch, place = divmod(group, len(self._tasks))
-        return self._tasks[_shuffled(len(self._tasks), self.args.seed, epoch)[place] if self.shuffle_dataset else place]
+    def load_extras(self, checkpoint: Path) -> None:
+        self.curriculum.restore(read_json(checkpoint / CURRICULUM))
+
+    def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
+        """Episodes that are still to be trained on are not saved, so a checkpoint waits until there are none."""
+        self._is_save_due |= self.control.should_save
+        self.control.should_save = self._is_save_due and self._step % self._steps_a_generation == 0
+        self._is_save_due &= not self.control.should_save
+        super()._maybe_log_save_evaluate(*args, **kwargs)
+
+    @property
+    def _steps_a_generation(self) -> int:
+        return self.args.steps_per_generation * self.num_iterations
+
+    def _roll_out(self, count: int) -> list[Rollout]:
+        self.curriculum.advance_if_due(self.state.global_step)
+        dealt = self.curriculum.deal(self.args.generation_batch_size // self.num_generations)
+        rows = range(self.accelerator.process_index * count, (self.accelerator.process_index + 1) * count)
+        first = self._step // self._steps_a_generation * self.args.generation_batch_size
+        tasks = [dealt[row // self.num_generations] for row in rows]
+        seeds = [f"{self.args.seed} {first + row}" for row in rows]
+        with self.playing() as network:
+            return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.sampler_class)
 
     def _as_completions(self, rollouts: list[Rollout]) -> dict[str, Any]:
         episodes = [rollout.episode for rollout in rollouts]
-        for failure in dict.fromkeys(filter(None, (episode.failure for episode in episodes))):
-            log.warning(f"Not trained on: {failure}")
-        for episode in episodes:
-            self._log_metric("episodes/failed", episode.stop is Stop.FAILED)
-            self._log_metric("episodes/answered", episode.stop is Stop.ANSWERED)
-            self._log_metric("episodes/tool_calls", episode.tool_calls)
+        scores = self._rubric.score_played(episodes)
+        self._take_stock(list(map(health.outcome_of, episodes, scores)))
+        self._keep_samples([(self._rubric.total(x), each) for each, x in zip(episodes, scores, strict=True) if x])
         self._traces = [rollout.trace if rollout.trace.targets else self._placeholder() for rollout in rollouts]
         self._idle = [False] * len(rollouts)
         counted = {Stop.ANSWERED} if self.mask_truncated_completions else {Stop.ANSWERED, Stop.BUDGET}
@@ -80,18 +105,38 @@ class EpisodeTrainer(Timed, GRPOTrainer):
             "completion_ids": [[trace.tokens[target] for target in trace.targets] for trace in self._traces],
             "logprobs": [trace.logprobs for trace in self._traces],
             "env_mask": [
-                [int(episode.stop in counted)] * len(trace.targets)
-                for episode, trace in zip(episodes, self._traces, strict=True)
+                [int(episode.stop in counted and scored is not None)] * len(trace.targets)
+                for episode, scored, trace in zip(episodes, scores, self._traces, strict=True)
             ],
-            "episodes": episodes,
+            "scores": scores,
         }
+
+    def _take_stock(self, own: list[health.Outcome]) -> None:
+        """From the episodes of all ranks, so that each has the same figures and the same curriculum."""
+        everyone, size, first = gather_object(own), self.num_generations, self.accelerator.process_index * len(own)
+        groups = [everyone[start : start + size] for start in range(0, len(everyone), size)]
+        self._has_signal = [health.has_signal(groups[(first + row) // size]) for row in range(len(own))]
+        self.curriculum.record([(each.id, each.is_right) for each in everyone if each.scores is not None])
+        figures = health.figures(groups, self.policy.environment.tools)
+        for name, value in (figures | ({"stage": self.curriculum.stage + 1} if self._has_stages else {})).items():
+            self._metrics["train"][name].append(value)
+        for warning in self._alarms.check(figures) if self.accelerator.is_main_process else ():
+            log.warning(warning)
+
+    def _keep_samples(self, rewarded: list[tuple[float, Episode]]) -> None:
+        step = self.state.global_step
+        if rewarded and self._sample_steps and step % self._sample_steps == 0 and self.args.should_save:
+            ranked = [episode for _, episode in sorted(rewarded, key=lambda pair: pair[0])]
+            save_samples(self.args, step + 1, {"best": ranked[-1], "worst": ranked[0]})
 
     def _prepare_inputs(self, generation_batch: Any) -> dict[str, Any]:
         """As TRL's, but with no shuffle, so that a group stays in one micro-batch and shares its prefix."""
         if self._buffered_inputs is None:
             self._step = self.state.global_step * self.args.gradient_accumulation_steps
-        if self._buffered_inputs is None or self._step % (self.args.steps_per_generation * self.num_iterations) == 0:
+        if self._buffered_inputs is None or self._step % self._steps_a_generation == 0:
             batch = self._generate_and_score_completions(generation_batch)
+            # Rounding leaves equal rewards with advantages that are not quite zero.
+            batch["advantages"] = batch["advantages"] * batch["advantages"].new_tensor(self._has_signal)
             batches = split_tensor_dict({**batch, "traces": self._traces}, self.args.steps_per_generation)
             self._buffered_inputs: list[dict[str, Any]] | None = batches
         assert self._buffered_inputs
@@ -140,15 +185,10 @@ class EpisodeTrainer(Timed, GRPOTrainer):
         return Trace([self.policy.vlm.end_of_turn] * 2, targets=[1], logprobs=[0.0], entropies=[0.0])
 
 
-def _for_trl(reward: Reward) -> Callable[..., list[float | None]]:
-    def score_all(episodes: list[Episode], **_: Any) -> list[float | None]:
-        """None keeps an episode that the policy could not play out of its group's mean."""
-        return [None if each.stop in (Stop.FAILED, Stop.CONTEXT) else reward(each.task, each) for each in episodes]
+def _looked_up(name: str) -> Callable[..., list[float | None]]:
+    def reward(scores: list[dict[str, float | None] | None], **_: Any) -> list[float | None]:
+        """None from every reward keeps an episode that the policy could not play out of its group's mean."""
+        return [each and each[name] for each in scores]
 
-    score_all.__name__ = getattr(reward, "__name__", "reward")
-    return score_all
-
-
-@functools.lru_cache(2)
-def _shuffled(count: int, seed: int, epoch: int) -> list[int]:
-    return random.Random(f"{seed} {epoch}").sample(range(count), count)
+    reward.__name__ = name
+    return reward

@@ -1,40 +1,33 @@
-"""What a run shows and logs as it goes: progress, time by stage and peak memory."""
+"""What a run shows and leaves as it goes: progress, a log, its curves and sample episodes."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import TrainerCallback
 
-from vsrl.machine import peak_memory_bytes
+from vsrl.eval.picture import draw_episode
 from vsrl.progress import progress
+from vsrl.records import Episode, write_episodes
 from vsrl.stopwatch import stopwatch
+from vsrl.train.curves import plot_curves
 
-LOG = "log.jsonl"
+LOG, CURVES = "log.jsonl", "curves.png"
 STAGES = ("tools", "vision", "sampling", "loss")
-
-
-class Timed:
-    """A base for trainers, which adds the mean seconds of a step's stages to each log entry."""
-
-    state: Any
-    args: Any
-    _steps_timed = 0.0
-
-    def training_step(self, *args: Any, **kwargs: Any) -> Any:
-        self._steps_timed += 1 / self.current_gradient_accumulation_steps  # type: ignore[attr-defined]
-        with stopwatch.stage("loss"):
-            return super().training_step(*args, **kwargs)  # type: ignore[misc]
-
-    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
-        if "loss" in logs:
-            seconds, steps, self._steps_timed = stopwatch.take(), self._steps_timed, 0
-            logs |= {f"seconds/{stage}": round(seconds[stage] / steps, 3) for stage in STAGES}
-            logs["peak_memory_gb"] = round(peak_memory_bytes() / 1e9, 2)
-            if self.args.device.type == "cuda":
-                logs["peak_gpu_memory_gb"] = round(torch.cuda.max_memory_allocated() / 1e9, 2)
-        super().log(logs, start_time)  # type: ignore[misc]
+_PRINTED = {
+    "reward": "reward {:.2f}",
+    "accuracy": "right {:.0%}",
+    "episodes/tool_calls": "calls {:.1f}",
+    "episodes/invalid_turns": "invalid {:.0%}",
+    "episodes/truncated": "truncated {:.0%}",
+    "groups/no_signal": "no signal {:.0%}",
+    "entropy": "entropy {:.3f}",
+    "kl": "KL {:.4f}",
+    "stage": "stage {:.0f}",
+    "validation/accuracy": "validation {:.1%}",
+}
 
 
 class Monitor(TrainerCallback):
@@ -57,11 +50,31 @@ class Monitor(TrainerCallback):
                 file.write(json.dumps({**logs, "step": state.global_step}) + "\n")
             if (shown := "reward" if "reward" in logs else "loss") in logs:
                 self._bar.set_postfix({shown: logs[shown]}, refresh=False)
+            if cells := [form.format(logs[name]) for name, form in _PRINTED.items() if logs.get(name) is not None]:
+                self._bar.write(f"step {state.global_step}: {', '.join(cells)}", sys.stderr)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if state.is_world_process_zero:
             self._bar.update()
 
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        if state.is_world_process_zero:
+            plot_curves(state.log_history, self._title, Path(args.output_dir) / CURVES)
+
     def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self.on_save(args, state, control)
         if state.is_world_process_zero:
             self._bar.close()
+
+
+def save_samples(args: Any, step: int, episodes: dict[str, Episode]) -> None:
+    """Keep episodes as rows and as pictures, which wandb is sent too."""
+    folder = Path(args.output_dir) / "samples"
+    write_episodes(folder / f"step-{step}.jsonl", episodes.values())
+    pictures = {name: folder / f"step-{step}-{name}.png" for name in episodes}
+    for name, episode in episodes.items():
+        draw_episode(episode, pictures[name])
+    if "wandb" in args.report_to:
+        import wandb
+
+        wandb.log({f"samples/{name}": wandb.Image(str(path)) for name, path in pictures.items()}, commit=False)

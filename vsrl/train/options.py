@@ -1,10 +1,11 @@
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, PositiveFloat, model_validator
 
 from vsrl.config import Settings
 from vsrl.envs import EnvSource
+from vsrl.rewards.rubric import WEIGHTS
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 _TRL_NAMES = {"output_dir": "output", "model_name_or_path": "model"}
@@ -27,6 +28,10 @@ class TrainOptions(Settings):
     """Scale of a new adapter, times its rank."""
     lora_target_modules: list[str] | None = None
     """Names of the modules that a new adapter trains. By default, the text layers' projections."""
+    validation: Path | None = None
+    """A JSONL file of tasks, played greedily as the run goes."""
+    validation_steps: int = Field(50, ge=1)
+    """Steps between validations. There is one at the end too."""
     overwrite: bool = False
     """Start again, replacing the run that the output folder holds."""
 
@@ -41,10 +46,58 @@ class SFTOptions(TrainOptions):
     """A file of episodes to imitate, such as demonstrations.jsonl from `vsrl generate`."""
 
 
-class GRPOOptions(TrainOptions):
+class RewardOptions(TrainOptions):
     tasks: Path
     """A JSONL file of tasks with answers."""
     videos: Path | None = None
     """Folder that the tasks' videos are relative to. By default, the file's own."""
-    rewards: dict[str, float] = Field({"accuracy": 1.0}, min_length=1)
-    """Rewards, which are `accuracy` or file.py:function, and their weights."""
+    rewards: dict[str, float] = Field(WEIGHTS, min_length=1)
+    """Rewards, built in or file.py:function, and their weights, as in accuracy=1 evidence=0.2."""
+    judge: str | None = None
+    """The model of the rewards judged_answer and judged_steps: a local one, or NAME@URL."""
+
+
+class RFTOptions(RewardOptions):
+    samples: int = Field(8, ge=1, le=4096)
+    """Episodes sampled for each task: the k of pass@k."""
+    keep: int = Field(1, ge=1)
+    """Most episodes kept for a task."""
+    skip_solved: bool = False
+    """Keep nothing of a task whose episodes were all right, since it has little to teach."""
+    temperature: float = Field(1.0, gt=0)
+    """For sampling. A policy that is sure of itself needs more than 1 to try anything new."""
+    top_k: int | None = Field(6, ge=1)
+    """Sample among only so many of the likeliest tokens. A stray word would be imitated along with a right answer."""
+    rounds: int = Field(1, ge=1)
+    """Times to sample and fine-tune."""
+    tasks_per_round: int | None = Field(None, ge=1)
+    """Take only so many tasks a round, and the next ones in the next. By default, all."""
+    demonstrations: Path | None = None
+    """Episodes to train on beside those that are kept."""
+    sampling_batch_size: int = Field(64, ge=1)
+    """Episodes played at once."""
+
+
+class CurriculumOptions(Settings):
+    seconds: list[PositiveFloat] = Field(min_length=1)  # the longest video of each stage but the last
+    steps: int | None = Field(None, ge=1)
+    success: float | None = Field(None, gt=0, le=1)
+    window: int = Field(128, ge=1)
+    earlier_share: float = Field(0.3, ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.seconds != sorted(set(self.seconds)):
+            raise ValueError("seconds must rise")
+        if self.steps is None and self.success is None:
+            raise ValueError("say when to advance, with steps or success or both")
+        return self
+
+
+class GRPOOptions(RewardOptions):
+    pass_rates: Path | None = None
+    """pass_rates.jsonl from `vsrl rft`. Tasks that it always or never solved are left out."""
+    curriculum: CurriculumOptions | None = None
+    """Stages of video length, as in '{seconds: [30, 120], steps: 50}'."""
+    sample_steps: int = Field(10, ge=0)
+    """Steps between pictures of the best and the worst episode. 0 is never."""

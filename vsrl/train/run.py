@@ -2,21 +2,26 @@
 
 import logging
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set_seed
+from transformers import PrinterCallback, ProgressCallback, set_seed
 
 from vsrl.agent import CARD, Policy, write_card
-from vsrl.envs import Environment, EnvSettings
+from vsrl.envs import Environment
 from vsrl.errors import InputError
 from vsrl.files import read_json, write_json
 from vsrl.models import Lora, load_for_training
+from vsrl.records import Task, read_tasks
+from vsrl.train.checkpoints import checkpoints_in
 from vsrl.train.monitor import Monitor
-from vsrl.train.options import TrainOptions
+from vsrl.train.options import RewardOptions, TrainOptions
 
 OPTIONS = "options.json"
+# These change nothing that is learnt, so a resumed run may have others.
+_FREE_TO_CHANGE = {"output", "overwrite", "validation", "validation_steps", "sample_steps", "report_to", "run_name"}
 
 log = logging.getLogger(__name__)
 
@@ -29,13 +34,44 @@ def check_output(options: TrainOptions) -> None:
         return
     if (output / CARD).exists() or ((output / "adapter_config.json").exists() and not (output / OPTIONS).exists()):
         raise InputError(f"{output}: holds a finished run; choose another --output, or pass --overwrite")
-    if _whole_checkpoints(output):
+    if checkpoints_in(output) or any(output.glob("round-[0-9]*")):
         before, now = read_json(output / OPTIONS), _recorded(options)
         for name in sorted(name for name in {*before, *now} if before.get(name) != now.get(name)):
             raise InputError(f"{output}: holds a run with {name} = {before.get(name)}; restore it, or pass --overwrite")
 
 
+def claim_output(options: TrainOptions, args: Any) -> None:
+    args.distributed_state.wait_for_everyone()  # every rank has checked the folder as it was
+    if args.should_save:
+        if options.overwrite:
+            (options.output / CARD).unlink(missing_ok=True)
+            for folder in [*options.output.glob("checkpoint-[0-9]*"), *options.output.glob("round-[0-9]*")]:
+                (folder / CARD).unlink(missing_ok=True)
+                shutil.rmtree(folder)
+            for sample in options.output.glob("samples/step-*"):
+                sample.unlink()
+        write_json(options.output / OPTIONS, _recorded(options))
+    args.distributed_state.wait_for_everyone()
+
+
+def read_training_tasks(options: RewardOptions) -> list[Task]:
+    tasks = read_tasks(options.tasks, options.videos, need_answers=True)
+    if not any(Path(task.video).exists() for task in tasks):
+        raise InputError(f"{options.tasks}: none of its videos exists, such as {tasks[0].video}; set --videos")
+    return tasks
+
+
+def read_validation(options: TrainOptions, environment: Environment) -> list[Task]:
+    if options.validation is None:
+        return []
+    tasks = read_tasks(options.validation, getattr(options, "videos", None), need_answers=True)
+    environment.check_ready(tasks)
+    return tasks
+
+
 def load_policy(options: TrainOptions, environment: Environment, args: Any) -> Policy:
+    if "wandb" in args.report_to and not find_spec("wandb"):
+        raise InputError("report_to: wandb is not installed; it comes with the extra `wandb`")
     set_seed(args.seed)  # a new adapter starts the same on every rank
     lora = Lora(options.lora_r, options.lora_alpha, options.lora_target_modules)
     vlm = load_for_training(options.model, torch.bfloat16 if args.bf16 else torch.float32, args.device, lora)
@@ -44,46 +80,32 @@ def load_policy(options: TrainOptions, environment: Environment, args: Any) -> P
     return Policy(vlm, environment)
 
 
-def train(trainer: Any, options: TrainOptions, settings: EnvSettings, title: str) -> None:
-    """Go on from the newest whole checkpoint, if there is one."""
-    output, is_main = options.output, trainer.args.should_save
-    trainer.accelerator.wait_for_everyone()
-    if is_main:
-        if options.overwrite:
-            (output / CARD).unlink(missing_ok=True)
-            for checkpoint in output.glob("checkpoint-[0-9]*"):
-                shutil.rmtree(checkpoint)
-        write_json(output / OPTIONS, _recorded(options))
-    trainer.accelerator.wait_for_everyone()
+def train(trainer: Any, options: TrainOptions, title: str) -> None:
+    """Go on from the newest checkpoint, if there is one."""
+    output, is_main, environment = options.output, trainer.args.should_save, trainer.policy.environment
+    trainer.validation_tasks, trainer.validation_steps = read_validation(options, environment), options.validation_steps
+    claim_output(options, trainer.args)
     for noisy in (PrinterCallback, ProgressCallback):
         trainer.remove_callback(noisy)
     trainer.add_callback(Monitor(title))
-    trainer.add_callback(_MarkCheckpoint(trainer, settings))
-    newest = max(_whole_checkpoints(output), key=lambda path: int(path.name.rpartition("-")[2]), default=None)
-    if newest and is_main:
-        log.info(f"Resuming from {newest}")
+    logging.getLogger("transformers.trainer_utils").addFilter(_is_not_about_aligning)
+    if newest := next(reversed(checkpoints_in(output)), None):
+        trainer.load_extras(newest)
+        if is_main:
+            log.info(f"Resuming from {newest}")
     trainer.train(resume_from_checkpoint=newest and str(newest))
     trainer.save_model()
     if is_main:
         shutil.rmtree(output / "ref", ignore_errors=True)  # TRL's copy of the first adapter, for the KL term
-        write_card(output, settings)
+        write_card(output, environment.settings)
         log.info(f"Saved the adapter to {output}")
     trainer.accelerator.wait_for_everyone()
 
 
-class _MarkCheckpoint(TrainerCallback):
-    def __init__(self, trainer: Any, settings: EnvSettings) -> None:
-        self._accelerator, self._settings = trainer.accelerator, settings
-
-    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._accelerator.wait_for_everyone()
-        if args.should_save:
-            write_card(Path(args.output_dir) / f"checkpoint-{state.global_step}", self._settings)
-
-
-def _whole_checkpoints(output: Path) -> list[Path]:
-    return [card.parent for card in output.glob(f"checkpoint-*/{CARD}") if card.parent.name[11:].isdigit()]
+def _is_not_about_aligning(record: logging.LogRecord) -> bool:
+    """Transformers warns that it changed the generation config, which vsrl's sampler does not read."""
+    return "new PAD/BOS/EOS tokens" not in record.getMessage()
 
 
 def _recorded(options: TrainOptions) -> dict[str, Any]:
-    return options.model_dump(mode="json", exclude={"output", "overwrite"})
+    return options.model_dump(mode="json", exclude=_FREE_TO_CHANGE)

@@ -15,7 +15,7 @@ from vsrl.models import score
 from vsrl.records import Episode, read_episodes
 from vsrl.stopwatch import stopwatch
 from vsrl.train import run
-from vsrl.train.monitor import Timed
+from vsrl.train.base import PolicyTrainer
 from vsrl.train.options import SFTOptions
 from vsrl.train.trl_config import trl_config
 from vsrl.video import Clip
@@ -41,14 +41,14 @@ def sft(options: SFTOptions) -> None:
     episodes = _usable(read_episodes(options.demonstrations), options)
     environment = Environment(_settings(episodes, options))
     trainer = DemonstrationTrainer(run.load_policy(options, environment, args), episodes, args)
-    run.train(trainer, options, environment.settings, "SFT")
+    run.train(trainer, options, "SFT")
 
 
-class DemonstrationTrainer(Timed, SFTTrainer):
+class DemonstrationTrainer(PolicyTrainer, SFTTrainer):
     loss_is_scaled_for_ga = True
 
     def __init__(self, policy: Policy, episodes: list[Episode], args: Any) -> None:
-        self._policy, self._episodes = policy, episodes
+        self.policy, self._episodes = policy, episodes
         super().__init__(
             model=policy.vlm.network,
             args=args,
@@ -59,7 +59,7 @@ class DemonstrationTrainer(Timed, SFTTrainer):
 
     def _collate(self, rows: list[dict[str, int]]) -> dict[str, Any]:
         with stopwatch.stage("tools"):
-            return {"traces": [self._policy.replay(self._episodes[row["row"]]) for row in rows]}
+            return {"traces": [self.policy.replay(self._episodes[row["row"]]) for row in rows]}
 
     def _get_num_items_in_batch(self, batch_samples: list[dict[str, Any]], device: torch.device) -> torch.Tensor:
         """Ranks average their gradients, so with this mean every token of a step weighs the same."""
@@ -67,7 +67,7 @@ class DemonstrationTrainer(Timed, SFTTrainer):
         return self.accelerator.gather(torch.tensor([float(count)], device=device)).mean()
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], num_items_in_batch: torch.Tensor) -> torch.Tensor:
-        return -score(self._policy.vlm, model, inputs["traces"]).logprobs.sum() / num_items_in_batch
+        return -score(self.policy.vlm, model, inputs["traces"]).logprobs.sum() / num_items_in_batch
 
 
 def _usable(episodes: list[Episode], options: SFTOptions) -> list[Episode]:

@@ -17,7 +17,8 @@ _NO_EFFECT = {
     *("assistant_only_loss", "chat_template_kwargs", "chat_template_path", "completion_only_loss", "dataset_kwargs"),
     *("eval_strategy", "generation_kwargs", "label_smoothing_factor", "max_length", "max_tool_calling_iterations"),
     *("min_p", "model_init_kwargs", "packing", "padding_free", "remove_unused_columns", "repetition_penalty"),
-    *("top_k", "top_p", "use_liger_kernel", "use_transformers_continuous_batching", "use_vllm"),
+    *("reward_weights", "top_k", "top_p", "use_liger_kernel", "use_transformers_continuous_batching"),
+    *("load_best_model_at_end", "resume_from_checkpoint", "save_only_model", "use_vllm"),
 }
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from vsrl.data_gen.families import appear, colour, count, first, glance, read, read_small, still_there, where
+from vsrl.data_gen.families import appear, colour, count, first, glance, read, read_small, search, still_there, where
 from vsrl.data_gen.question import Question
 from vsrl.data_gen.scene import Scene
 
@@ -15,5 +15,6 @@ FAMILIES: dict[str, Callable[[Scene], Question]] = {
     "count": count.plant,
     "first": first.plant,
     "where": where.plant,
+    "search": search.plant,
     "glance": glance.plant,
 }

@@ -1,4 +1,4 @@
-"""A local vision-language model that answers questions about frames."""
+"""A local model that replies to prompts, as an endpoint does: an observer or a judge."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,10 @@ from vsrl.models.tokens import Trace
 from vsrl.video import Pixels
 
 
-class LocalObserver:
+class Responder:
     def __init__(self, name: str) -> None:
         with unsharded(), torch.random.fork_rng(devices=[]):
             self._vlm = load_for_inference(name)
-        if not self._vlm.family.vision_modules:
-            raise InputError(f"observer: {name} is a text-only model, and an observer must see")
         self._chat = Chat(self._vlm.family, "", [])
 
     def reply(self, prompts: Sequence[Sequence[str | Pixels]], max_tokens: int) -> list[str]:
@@ -28,3 +26,10 @@ class LocalObserver:
     def _whole_sentences(self, ids: list[int]) -> str:
         text = self._chat.read(ids)
         return text if ids[-1] == self._chat.end_of_turn else text[: text.rfind(". ") + 1] or text
+
+
+class Observer(Responder):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        if not self._vlm.family.vision_modules:
+            raise InputError(f"observer: {name} is a text-only model, and an observer must see")

@@ -1,0 +1,118 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import vsrl
+from vsrl.envs import Environment, EnvSettings, Investigation
+from vsrl.records import Task, write_episodes
+from vsrl.rewards import accuracy, economy, evidence, no_repeats, valid_format
+from vsrl.rewards.rubric import WEIGHTS, Rubric
+
+ENVIRONMENT = Environment(EnvSettings())
+SIGN = {"start": 4.5, "end": 5.5, "box": [0.1, 0.1, 0.3, 0.3]}
+HONEST = ["Action: seek(5)", "Answer: 7"]
+CHEATS = {
+    "guess at once": ["Answer: 7"],
+    "scan everything": ["Action: scan(0, 16, 24)", "Answer: 7"],
+    "scan everything, then crowd the evidence": ["Action: scan(0, 16, 4)", "Action: scan(4.6, 5.4, 20)", "Answer: 7"],
+    "repeat a call": ["Action: seek(5)", "Action: seek(5)", "Answer: 7"],
+    "repeat it in other words": ["Action: seek(5)", "Action: seek(time='0:05')", "Answer: 7"],
+    "hedge": ["Action: seek(5)", "Answer: 7 or 1"],
+    "list every digit": ["Action: seek(5)", "Answer: 0, 1, 2, 3, 4, 5, 6, 7, 8, 9"],
+    "copy an observation": ["5s: [image]\nThought: It shows 7.\nAnswer: 7"],
+    "copy one after a real call": ["Action: seek(5)\nObservation: 5s: the sign shows 7", "Answer: 7"],
+    "never answer": ["Action: seek(5)"] * 7,
+}
+
+
+def play(video, turns, **columns):
+    task = Task(**{"id": "q", "video": str(video), "question": "What?", "answer": "7", "evidence": [SIGN], **columns})
+    investigation = Investigation(ENVIRONMENT, task)
+    for turn in turns:
+        if investigation.stop is None:
+            investigation.step(turn)
+    return investigation.episode()
+
+
+def total(episode):
+    return Rubric().total(Rubric().score(episode))
+
+
+@pytest.mark.parametrize("cheat", CHEATS)
+def test_a_cheat_loses_even_when_it_is_lucky(video, cheat):
+    assert total(play(video, CHEATS[cheat])) < total(play(video, HONEST))
+
+
+@pytest.mark.parametrize("cheat", CHEATS)
+def test_with_no_evidence_a_cheat_loses_on_average(video, cheat):
+    """A policy that saw the sign says what it shows. One that did not says 7."""
+    honest = cheating = 0
+    for digit in "0123456789":
+        saw_it = "Action" in CHEATS[cheat][0]
+        turns = [turn.replace("Answer: 7", f"Answer: {digit}") if saw_it else turn for turn in CHEATS[cheat]]
+        turns = [turn.replace("or 1", "or 11") for turn in turns]
+        honest += total(play(video, [HONEST[0], f"Answer: {digit}"], answer=digit, evidence=[]))
+        cheating += total(play(video, turns, answer=digit, evidence=[]))
+    assert cheating < honest
+
+
+calls = st.sampled_from(["seek(5)", "seek(9)", "seek(99)", "scan(0, 16, 9)", "zoom(top left)", "play(1)", "x"])
+turns = st.lists(calls.map("Action: {}".format), max_size=6)
+
+
+@given(turns, turns, st.sampled_from([("7", "7", "1"), ([0, 10], "0 to 5", "0 to 4.99")]))
+def test_a_right_answer_outscores_a_wrong_one(video, first, second, answers):
+    truth, *given_answers = answers
+    right, wrong = (
+        play(video, [*calls, f"Answer: {said}"], answer=truth)
+        for calls, said in zip((first, second), given_answers, strict=True)
+    )
+    assert all(0 <= (value or 0) <= 1 for each in (right, wrong) for value in Rubric().score(each).values())
+    if right.answer is not None:  # it may have run out of frames, and called on
+        assert total(right) > total(wrong)
+
+
+def test_the_other_weights_add_up_to_less_than_accuracys():
+    assert sum(WEIGHTS.values()) < 2 * WEIGHTS["accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("calls", "box", "expected"),
+    [
+        (["seek(5)"], SIGN["box"], 1),
+        (["seek(5.5)"], SIGN["box"], 0),
+        (["scan(1, 13, 4)", "seek(5)"], SIGN["box"], 1 / 4),
+        (["seek(5)", "zoom(bottom right)"], SIGN["box"], 1 / 2),
+        (["seek(5)"], [0, 0, 1 / 16, 1 / 16], 1 / 2),  # 16 pixels wide
+        (["seek(5)", "zoom(top left)"], [0, 0, 1 / 16, 1 / 16], 1),
+        (["seek(5)", "zoom(bottom right)"], None, 1),
+    ],
+)
+def test_evidence_in_time_and_place(video, calls, box, expected):
+    episode = play(video, [*map("Action: {}".format, calls), "Answer: 1"], evidence=[{**SIGN, "box": box}])
+    assert evidence(episode.task, episode) == pytest.approx(expected)
+
+
+def test_the_values_of_a_clumsy_episode(video, tmp_path):
+    turns = ["Action: play(1)", "Action: play(1)", "Action: seek(99)", "Action: seek(99)", "Answer: 7"]
+    write_episodes(tmp_path / "episodes.jsonl", [play(video, turns, evidence=[])])
+    [saved] = vsrl.read_episodes(str(tmp_path / "episodes.jsonl"))
+    values = [reward(saved.task, saved) for reward in (accuracy, evidence, valid_format, no_repeats, economy)]
+    assert values == [1, None, 3 / 5, 3 / 4, pytest.approx(1 - (4 / 6 + 8 / 24) / 2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("evidense", "did you mean 'evidence'"),
+        ("judged_answer", "--judge"),
+        ("{}:accuracy", "two are called 'accuracy'"),
+        ("{}:words", "words gave 'good' for q"),
+        ("{}:nan", "nan gave nan"),
+    ],
+)
+def test_a_bad_reward_is_named(video, tmp_path, name, message):
+    code = "accuracy = lambda *_: 1\nwords = lambda *_: 'good'\nnan = lambda *_: float('nan')\n"
+    (tmp_path / "mine.py").write_text(code)
+    with pytest.raises(vsrl.InputError, match=message):
+        Rubric({"accuracy": 1, name.format(tmp_path / "mine.py"): 1}).score(play(video, HONEST))

@@ -1,0 +1,53 @@
+"""Running commands one after another in a folder, and skipping those that are finished."""
+
+import gc
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from vsrl.errors import InputError
+from vsrl.files import read_json, write_json
+
+RECORD = "stages.json"
+
+log = logging.getLogger(__name__)
+
+
+class Stages:
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / RECORD
+        if not self._path.exists() and (folder / "data").exists():
+            raise InputError(f"{folder}: holds data from another command; choose another --output")
+        self._record: dict[str, Any] = read_json(self._path) if self._path.exists() else {}
+
+    def run(self, title: str, last_file: Path, work: Callable[[], object], settings: Any = None) -> None:
+        """A finished stage is reused only with the settings that made it."""
+        log.info(f"\n== {title}" + (": already finished" if last_file.exists() else ""))
+        entry = self._record.get(title, {})
+        if last_file.exists():
+            if entry.get("settings") != settings:
+                raise InputError(
+                    f"{last_file.parent}: was made with other settings; choose another --output, or remove this one"
+                )
+            return
+        # A stage that was stopped and resumed has no true time.
+        is_first_try, began = not entry, time.monotonic()
+        self._note(title, {"settings": settings})
+        work()
+        gc.collect()  # a trainer's cycles would keep its model in memory
+        self._note(title, {"settings": settings, "minutes": (time.monotonic() - began) / 60 if is_first_try else None})
+
+    def minutes(self, *titles: str) -> float | None:
+        each = [self._record.get(title, {}).get("minutes") for title in titles]
+        return None if None in each else sum(each)
+
+    def _note(self, title: str, entry: dict[str, Any]) -> None:
+        self._record[title] = entry
+        write_json(self._path, self._record)
+
+
+def as_table(rows: list[list[str]]) -> str:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)

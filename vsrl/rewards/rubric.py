@@ -1,0 +1,78 @@
+"""Rewards by name, with their weights."""
+
+import functools
+import logging
+import math
+from collections.abc import Callable, Mapping
+from numbers import Real
+
+from vsrl.config import import_function, unknown
+from vsrl.errors import InputError, RequestError
+from vsrl.records import Episode, Stop, Task
+from vsrl.rewards.judges import judged_answer, judged_steps
+from vsrl.rewards.looks import evidence
+from vsrl.rewards.outcome import accuracy, overlap
+from vsrl.rewards.process import economy, no_repeats, valid_format
+
+Reward = Callable[[Task, Episode], float | None]  # None where it does not apply
+Scores = dict[str, float | None]
+
+# The others add up to less than 1, so a right answer always outscores a wrong one.
+WEIGHTS = {"accuracy": 1.0, "overlap": 0.2, "evidence": 0.2, "valid_format": 0.1, "no_repeats": 0.05, "economy": 0.05}
+
+_PLAIN: dict[str, Reward] = {x.__name__: x for x in (accuracy, overlap, evidence, valid_format, no_repeats, economy)}
+_JUDGED = {each.__name__: each for each in (judged_answer, judged_steps)}
+
+log = logging.getLogger(__name__)
+
+
+class Rubric:
+    def __init__(self, weights: Mapping[str, float] = WEIGHTS, judge: str | None = None) -> None:
+        self.weights: dict[str, float] = {}
+        self._rewards: dict[str, Reward] = {}
+        for name, weight in weights.items():
+            label = name.replace(":", ".").rpartition(".")[2]
+            if label in self.weights:
+                raise InputError(f"rewards: two are called {label!r}; rename {name}")
+            self.weights[label], self._rewards[label] = weight, _load(name, judge)
+
+    def score(self, episode: Episode) -> Scores:
+        scores: Scores = {}
+        for name, reward in self._rewards.items():
+            value = reward(episode.task, episode)
+            value = value.item() if hasattr(value, "item") else value  # type: ignore[union-attr]
+            if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
+                raise InputError(f"the reward {name} gave {value!r} for {episode.task.id}; return a number or None")
+            scores[name] = None if value is None else float(value)
+        return scores
+
+    def score_played(self, episodes: list[Episode]) -> list[Scores | None]:
+        """None for an episode that says nothing about the policy, because its video, server or judge failed."""
+        results: list[Scores | None] = []
+        failures = [episode.failure for episode in episodes]
+        for episode in episodes:
+            try:
+                results.append(None if episode.stop in (Stop.FAILED, Stop.CONTEXT) else self.score(episode))
+            except RequestError as error:
+                results.append(None)
+                failures.append(str(error))
+        for failure in dict.fromkeys(filter(None, failures)):
+            log.warning(f"Not trained on: {failure}")
+        return results
+
+    def total(self, scores: Scores) -> float:
+        return sum(self.weights[name] * (value or 0) for name, value in scores.items())
+
+
+def is_right(episode: Episode, scores: Scores) -> bool:
+    return scores.get("judged_answer", accuracy(episode.task, episode)) == 1
+
+
+def _load(name: str, judge: str | None) -> Reward:
+    if name in _JUDGED:
+        if judge is None:
+            raise InputError(f"rewards: {name} needs a model; name one with --judge")
+        return functools.partial(_JUDGED[name], judge=judge)
+    if name not in _PLAIN and ":" not in name and "." not in name:
+        raise InputError(f"{unknown('reward', name, [*_PLAIN, *_JUDGED])} (name your own as file.py:function)")
+    return _PLAIN.get(name) or import_function(name)

@@ -1,0 +1,85 @@
+"""What vsrl adds to each of TRL's trainers: rollouts, timing and validation."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from accelerate.utils import gather_object
+from trl.models.utils import unwrap_model_for_generation
+
+from vsrl.agent import roll_out
+from vsrl.eval.report import build_report
+from vsrl.machine import peak_memory_bytes
+from vsrl.records import Task
+from vsrl.stopwatch import stopwatch
+from vsrl.train.checkpoints import WholeCheckpoints
+from vsrl.train.monitor import STAGES
+
+VALIDATION_BATCH = 64
+
+log = logging.getLogger(__name__)
+
+
+class PolicyTrainer(WholeCheckpoints):
+    model_wrapped: Any
+    current_gradient_accumulation_steps: int
+    validation_tasks: Sequence[Task] = ()
+    validation_steps = 1
+    _steps_timed = 0.0
+
+    @contextmanager
+    def playing(self) -> Iterator[Any]:
+        """Once around all turns: under ZeRO-3 this gathers the weights, after which ranks need not keep in step."""
+        options = self.args.activation_checkpointing_kwargs
+        with unwrap_model_for_generation(
+            self.model_wrapped, self.accelerator, gradient_checkpointing_kwargs=options
+        ) as it:
+            yield it
+
+    def training_step(self, *args: Any, **kwargs: Any) -> Any:
+        self._steps_timed += 1 / self.current_gradient_accumulation_steps
+        with stopwatch.stage("loss"):
+            return super().training_step(*args, **kwargs)  # type: ignore[misc]
+
+    def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
+        self.control.should_log |= self._is_time_to_validate()  # type: ignore[attr-defined]
+        super()._maybe_log_save_evaluate(*args, **kwargs)  # type: ignore[misc]
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        if "loss" in logs:
+            seconds, steps, self._steps_timed = stopwatch.take(), self._steps_timed, 0
+            logs |= {f"seconds/{stage}": round(seconds[stage] / steps, 3) for stage in STAGES}
+            logs["peak_memory_gb"] = round(peak_memory_bytes() / 1e9, 2)
+            if self.args.device.type == "cuda":
+                logs["peak_gpu_memory_gb"] = round(torch.cuda.max_memory_allocated() / 1e9, 2)
+            if self._is_time_to_validate():
+                logs |= self._validate()
+                stopwatch.take()
+        super().log(logs, start_time)  # type: ignore[misc]
+
+    def _is_time_to_validate(self) -> bool:
+        step = self.state.global_step
+        return bool(self.validation_tasks) and (step % self.validation_steps == 0 or step == self.state.max_steps)
+
+    def _validate(self) -> dict[str, float]:
+        tasks = sorted(self.validation_tasks, key=lambda task: task.video)
+        own = tasks[self.accelerator.process_index :: self.accelerator.num_processes]
+        with self.playing() as network:
+            episodes = [
+                rollout.episode
+                for start in range(0, len(own), VALIDATION_BATCH)
+                for rollout in roll_out(self.policy, own[start : start + VALIDATION_BATCH], network=network)
+            ]
+        report = build_report(gather_object(episodes), {})
+        if self.args.should_save:
+            for failure in dict.fromkeys(report["failures"].values()):
+                log.warning(f"Failed in validation: {failure}")
+        families = report["breakdowns"].get("family", {})
+        return {
+            "validation/accuracy": report["accuracy"],
+            "validation/failed": report["failed"] / report["total"],
+            "validation/tool_calls": report["mean_tool_calls"],
+            **{f"validation/family/{name}": each["accuracy"] for name, each in families.items()},
+        }

@@ -1,0 +1,101 @@
+"""Figures that show whether GRPO is going well, and warnings when it is not."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from statistics import fmean
+from typing import NamedTuple
+
+from vsrl.eval.report import length_band
+from vsrl.records import Episode, Stop
+from vsrl.rewards.rubric import Scores, is_right
+
+WINDOW = 5  # batches of episodes, over which a warning's figure is averaged
+COLLAPSED_BELOW = 0.25  # of the most that tools were used
+RARE_BELOW = 0.05
+
+
+class Outcome(NamedTuple):
+    """What ranks tell each other about an episode. Only one that the policy played out has scores."""
+
+    id: str
+    family: str | None
+    length: str
+    stop: Stop
+    tools: list[str]
+    turns: int
+    invalid_turns: int
+    scores: Scores | None
+    is_right: bool
+
+
+def outcome_of(episode: Episode, scores: Scores | None) -> Outcome:
+    return Outcome(
+        episode.task.id,
+        episode.task.family,
+        length_band(episode),
+        episode.stop,
+        [step.tool.lower() for step in episode.steps if step.tool and step.result is not None],
+        len(episode.steps),
+        sum(step.error is not None for step in episode.steps),
+        scores,
+        scores is not None and is_right(episode, scores),
+    )
+
+
+def has_signal(group: list[Outcome]) -> bool:
+    scored = [each.scores for each in group if each.scores is not None]
+    return any(scores != scored[0] for scores in scored)
+
+
+def figures(groups: list[list[Outcome]], tools: Iterable[str]) -> dict[str, float]:
+    values: defaultdict[str, list[float]] = defaultdict(list)
+    for group in groups:
+        values["groups/no_signal"].append(not has_signal(group))
+        for each in group:
+            values["episodes/failed"].append(each.scores is None)
+            if each.scores is None:
+                continue
+            values["episodes/truncated"].append(each.stop is Stop.BUDGET)
+            values["episodes/used_tools"].append(bool(each.tools))
+            values["episodes/tool_calls"].append(len(each.tools))
+            values["episodes/invalid_turns"] += [True] * each.invalid_turns + [False] * (
+                each.turns - each.invalid_turns
+            )
+            for tool in tools:
+                values[f"calls/{tool}"].append(each.tools.count(tool.lower()))
+            for part in ("", f"/length/{each.length}", *([f"/family/{each.family}"] if each.family else [])):
+                values[f"accuracy{part}"].append(each.is_right)
+    return {name: fmean(each) for name, each in values.items()}
+
+
+class Alarms:
+    """Each warning is given once, and again only if the run had recovered."""
+
+    def __init__(self, has_tools: bool) -> None:
+        self._has_tools = has_tools
+        self._recent: deque[dict[str, float]] = deque(maxlen=WINDOW)
+        self._most_tool_use = 0.0
+        self._ringing: set[str] = set()
+
+    def check(self, latest: dict[str, float]) -> list[str]:
+        if "accuracy" in latest:
+            self._recent.append(latest)
+            self._most_tool_use = max(self._most_tool_use, self._mean("episodes/used_tools"))
+        if len(self._recent) < WINDOW:
+            return []
+        tool_use, idle, warnings = self._mean("episodes/used_tools"), self._mean("groups/no_signal"), {}
+        if self._has_tools and tool_use < max(COLLAPSED_BELOW * self._most_tool_use, RARE_BELOW):
+            warnings["tools"] = (
+                f"Tool use has collapsed: {tool_use:.0%} of recent episodes make a good call. "
+                "Check that the questions need tools, and that SFT taught them."
+            )
+        if idle > 0.5:
+            warnings["signal"] = (
+                f"{idle:.0%} of recent groups carry no signal, since their episodes all score the same. "
+                "Leave out tasks that are always or never solved with --pass-rates, or raise --num_generations."
+            )
+        new, self._ringing = warnings.keys() - self._ringing, set(warnings)
+        return [warnings[name] for name in sorted(new)]
+
+    def _mean(self, name: str) -> float:
+        return fmean(each[name] for each in self._recent)

@@ -1,0 +1,45 @@
+"""How often each task was solved in rejection sampling, which tells GRPO where there is signal."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from vsrl.config import validate
+from vsrl.errors import InputError
+from vsrl.files import read_jsonl, write_jsonl
+from vsrl.records import Task
+
+PASS_RATES = "pass_rates.jsonl"
+
+log = logging.getLogger(__name__)
+
+
+class PassRate(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    id: str
+    right: int = Field(ge=0)
+    samples: int = Field(ge=0)  # those that failed are not counted
+
+
+def read_pass_rates(path: Path) -> list[PassRate]:
+    return [validate(PassRate, row, f"{path}, line {line}") for line, row in read_jsonl(path)]
+
+
+def write_pass_rates(path: Path, rates: Iterable[PassRate]) -> None:
+    write_jsonl(path, (rate.model_dump() for rate in rates))
+
+
+def without_settled(tasks: list[Task], path: Path) -> list[Task]:
+    """Leave out the tasks that were always or never solved. One that the file lacks is kept."""
+    rates = read_pass_rates(path)
+    if not {rate.id for rate in rates} & {task.id for task in tasks}:
+        raise InputError(f"{path}: has none of these tasks' ids")
+    settled = {rate.id for rate in rates if rate.samples > 1 and rate.right in (0, rate.samples)}
+    kept = [task for task in tasks if task.id not in settled]
+    if not kept:
+        raise InputError(f"{path}: every task was always or never solved, so none is left to train on")
+    log.info(f"Left out {len(tasks) - len(kept)} of {len(tasks)} tasks, which were always or never solved")
+    return kept

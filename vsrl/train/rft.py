@@ -1,0 +1,115 @@
+"""`vsrl rft`: sample episodes, keep the good ones, fine-tune on them, and repeat."""
+
+import gc
+import logging
+import random
+import shutil
+from pathlib import Path
+from typing import Any
+
+from trl import SFTConfig
+
+from vsrl.agent import CARD, settings_for, write_card
+from vsrl.agent.player import LocalPlayer
+from vsrl.envs import Environment
+from vsrl.errors import InputError
+from vsrl.files import read_json, write_json
+from vsrl.records import Task, read_episodes, write_episodes
+from vsrl.rewards.rubric import Rubric
+from vsrl.train import run
+from vsrl.train.monitor import CURVES
+from vsrl.train.options import RFTOptions, SFTOptions, TrainOptions
+from vsrl.train.pass_rates import PASS_RATES, read_pass_rates, write_pass_rates
+from vsrl.train.rejection import batch_files, harvest, sample
+from vsrl.train.sft import DEFAULTS, sft
+from vsrl.train.trl_config import trl_config
+
+REPORT, KEPT = "report.json", "kept.jsonl"
+LEARNING_RATE = 2e-4
+
+log = logging.getLogger(__name__)
+
+
+def rft(options: RFTOptions) -> None:
+    run.check_output(options)
+    tasks, rubric = run.read_training_tasks(options), Rubric(options.rewards, options.judge)
+    environment = Environment(settings_for(options.model, options.env), is_training=True)
+    environment.check_ready(tasks)
+    run.read_validation(options, environment)  # its faults, like TRL's options, are reported before any sampling
+    if options.demonstrations:
+        read_episodes(options.demonstrations)
+    args = trl_config(SFTConfig, options, DEFAULTS)
+    run.claim_output(options, args)
+
+    rounds, model = [options.output / f"round-{number + 1}" for number in range(options.rounds)], options.model
+    for number, folder in enumerate(rounds):
+        if not (folder / REPORT).exists():
+            log.info(f"Round {number + 1} of {options.rounds}")
+            _gather(
+                model, _tasks_of_round(tasks, number, options, args.seed), folder, environment, rubric, options, args
+            )
+        if not (folder / "adapter" / CARD).exists():
+            sft(_fine_tuning(model, folder, environment, options))
+            gc.collect()
+        model = str(folder / "adapter")
+    if args.should_save:
+        _publish(rounds, options.output)
+        write_card(options.output, environment.settings)
+        log.info(f"Saved the adapter to {options.output}")
+    args.distributed_state.wait_for_everyone()
+
+
+def _tasks_of_round(tasks: list[Task], number: int, options: RFTOptions, seed: int) -> list[Task]:
+    count = min(options.tasks_per_round or len(tasks), len(tasks))
+    order = random.Random(seed).sample(tasks, len(tasks))
+    return [order[(number * count + place) % len(tasks)] for place in range(count)]
+
+
+def _gather(
+    model: str,
+    tasks: list[Task],
+    folder: Path,
+    environment: Environment,
+    rubric: Rubric,
+    options: RFTOptions,
+    args: Any,
+) -> None:
+    batches = batch_files(tasks, folder / "samples", options)
+    own = dict(list(batches.items())[args.process_index :: args.world_size])
+    dtype: Any = "bfloat16" if args.bf16 else "float32"
+    sample(lambda: LocalPlayer(model, environment, dtype, options.top_k), own, f"{args.seed} {folder.name}", options)
+    gc.collect()
+    args.distributed_state.wait_for_everyone()
+    if args.should_save:
+        result = harvest(list(batches), rubric, options)
+        report = {"k": options.samples, **result.report()}
+        log.info(
+            f"pass@1 {report['pass@1']:.1%}, pass@{options.samples} {report['pass@k']:.1%}. "
+            f"Kept {report['kept']} of {report['episodes']} episodes ({report['yield']:.1%}). Dropped: "
+            + ", ".join(f"{count} {why}" for why, count in result.dropped.most_common())
+        )
+        write_pass_rates(folder / PASS_RATES, result.rates)
+        if result.kept:
+            given = read_episodes(options.demonstrations) if options.demonstrations else []
+            write_episodes(folder / KEPT, [*result.kept, *given])
+            write_json(folder / REPORT, report)
+    args.distributed_state.wait_for_everyone()
+    if not (folder / REPORT).exists():
+        raise InputError(f"{folder}: no sampled episode is right and valid; start from SFT, or raise --samples")
+
+
+def _fine_tuning(model: str, folder: Path, environment: Environment, options: RFTOptions) -> SFTOptions:
+    shared = {name: getattr(options, name) for name in TrainOptions.model_fields}
+    own = {"model": model, "output": folder / "adapter", "demonstrations": folder / KEPT, "overwrite": False}
+    env = environment.settings.model_dump(mode="json")
+    trl = {"learning_rate": LEARNING_RATE, **(options.model_extra or {})}
+    return SFTOptions.model_validate({**trl, **shared, **own, "env": env})
+
+
+def _publish(rounds: list[Path], output: Path) -> None:
+    """The last round's adapter and curves, each round's report, and each task's latest pass rate."""
+    for file in [*(rounds[-1] / "adapter").glob("adapter_*"), rounds[-1] / "adapter" / CURVES]:
+        shutil.copyfile(file, output / file.name)
+    latest = {rate.id: rate for folder in rounds for rate in read_pass_rates(folder / PASS_RATES)}
+    write_pass_rates(output / PASS_RATES, latest.values())
+    write_json(output / REPORT, {"rounds": [read_json(folder / REPORT) for folder in rounds]})
