@@ -57,6 +57,18 @@ grpo:
   save_steps: 5
   validation_steps: 20
 
-uniform: {}
-fresh: {}
-ablations: {}
+uniform:
+  num_train_epochs: 1
+  warmup_steps: 5
+
+# With --controls. The count is what fits in the time of rejection sampling and GRPO.
+fresh:
+  count: 2400
+  learning_rate: 4.0e-4
+  warmup_steps: 5
+
+# With --controls. Changes to the section `grpo`.
+ablations:
+  short: &short {max_steps: 24, curriculum: {seconds: [16, 24], steps: 6, earlier_share: 0.5}}
+  short_no_process: {<<: *short, rewards: {accuracy: 1}}
+  short_no_curriculum: {<<: *short, curriculum: null}

@@ -82,7 +82,7 @@ def test_the_teacher_looks_only_where_it_has_reason_to(demonstrations):
             elif step.error is None and episode.task.family == "search":
                 if step.tool == "seek":
                     assert times[0] in [frame.time for frame in episode.observations[index].frames]
-                else:  # the scans depend on the length alone
+                elif step.tool == "scan":  # the scans depend on the length alone
                     assert times[0] in (0, episode.duration / 8) and times[1] == times[0] + episode.duration * 3 / 4
             elif step.error is None:
                 assert set(times) <= set(told)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import scripted, write_rows
 
-from vsrl.agent import roll_out
+from vsrl.agent import player, roll_out
 from vsrl.eval import evaluate as module
 from vsrl.eval.options import EvalOptions
 from vsrl.eval.report import build_report, wilson_interval
@@ -23,7 +23,7 @@ def evaluate(smolvlm, video, tmp_path, monkeypatch):
         {"video": str(video), "question": "How many?", "answer": "2", "family": "count", "camera": "north"},
     ]
     sampler = scripted(lambda _: ["Action: seek(3)", "Answer: 7"])
-    monkeypatch.setattr(module, "roll_out", functools.partial(roll_out, sampler_class=sampler))
+    monkeypatch.setattr(player, "roll_out", functools.partial(roll_out, sampler_class=sampler))
 
     def run(**options):
         tasks = write_rows(tmp_path / "tasks.jsonl", rows)

@@ -72,7 +72,7 @@ def test_choices(response, letter):
     ],
 )
 def test_open_answers(response, like, normal):
-    assert parse_open(response, "What about the ball or sign at 12s?".replace(" or sign", ""), like) == normal
+    assert parse_open(response, "What about the ball at 12s?", like) == normal
 
 
 @given(

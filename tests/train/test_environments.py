@@ -39,9 +39,9 @@ def test_sft_and_a_grpo_step(tiny_models, stand_ins, tmp_path, name, family, cal
     trainer, colours = build_trainer(options), ["red", "green", "blue", "yellow", "purple", "orange"]
     trainer.sampler_class = scripted(lambda row: [f"Action: {call}", f"Answer: {colours[row]}"])
     calls.clear()
-    run.train(trainer, options, trainer.policy.environment.settings, "GRPO")
+    run.train(trainer, options, "GRPO")
     entry = read_rows(tmp_path / "grpo" / "log.jsonl")[0]
-    assert entry["reward"] == pytest.approx(1 / 6) and entry["grad_norm"] > 0 and entry["episodes/tool_calls"] == 1
+    assert entry["accuracy"] == pytest.approx(1 / 6) and entry["grad_norm"] > 0 and entry["episodes/tool_calls"] == 1
     assert calls.total() == (name != "memory")  # once for the whole group
 
 

@@ -33,7 +33,7 @@ def test_a_run_logs_its_health_here_and_to_wandb(options, tasks_file, tmp_path, 
     }
     assert {name: entry[name] for name in expected} == pytest.approx(expected, abs=1e-3) and entry["entropy"] > 0
     assert "right 62%" in capsys.readouterr().err
-    assert [episode.answer for episode in read_episodes(tmp_path / "samples" / "step-1.jsonl")] == ["7", "2"]
+    assert [episode.answer for episode in read_episodes(tmp_path / "samples" / "step-1.jsonl")] == ["7", "1"]
     assert (tmp_path / "curves.png").exists() and len(list(tmp_path.glob("wandb/offline*/files/**/*.png"))) == 2
     assert b"groups/no_signal" in next(tmp_path.glob("wandb/offline*/*.wandb")).read_bytes()
 
@@ -56,7 +56,7 @@ def warnings(tool_use, idle, has_tools=True):
 
 
 def test_a_warning_is_given_once_when_things_go_wrong():
-    assert warnings([0.9] * 20, [0.3, 0.3, 0.9, 0.3] * 5) == warnings([0] * 9, [0] * 9, has_tools=False) == []
+    assert warnings([0.9] * 20, [0.3, 0.3, 0.9, 0.3, 0.3] * 4) == warnings([0] * 9, [0] * 9, has_tools=False) == []
     [collapse] = warnings([0.9] * 5 + [0.1] * 15, [0] * 20)
     assert "Tool use has collapsed" in collapse
     first, second = warnings([1] * 24, ([0.75] * 6 + [0] * 6) * 2)

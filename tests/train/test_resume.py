@@ -1,14 +1,13 @@
 """Real processes, killed with SIGKILL in a step and in a save, in the first epoch and in the second."""
 
 import multiprocessing
-import os
 import signal
 
 import pytest
 import torch
 from safetensors.torch import load_file
 from support import read_rows, write_rows
-from transformers import Trainer
+from train.killable import REWARD, train
 
 from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions, SFTOptions
@@ -16,20 +15,6 @@ from vsrl.train.sft import sft
 
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(["vsrl.train.grpo", "vsrl.train.sft"])  # imported once, for all the processes
-
-REWARD = "def judged_answer(task, episode):\n    return len(set(episode.steps[0].action + task.id)) % 2\n"
-
-
-def train(command, options, kill_in=None, at_step=None):
-    def killing(self, *arguments):
-        if self.state.global_step == at_step:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return method(self, *arguments)
-
-    if kill_in:
-        method = getattr(Trainer, kill_in)
-        setattr(Trainer, kill_in, killing)
-    command(options)
 
 
 def in_a_process(*arguments):

@@ -63,7 +63,7 @@ def _unindexed(indexes: Indexes, videos: Iterable[Path], overwrite: bool, failur
 def _estimate(indexes: Indexes, clips: list[Clip], perception: Perception) -> None:
     """From one stretch of each part of the first video, on this machine. That work is kept."""
     total, seconds, size = sum(clip.duration for clip in clips), 0.0, 0.0
-    log.info(f"To index: {len(clips)} videos, {total / 60:.1f} min in all. Timing a sample ...")
+    log.info(f"Videos to index: {len(clips)}, of {total / 60:.1f} min in all. Timing a sample ...")
     with open_draft(indexes, clips[0], perception) as draft:
         for part in indexes.settings.parts:
             if (start := draft.done_until(part)) < clips[0].duration:
