@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup quickstart reproduce test lint
+.PHONY: setup quickstart reproduce test test-distributed test-gpu lint
 
 setup: $(INSTALLED)
 
@@ -18,7 +18,13 @@ reproduce: setup
 	$(BIN)/python recipes/reproduce.py --config recipes/reproduce.yaml $(ARGS)
 
 test: setup
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not distributed and not gpu' $(ARGS)
+
+test-distributed: setup
+	$(BIN)/pytest -m distributed $(ARGS)
+
+test-gpu: setup
+	$(BIN)/pytest -m gpu $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

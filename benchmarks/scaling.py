@@ -86,7 +86,7 @@ def tasks(folder: Path) -> None:
         )
         episodes = read_episodes(data / "demonstrations.jsonl")
         taken["load", count] = min(seconds(read_tasks, data / "train.jsonl") for _ in range(5))
-        taken["score", count] = min(seconds(build_report, episodes, {}) for _ in range(5))
+        taken["score", count] = min(seconds(build_report, episodes) for _ in range(5))
     for job in ("generate", "load", "score"):
         few, many = taken[job, 300], taken[job, 3000]
         print(f"{job}: 300 tasks {few:.3f} s, 3,000 tasks {many:.3f} s, {many / few:.1f}x")

@@ -11,11 +11,13 @@ import gymnasium
 from vsrl.errors import InputError, ToolError, VideoError
 
 if TYPE_CHECKING:
+    from vsrl.agent import Agent
     from vsrl.records import Episode, Task, read_episodes
     from vsrl.tools import ToolContext, ToolResult
     from vsrl.video import Video
 
 __all__ = [
+    "Agent",
     "Episode",
     "InputError",
     "Task",
@@ -30,6 +32,7 @@ __all__ = [
 gymnasium.register("vsrl/VideoQA-v0", entry_point="vsrl.envs.gym:VideoQAEnv")
 
 _MODULES = {
+    "Agent": "vsrl.agent",
     **dict.fromkeys(["Episode", "Task", "read_episodes"], "vsrl.records"),
     **dict.fromkeys(["ToolContext", "ToolResult"], "vsrl.tools"),
     "Video": "vsrl.video",

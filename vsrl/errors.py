@@ -13,6 +13,10 @@ class RequestError(InputError):
     """A request to a model's server that failed, retries included."""
 
 
+class Stopped(Exception):
+    """The job was asked to stop, and has saved its work."""
+
+
 # These end one episode or one video, and say nothing about the policy.
 EPISODE_FAILURES = (VideoError, RequestError)
 

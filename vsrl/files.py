@@ -1,7 +1,9 @@
 """Reading users' text files, and writing ours whole or not at all."""
 
+import errno
 import json
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +13,7 @@ from vsrl.errors import InputError
 
 FORMAT_KEY = "vsrl_format"
 FORMAT_VERSION = 1
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 def read_text(path: Path) -> str:
@@ -58,6 +61,19 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_full(folder: Path) -> bool:
+    """Found by writing, which also shows a quota that is spent."""
+    nearest = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.is_dir())
+    try:
+        with tempfile.TemporaryFile(dir=nearest) as probe:
+            probe.write(bytes(2**20))
+            probe.flush()
+            os.fsync(probe.fileno())
+    except OSError as error:
+        return error.errno in NO_ROOM
+    return False
 
 
 def _write_json(path: Path, value: dict[str, Any]) -> None:

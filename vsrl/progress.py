@@ -1,4 +1,4 @@
-"""Progress bars that do not flood a log file."""
+"""What the terminal shows: progress bars that do not flood a log file, and tables."""
 
 import sys
 from collections.abc import Iterable
@@ -12,3 +12,8 @@ def progress(title: str, total: int, unit: str | None, items: Iterable[Any] | No
     seconds = 0.2 if sys.stderr.isatty() else 30
     style: dict[str, Any] = {"unit": unit} if unit else {"bar_format": "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"}
     return tqdm(items, title, total, initial=initial, mininterval=seconds, maxinterval=2 * seconds, **style)
+
+
+def as_table(rows: list[list[str]]) -> str:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from stand_ins import Player
 from support import read_rows, write_rows
+from vsrl.export.merge import export
 
 from vsrl import InputError
 from vsrl.agent import settings_for, write_card
@@ -18,7 +19,6 @@ from vsrl.envs import Environment, EnvSettings, Investigation
 from vsrl.envs.actions import Answer, Call, write_action
 from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
-from vsrl.export.merge import export
 from vsrl.export.options import ExportOptions
 from vsrl.models import endpoint
 from vsrl.records import write_episodes

@@ -33,7 +33,15 @@ def options(smolvlm, video, tmp_path, monkeypatch):
     rows = [{**row, "id": "some", "answer": "7"}, {**row, "id": "never", "answer": "3"}]
     tasks = write_rows(tmp_path / "tasks.jsonl", [*rows, {**row, "id": "broken", "answer": "7", "video": "none.mp4"}])
     env = {"system_prompt": "Look.", "max_turn_tokens": 32}
-    return {"model": smolvlm, "tasks": tasks, "env": env, "keep": 2, "top_k": None, "sampling_batch_size": 8, "bf16": False}
+    return {
+        "model": smolvlm,
+        "tasks": tasks,
+        "env": env,
+        "keep": 2,
+        "top_k": None,
+        "sampling_batch_size": 8,
+        "bf16": False,
+    }
 
 
 def test_it_keeps_the_right_valid_and_economical_episodes_once(options, tmp_path):

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from vsrl.agent.trust import check_trust
 from vsrl.config import validate
 from vsrl.endpoint_name import split_endpoint
 from vsrl.envs import EnvSettings, EnvSource, load_settings
 from vsrl.errors import InputError
 from vsrl.files import read_json, write_json
 from vsrl.models import find_file
-from vsrl.tools.tool import BUILT_IN
 
 CARD = "vsrl.json"
 
@@ -18,24 +18,37 @@ def write_card(folder: Path, settings: EnvSettings) -> None:
     write_json(folder / CARD, {"environment": settings.model_dump(mode="json")})
 
 
-def read_card(model: str) -> EnvSettings | None:
-    card = find_file(model, CARD)
-    return validate(EnvSettings, read_json(card).get("environment"), card) if card else None
+def read_card(card: Path) -> EnvSettings:
+    return validate(EnvSettings, read_json(card).get("environment"), card)
 
 
-def settings_for(model: str, env: EnvSource | None) -> EnvSettings:
+def checkpoints_in(run: Path) -> list[Path]:
+    """The whole ones, oldest first."""
+    found = [card.parent for card in run.glob(f"checkpoint-*/{CARD}") if card.parent.name[11:].isdigit()]
+    return sorted(found, key=lambda path: int(path.name[11:]))
+
+
+def settings_for(model: str, env: EnvSource | None, trust_remote_code: bool = False) -> EnvSettings:
     """The environment that the user names, or else the model's own, or else the default one."""
-    settings = read_card(model) if env is None and not split_endpoint(model) else None
-    if settings is None:
+    if served := split_endpoint(model):  # it has a card only if its name is also a folder here
+        model = served[0]
+    card = find_file(model, CARD) if env is None and (not served or Path(model).is_dir()) else None
+    if card is None:
         return load_settings(env)
-    if not (Path(model) / "adapter_config.json").exists():
-        refuse_stored_code(settings, model)
-    return settings
+    settings = read_card(card)
+    check_trust(settings, model, trust_remote_code)
+    return located(settings, model)
 
 
-def refuse_stored_code(settings: EnvSettings, where: object) -> None:
-    """What may have been downloaded cannot run code, nor name a server that would be sent frames and the key."""
-    if split_endpoint(settings.perception.observer):
-        raise InputError(f"{where}: uses the observer {settings.perception.observer}; name its YAML with --env")
-    for name in settings.tools.keys() - BUILT_IN.keys():
-        raise InputError(f"{where}: uses the tool {name}, which is not built in; name its YAML with --env")
+def located(settings: EnvSettings, model: str) -> EnvSettings:
+    """An export names the tools that it carries relative to itself."""
+    return settings.model_copy(update={"tools": {_in(model, name): each for name, each in settings.tools.items()}})
+
+
+def _in(model: str, tool: str) -> str:
+    source, _, function = tool.rpartition(":")
+    if not source.endswith(".py") or Path(source).is_absolute():
+        return tool
+    if not (file := find_file(model, source)):
+        raise InputError(f"{model}: lacks {source}, the file of its tool {function}")
+    return f"{file.absolute()}:{function}"

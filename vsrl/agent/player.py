@@ -8,7 +8,8 @@ from vsrl.agent.rollout import roll_out
 from vsrl.endpoint_name import split_endpoint
 from vsrl.envs import Environment
 from vsrl.machine import Dtype
-from vsrl.models import load_for_inference
+from vsrl.models import best_device, choose_dtype, load_for_inference
+from vsrl.models.loading import fingerprint
 from vsrl.records import Episode, Step, Task
 
 
@@ -16,7 +17,6 @@ class LocalPlayer:
     def __init__(self, name: str, environment: Environment, dtype: Dtype, top_k: int | None = None) -> None:
         vlm = load_for_inference(name, dtype)
         self.environment, self._policy, self._top_k = environment, Policy(vlm, environment), top_k
-        self.protocol = {"dtype": str(vlm.network.dtype).removeprefix("torch."), "device": vlm.device.type}
 
     def play(
         self,
@@ -31,6 +31,14 @@ class LocalPlayer:
 
 
 Player = LocalPlayer | RemotePlayer
+
+
+def describe_player(name: str, dtype: Dtype) -> dict[str, str | None]:
+    """What its episodes depend on, found without loading it."""
+    if split_endpoint(name):
+        return {"weights": None, "dtype": None, "device": "server"}
+    precision = str(choose_dtype(dtype, best_device())).removeprefix("torch.")
+    return {"weights": fingerprint(name), "dtype": precision, "device": best_device().type}
 
 
 def load_player(name: str, environment: Environment, dtype: Dtype, concurrency: int = 1) -> Player:

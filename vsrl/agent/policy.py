@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from vsrl.envs import Environment
 from vsrl.errors import InputError, VideoError
-from vsrl.models import VLM, Chat, Token, Trace
+from vsrl.models import VLM, Chat, Family, Token, Trace
 from vsrl.models.text_only import CANNOT_SEE
 from vsrl.records import Episode, Frame, Observation
 from vsrl.video import Pixels, render_all
@@ -12,16 +12,18 @@ from vsrl.video import Pixels, render_all
 Rendered = Mapping[Frame, Pixels | VideoError]
 
 
-class Policy:
-    def __init__(self, vlm: VLM, environment: Environment) -> None:
-        self.vlm, self.environment = vlm, environment
-        settings = environment.settings
-        if not (vlm.family.vision_modules or settings.text_only):
+class Prompter:
+    """All of a policy that needs no weights."""
+
+    def __init__(self, family: Family, environment: Environment) -> None:
+        self.environment, settings = environment, environment.settings
+        if not (family.vision_modules or settings.text_only):
             raise InputError(CANNOT_SEE)
         schemas = environment.tool_schemas if settings.dialect == "json" else []
-        self.chat = Chat(vlm.family, environment.system_prompt, schemas)
+        self.chat = Chat(family, environment.system_prompt, schemas)
         self.turn_tokens = settings.max_turn_tokens
-        self.context_tokens = min(settings.max_context_tokens or vlm.context_tokens, vlm.context_tokens)
+        most: int = family.config.get_text_config().max_position_embeddings
+        self.context_tokens = min(settings.max_context_tokens or most, most)
 
     def tokens_to_show(self, trace: Trace, observation: Observation, rendered: Rendered) -> list[Token]:
         """What to add to the trace before the policy's next turn. Raises the error of a frame that has one."""
@@ -48,3 +50,9 @@ class Policy:
                 f"but the context holds {self.context_tokens}"
             )
         return trace
+
+
+class Policy(Prompter):
+    def __init__(self, vlm: VLM, environment: Environment) -> None:
+        super().__init__(vlm.family, environment)
+        self.vlm = vlm

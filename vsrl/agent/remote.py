@@ -15,7 +15,7 @@ from vsrl.video import render
 
 class RemotePlayer:
     def __init__(self, name: str, environment: Environment, concurrency: int) -> None:
-        self.environment, self.protocol = environment, {"dtype": None, "device": "server"}
+        self.environment = environment
         self._endpoint, self._concurrency = Endpoint(name, concurrency), concurrency
 
     def play(
@@ -34,26 +34,30 @@ class RemotePlayer:
         def play_one(task: Task, seed: str) -> Episode:
             investigation = Investigation(self.environment, task, max_steps)
             try:
-                self._converse(investigation, {**options, "seed": crc32(seed.encode()) // 2}, on_step)
+                tokens = self._converse(investigation, {**options, "seed": crc32(seed.encode()) // 2}, on_step)
             except EPISODE_FAILURES as error:
                 investigation.fail(error)
-            return investigation.episode()
+                return investigation.episode()
+            return investigation.episode(tokens)
 
         with ThreadPoolExecutor(self._concurrency) as pool:
             return list(pool.map(play_one, tasks, seeds))
 
-    def _converse(self, investigation: Investigation, options: dict[str, Any], on_step: Callable[[Step], None]) -> None:
-        prompt = self.environment.system_prompt
+    def _converse(
+        self, investigation: Investigation, options: dict[str, Any], on_step: Callable[[Step], None]
+    ) -> int | None:
+        prompt, tokens = self.environment.system_prompt, None
         messages: list[dict[str, Any]] = [{"role": "system", "content": prompt}] if prompt else []
         calls: list[Any] = []
         while investigation.stop is None:
             messages += _shown(investigation.observation, calls)
-            reply = self._endpoint.complete(messages, **options)
+            reply, tokens = self._endpoint.complete(messages, **options)
             calls = [call for call in reply.tool_calls or [] if call.type == "function"]
             messages.append({"role": "assistant", "content": reply.content or ""})
             if calls:
                 messages[-1]["tool_calls"] = [call.model_dump(exclude_none=True) for call in calls]
             on_step(investigation.step(_as_turn(reply.content or "", calls)))
+        return tokens
 
 
 def _shown(observation: Observation, calls: list[Any]) -> list[dict[str, Any]]:

@@ -30,7 +30,7 @@ def roll_out(
     seeds: Sequence[str] | None = None,
     max_steps: int | None = None,
     network: Any = None,
-    sampler_class: type[Sampler] = CachedSampler,
+    sampler_class: Callable[..., Sampler] = CachedSampler,
     on_step: Callable[[Step], None] = lambda step: None,
     top_k: int | None = None,
 ) -> list[Rollout]:
@@ -52,7 +52,7 @@ def roll_out(
                 except VideoError as error:
                     investigation.fail(error)
         if not (playing := _unfinished(playing)):
-            return [Rollout(investigation.episode(), trace) for investigation, trace in everyone]
+            return [Rollout(investigation.episode(len(trace.tokens)), trace) for investigation, trace in everyone]
         turns = sampler.write_turns([trace for _, trace in playing])
         with stopwatch.stage("tools"):
             _step_all(environment, [each for each, _ in playing], list(map(policy.chat.read, turns)), on_step)

@@ -4,10 +4,18 @@ import argparse
 import logging
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
 
-from vsrl.errors import InputError
+from vsrl import stopping
+from vsrl.errors import InputError, Stopped
+from vsrl.files import NO_ROOM, is_full
+from vsrl.machine import cache_folder
+
+TRY_AGAIN = 75  # the exit status EX_TEMPFAIL
 
 
 class Command(NamedTuple):
@@ -26,6 +34,12 @@ COMMANDS = {
     "generate": Command(
         "Make questions that need tools, and demonstrations.", "vsrl.data_gen:GenerateOptions", "vsrl.data_gen:generate"
     ),
+    "import": Command(
+        "Turn a benchmark's own files into tasks.",
+        "vsrl.eval.options:ImportOptions",
+        "vsrl.eval.importers:import_tasks",
+        ("name", "annotations"),
+    ),
     "index": Command(
         "Build the memory of each video.", "vsrl.cli.index:IndexOptions", "vsrl.cli.index:index", ("videos",)
     ),
@@ -33,8 +47,27 @@ COMMANDS = {
     "rft": Command("Train an adapter on its own best episodes.", "vsrl.train.options:RFTOptions", "vsrl.train.rft:rft"),
     "grpo": Command("Train an adapter on rewards.", "vsrl.train.options:GRPOOptions", "vsrl.train.grpo:grpo"),
     "eval": Command("Measure a model on tasks.", "vsrl.eval.options:EvalOptions", "vsrl.eval.evaluate:evaluate"),
+    "score": Command(
+        "Score saved episodes, or another system's responses.",
+        "vsrl.eval.options:ScoreOptions",
+        "vsrl.eval.score:score",
+    ),
+    "compare": Command(
+        "Give the paired difference between two evaluations.",
+        "vsrl.eval.options:CompareOptions",
+        "vsrl.eval.compare:compare",
+        ("before", "after"),
+    ),
+    "view": Command(
+        "Write a page of curves, results and episodes.",
+        "vsrl.viewer.options:ViewOptions",
+        "vsrl.viewer.page:view",
+        ("runs",),
+    ),
     "export": Command(
-        "Merge an adapter into a plain model.", "vsrl.export.options:ExportOptions", "vsrl.export.merge:export"
+        "Make a trained policy into a folder that works elsewhere.",
+        "vsrl.export.options:ExportOptions",
+        "vsrl.export.folder:export",
     ),
     "ask": Command(
         "Put a question about a video to a model.",
@@ -66,14 +99,35 @@ def run(name: str, command: Command, arguments: list[str]) -> None:
     log = logging.getLogger("vsrl")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [logging.StreamHandler()], False
+    stopping.listen()
     try:
         options = parse_options(name, command.summary, resolve_name(command.options), command.positional, arguments)
-        resolve_name(command.function)(options)
+        with _explaining_a_full_disk(getattr(options, "output", None)):
+            resolve_name(command.function)(options)
     except InputError as error:
         sys.exit(f"vsrl {name}: {error}")
     except OSError as error:
         if error.filename is None:
             raise
         sys.exit(f"vsrl {name}: {error.filename}: {error.strerror}")
+    except Stopped:
+        log.info("Stopped as asked. The same command goes on from here.")
+        sys.exit(TRY_AGAIN)
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+@contextmanager
+def _explaining_a_full_disk(output: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except Stopped:
+        raise
+    except Exception as error:  # each library that writes has its own kind of error for this, and any other goes on
+        full = [folder for folder in (output, cache_folder()) if folder and is_full(folder)]
+        if not full and getattr(error, "errno", None) not in NO_ROOM:
+            raise
+        where = next(filter(None, [*full, getattr(error, "filename", None), output]), "a file cannot be written")
+        raise InputError(
+            f"{where}: the disk is full. What was saved is whole; make room, and run the same command again"
+        ) from error

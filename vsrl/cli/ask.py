@@ -2,28 +2,19 @@
 
 import textwrap
 
-from vsrl.agent import load_player, settings_for
-from vsrl.config import validate
-from vsrl.envs import Environment
-from vsrl.errors import InputError
+from vsrl.agent import Agent
 from vsrl.eval.options import AskOptions
 from vsrl.eval.picture import draw_episode
-from vsrl.memory import build_indexes
-from vsrl.records import Step, Stop, Task
+from vsrl.records import Step
 from vsrl.video import Clip
 
 
 def ask(options: AskOptions) -> None:
-    task = validate(Task, {"id": "ask", "video": str(options.video), "question": options.question}, "arguments")
-    Clip(task.video)  # a bad file is reported before the model loads
-    environment = Environment(settings_for(options.model, options.env))
-    player = load_player(options.model, environment, options.dtype)
-    build_indexes(environment.indexes, environment.videos_to_index([task]))
-    [episode] = player.play([task], options.temperature, [str(options.seed)], on_step=_print_step)
-    if episode.failure:
-        raise InputError(episode.failure)
-    if episode.stop is Stop.CONTEXT:
-        raise InputError("the question and the overview do not fit in the model's context")
+    Clip(str(options.video))  # a bad file is reported before the model loads
+    agent = Agent(options.model, env=options.env, dtype=options.dtype, trust_remote_code=options.trust_remote_code)
+    episode = agent.ask(
+        options.video, options.question, temperature=options.temperature, seed=options.seed, on_step=_print_step
+    )
     if options.picture:
         draw_episode(episode, options.picture)
     print(f"Answer: {episode.answer}" if episode.answer else "No answer.")

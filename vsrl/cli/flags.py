@@ -33,7 +33,7 @@ def parse_options(
         if field.description is None:  # a section that only a file can give
             continue
         if name in positional:
-            parser.add_argument(name, metavar=name.upper(), help=field.description)
+            parser.add_argument(name, metavar=name.upper(), nargs=_flag(field)["nargs"], help=field.description)
         else:
             parser.add_argument(f"--{name.replace('_', '-')}", **_flag(field))
     known, others = parser.parse_known_args(list(map(_with_dashes, arguments)))
@@ -56,9 +56,10 @@ def parse_options(
 def _flag(field: FieldInfo) -> dict[str, Any]:
     default = field.default if isinstance(field.default, list | dict) else [field.default]
     note = "Required." if field.is_required() else f"Default: {' '.join(map(str, default))}."
-    help = f"{field.description} {note if field.default is not None and field.default is not False else ''}"
-    if field.annotation is bool:
-        return {"action": argparse.BooleanOptionalAction if field.default else "store_true", "help": help}
+    has_default = field.default not in (None, [], {}) and field.default is not False
+    help = f"{field.description} {note if has_default else ''}"
+    if field.annotation in (bool, bool | None):
+        return {"action": "store_true" if field.default is False else argparse.BooleanOptionalAction, "help": help}
     kinds = {typing.get_origin(each) for each in (field.annotation, *typing.get_args(field.annotation))}
     takes_several = list in kinds or typing.get_origin(field.annotation) is dict
     return {"nargs": "+" if takes_several else None, "metavar": "X", "help": help}

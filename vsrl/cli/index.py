@@ -2,22 +2,19 @@
 
 import logging
 from pathlib import Path
-from typing import Self
 
-from pydantic import Field, model_validator
-
-from vsrl.config import Settings
 from vsrl.envs import EnvSource, load_settings
 from vsrl.errors import InputError
 from vsrl.memory import Indexes, build_indexes
 from vsrl.memory.settings import Part
 from vsrl.records import read_tasks
+from vsrl.shards import Sharded
 from vsrl.video.folder import find_videos
 
 log = logging.getLogger(__name__)
 
 
-class IndexOptions(Settings):
+class IndexOptions(Sharded):
     videos: Path
     """A video, a folder of videos, or a JSONL file of tasks."""
     env: EnvSource | None = None
@@ -26,20 +23,10 @@ class IndexOptions(Settings):
     """Folder for the indexes, in place of the environment's `memory.folder`."""
     parts: list[Part] | None = None
     """Build only these of changes, embeddings, captions, objects and speech."""
-    shards: int = Field(1, ge=1)
-    """Number of jobs that share the work."""
-    shard: int = Field(0, ge=0)
-    """Which of those jobs this is, from 0."""
     dry_run: bool = False
     """Stop after the estimate of time and disk."""
     overwrite: bool = False
     """Redo the parts that were made with other models or settings."""
-
-    @model_validator(mode="after")
-    def _check_shard(self) -> Self:
-        if self.shard >= self.shards:
-            raise ValueError(f"shard must be from 0 to {self.shards - 1}")
-        return self
 
 
 def index(options: IndexOptions) -> None:

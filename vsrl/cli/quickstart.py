@@ -9,19 +9,21 @@ from typing import Any
 
 from vsrl.agent import CARD
 from vsrl.cli.quickstart_plan import QuickstartOptions, stage_options
-from vsrl.cli.stages import Stages, as_table
+from vsrl.cli.stages import Stages
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.data_gen.generate import DEMONSTRATIONS
 from vsrl.errors import InputError
-from vsrl.eval.evaluate import EPISODES, REPORT, evaluate
+from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
 from vsrl.eval.picture import draw_episode
-from vsrl.export.merge import export
+from vsrl.eval.results import EPISODES, REPORT
+from vsrl.export.folder import export
 from vsrl.export.options import ExportOptions
 from vsrl.files import read_json, write_json_by_name
 from vsrl.machine import peak_memory_bytes
 from vsrl.models import find_file
 from vsrl.models.tiny import save_tiny_model
+from vsrl.progress import as_table
 from vsrl.records import read_episodes
 from vsrl.rewards import accuracy
 from vsrl.train.grpo import grpo
@@ -104,3 +106,4 @@ def _show_an_episode(folder: Path) -> None:
     program = program.relative_to(Path.cwd()) if program.is_relative_to(Path.cwd()) else program
     command = [str(program), "ask", str(video), episode.task.question, "--model", str(folder / "export")]
     print(f"One episode: {folder / 'episode.png'}\n\nTry next:\n  {shlex.join(command)}")
+    print(f"  {shlex.join([str(program), 'view', str(folder)])}")

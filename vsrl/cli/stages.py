@@ -46,8 +46,3 @@ class Stages:
     def _note(self, title: str, entry: dict[str, Any]) -> None:
         self._record[title] = entry
         write_json(self._path, self._record)
-
-
-def as_table(rows: list[list[str]]) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)

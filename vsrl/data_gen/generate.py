@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -21,9 +21,13 @@ from vsrl.machine import usable_cores
 from vsrl.memory import build_indexes
 from vsrl.progress import progress
 from vsrl.records import Episode, Task, write_episodes, write_tasks
+from vsrl.shards import Unfinished
+from vsrl.stopping import stop_if_asked
 
 QUESTIONS_PER_VIDEO = 3
 DEMONSTRATIONS = "demonstrations.jsonl"
+
+Asked = list[tuple[Task, Question]]
 
 log = logging.getLogger(__name__)
 
@@ -45,36 +49,57 @@ def generate(options: GenerateOptions) -> None:
     environment = Environment(load_settings(options.env))
     counts = {"train": options.train, "validation": options.validation, "test": options.test}
     files = [options.output / name for name in (DEMONSTRATIONS, *(f"{split}.jsonl" for split in counts))]
-    if not options.overwrite and (found := next((path for path in files if path.exists()), None)):
+    is_resumed = any(options.output.glob(".unfinished-*"))
+    if not (options.overwrite or is_resumed) and (found := next((path for path in files if path.exists()), None)):
         raise InputError(f"{found} exists; choose another --output, or pass --overwrite")
     if not any(counts.values()):
         raise InputError("train, validation and test are all 0, so there is nothing to generate")
     plans = list(_plan({split: count for split, count in counts.items() if count}, options))
+    recipe = options.model_dump(mode="json", exclude={"output", "overwrite", "shard", "shards", "env"})
+    sources = sorted({(plan.source.name, plan.source.clip.duration) for plan in plans if plan.source})
+    recipe |= {"env": environment.settings.model_dump(mode="json"), "sources": sources}
+    work = Unfinished(options.output, recipe, options.overwrite)
     for path in files:  # they would describe videos that are about to change
         path.unlink(missing_ok=True)
 
     # In this order, neighbours reuse each other's decoded footage.
     plans.sort(key=lambda plan: (plan.source.name, plan.start) if plan.source else ("", 0))
-    asked: dict[str, list[tuple[Task, Question]]] = {split: [] for split in counts}
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        made = pool.map(lambda plan: _make(plan, environment, options), plans)
-        for plan, pairs in zip(plans, progress("Generating", len(plans), "video", made), strict=True):
+    made = _make_all("Generating", options.own(plans), environment, options, work)
+    own_tasks = (task for pairs in made for task, _ in pairs)
+    build_indexes(environment.indexes, environment.videos_to_index(own_tasks))
+    work.mark(f"shard-{options.shard}-of-{options.shards}")
+    with work.alone(options.shards):
+        if not all(work.has(f"shard-{shard}-of-{options.shards}") for shard in range(options.shards)):
+            log.info(f"Shard {options.shard} is done. The last one to finish writes the tasks.")
+            return
+        if options.shards > 1:  # planting again is quick, and no video is filmed twice
+            made = _make_all("Gathering", plans, environment, options, work)
+        asked: dict[str, Asked] = {split: [] for split in counts}
+        for plan, pairs in zip(plans, made, strict=True):
             asked[plan.split] += pairs
-    every_task = (task for pairs in asked.values() for task, _ in pairs)
-    build_indexes(environment.indexes, environment.videos_to_index(every_task))
+        _write(asked, environment, options)
+        work.remove()
 
+
+def _make_all(
+    title: str, plans: Sequence[Plan], environment: Environment, options: GenerateOptions, work: Unfinished
+) -> list[Asked]:
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        made = pool.map(lambda plan: _make(plan, environment, options, work), plans)
+        return list(progress(title, len(plans), "video", made))
+
+
+def _write(asked: dict[str, Asked], environment: Environment, options: GenerateOptions) -> None:
     demonstrations = _demonstrate_all(asked["train"], environment, options)
     random.Random(options.seed).shuffle(demonstrations)  # so that any first rows are a fair sample
     for split, pairs in asked.items():
         random.Random(options.seed).shuffle(pairs)
         write_tasks(options.output / f"{split}.jsonl", (task for task, _ in pairs))
     write_episodes(options.output / DEMONSTRATIONS, demonstrations)
-    log.info(f"Wrote {', '.join(f'{count} {split}' for split, count in counts.items())} tasks to {options.output}")
+    log.info(f"Wrote {', '.join(f'{len(pairs)} {split}' for split, pairs in asked.items())} tasks to {options.output}")
 
 
-def _demonstrate_all(
-    asked: list[tuple[Task, Question]], environment: Environment, options: GenerateOptions
-) -> list[Episode]:
+def _demonstrate_all(asked: Asked, environment: Environment, options: GenerateOptions) -> list[Episode]:
     answers, episodes = defaultdict(list), []
     for task, question in asked:
         answers[task.family].append(question.answer)
@@ -119,7 +144,7 @@ def _apportion(total: int, weights: dict[str, float]) -> dict[str, int]:
     return counts
 
 
-def _make(plan: Plan, environment: Environment, options: GenerateOptions) -> list[tuple[Task, Question]]:
+def _make(plan: Plan, environment: Environment, options: GenerateOptions, work: Unfinished) -> Asked:
     rng, size = random.Random(f"{options.seed} {plan.name}"), options.size
     background = plan.source.excerpt(plan.start, size) if plan.source else drawn_scene(rng, size, plan.duration)
     width, height = background(0).size
@@ -132,7 +157,10 @@ def _make(plan: Plan, environment: Environment, options: GenerateOptions) -> lis
         questions.append(FAMILIES[plan.family](scene))
 
     path = options.output.resolve() / "videos" / f"{plan.name}.mp4"
-    write_video(path, scene, background)
+    if not (work.has(plan.name) and path.exists()):
+        stop_if_asked()
+        write_video(path, scene, background)
+        work.mark(plan.name)
     pairs = []
     for index, question in enumerate(questions):
         row = {

@@ -3,14 +3,15 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from vsrl.config import Settings, unknown
+from vsrl.config import unknown
 from vsrl.data_gen.families import FAMILIES
 from vsrl.envs import EnvSource
+from vsrl.shards import Sharded
 
 MAX_TASKS = 10_000_000
 
 
-class GenerateOptions(Settings):
+class GenerateOptions(Sharded):
     output: Path
     """Folder for the tasks, the demonstrations and the new videos."""
     videos: Path | None = None

@@ -33,10 +33,12 @@ MAX_VIDEOS_NAMED = 10
 
 
 class Environment:
-    def __init__(self, settings: EnvSettings, blank_frames: bool = False, is_training: bool = False) -> None:
-        """`blank_frames` is a control: tools then show black frames."""
+    def __init__(
+        self, settings: EnvSettings, blank_frames: bool = False, is_training: bool = False, no_video: bool = False
+    ) -> None:
+        """Two are controls: with `blank_frames` tools show black frames, and with `no_video` none is opened."""
         self.settings = settings
-        self.blank_frames = blank_frames
+        self.blank_frames, self.no_video = blank_frames, no_video
         # In training, a policy could win another try just by claiming doubt.
         self.min_confidence = 0 if is_training else settings.min_confidence or 0
         self.perception = Perception(settings.perception)
@@ -57,7 +59,7 @@ class Environment:
 
     def check_ready(self, tasks: list[Task]) -> None:
         """Name what is missing before any model loads. An unreadable video is left to fail its own episodes."""
-        if "transcript" in self.settings.tools:
+        if "transcript" in self.settings.tools or self.settings.overview.subtitles:
             for subtitles in dict.fromkeys(filter(None, (task.subtitles for task in tasks))):
                 read_subtitles(Path(subtitles))
         problems = []
@@ -83,6 +85,11 @@ class Environment:
     @property
     def tool_schemas(self) -> list[dict[str, Any]]:
         return [tool.schema for tool in self.tools.values()]
+
+    @property
+    def largest_tool_frame(self) -> int:
+        """In pixels along the longer side, or 0 if no tool shows one."""
+        return max((tool.options.get("size", 0) for tool in self.tools.values()), default=0)
 
     def overview_times(self, duration: float) -> list[float]:
         """The middles of equal parts of the video."""

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from vsrl.envs.actions import FORMATS, Answer, Call, parse_action, without_thinking
 from vsrl.envs.confidence import LOOK_AGAIN, split_confidence
 from vsrl.envs.environment import Environment
-from vsrl.envs.opening import first_observation
+from vsrl.envs.opening import first_observation, subtitle_lines
 from vsrl.errors import InputError, ToolError, VideoError
 from vsrl.records import Episode, Observation, Step, Stop, Task, format_seconds
 from vsrl.rewards.answers import parse_choice
@@ -39,19 +39,9 @@ class Investigation:
         self._cursor = round(task.mark.time, 2) if task.mark else 0.0
         self._frames_left = settings.max_frames
         self._opening = Observation()
-        self._duration: float | None = None
+        self.duration: float | None = None
         try:
-            self._video = Clip(task.video, task.start, task.end, settings.video_backend)
-            self._duration = self._video.duration
-            self._workspace = Workspace(
-                self._video,
-                environment.perception,
-                environment.indexes,
-                settings.max_observer_calls,
-                task.mark,
-                task.subtitles,
-            )
-            opening = first_observation(environment, task, self._workspace)
+            opening = self._open()
         except VideoError as error:
             self.fail(error)
             return
@@ -94,20 +84,32 @@ class Investigation:
     def fail(self, error: InputError) -> None:
         self.stop, self.failure, self._answer = Stop.FAILED, str(error), None
 
-    def episode(self) -> Episode:
+    def episode(self, tokens: int | None = None) -> Episode:
         assert self.stop is not None, "the episode is not over"
         return Episode(
             task=self.task,
             environment=self.environment.settings.model_dump(mode="json"),
             max_steps=self.max_steps,
-            duration=self._duration,
+            duration=self.duration,
             opening=self._opening,
             steps=tuple(self.steps),
             stop=self.stop,
             answer=self._answer,
             confidence=self._confidence,
             failure=self.failure,
+            tokens=tokens,
         )
+
+    def _open(self) -> Observation:
+        environment, task = self.environment, self.task
+        if environment.no_video:
+            return Observation(text="\n".join([*subtitle_lines(environment, task), task.text]))
+        self._video = Clip(task.video, task.start, task.end, environment.settings.video_backend)
+        self.duration, calls = self._video.duration, environment.settings.max_observer_calls
+        self._workspace = Workspace(
+            self._video, environment.perception, environment.indexes, calls, task.mark, task.subtitles
+        )
+        return first_observation(environment, task, self._workspace)
 
     def _take_answer(self, text: str, answer: str, confidence: float | None) -> Step:
         """An answer that is sent back still stands, if the policy never gives another."""

@@ -1,14 +1,17 @@
 """The first observation of an episode."""
 
 import dataclasses
+from pathlib import Path
 
 from vsrl.envs.environment import Environment
 from vsrl.errors import VideoError
+from vsrl.memory.memory import within
+from vsrl.memory.subtitles import read_subtitles
 from vsrl.records import Frame, Observation, Task, format_seconds
 from vsrl.records.boxes import place
-from vsrl.records.task import LETTERS
 from vsrl.tools.tool import DEFAULT_SIZE
 from vsrl.tools.workspace import Workspace
+from vsrl.video import Clip
 
 
 def first_observation(environment: Environment, task: Task, workspace: Workspace) -> Observation:
@@ -28,5 +31,15 @@ def first_observation(environment: Environment, task: Task, workspace: Workspace
         if settings.text_only:
             raise VideoError(f"{task.image}: a text-only environment cannot show the picture of task {task.id}")
         frames.append(Frame(task.image, None, size))
-    lines += [task.question, *(f"{letter}. {choice}" for letter, choice in zip(LETTERS, task.choices, strict=False))]
+    lines += [*subtitle_lines(environment, task, video), task.text]
     return Observation(text="\n".join(lines), frames=() if settings.text_only else tuple(frames))
+
+
+def subtitle_lines(environment: Environment, task: Task, video: Clip | None = None) -> list[str]:
+    """As many as the overview shows, evenly spread."""
+    if not (task.subtitles and (most := environment.settings.overview.subtitles)):
+        return []
+    spoken = read_subtitles(Path(task.subtitles))
+    spoken = within(video, spoken) if video else spoken
+    shown = [spoken[index * len(spoken) // most] for index in range(most)] if len(spoken) > most else spoken
+    return ["Subtitles:", *(f"{format_seconds(start)}: {text}" for start, _, text in shown)] if shown else []

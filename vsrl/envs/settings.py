@@ -20,6 +20,7 @@ class Overview(Settings):
     frames: int = Field(4, ge=0, le=1024)
     size: int = Field(128, ge=1, le=MAX_SIZE)
     map: bool = False
+    subtitles: int = Field(0, ge=0)
 
 
 class EnvSettings(Settings):

@@ -1,26 +1,71 @@
-"""The difference between two policies on the same tasks."""
+"""`vsrl compare`: the difference between two policies on the same tasks."""
 
+import logging
 import math
 from collections import defaultdict
-from statistics import NormalDist
+from pathlib import Path
 from typing import Any
 
+from scipy.special import stdtrit
+
 from vsrl.errors import InputError
-from vsrl.records import Episode
+from vsrl.eval.options import CompareOptions
+from vsrl.eval.results import EPISODES, REPORT, costs_table
+from vsrl.files import read_json
+from vsrl.records import Episode, read_episodes
 from vsrl.rewards import accuracy
 
+Outcomes = dict[str, tuple[str, float]]  # by task: its video, and 1 if it was right
 
-def paired_gain(before: list[Episode], after: list[Episode]) -> dict[str, Any]:
+# What is compared, or what only says where a file was.
+_MAY_DIFFER = {"model", "weights", "predictions", "tasks", "videos", "rewards", "judge"}
+
+log = logging.getLogger(__name__)
+
+
+def compare(options: CompareOptions) -> None:
+    folders = [path.parent if path.is_file() else path for path in (options.before, options.after)]
+    before, after = reports = [read_json(folder / REPORT) for folder in folders]
+    if any("protocol" not in report for report in reports):
+        raise InputError(f"{folders[0]} and {folders[1]} must each hold an evaluation")
+    paired = paired_gain(*(_outcomes_in(folder) for folder in folders))
+    print(costs_table({f"before: {folders[0]}": before, f"after: {folders[1]}": after}))
+    gain, low, high = (100 * each for each in (paired["gain"], *paired["ci95"]))
+    verdict = "which includes" if low <= 0 <= high else "which excludes"
+    print(f"\n{gain:+.1f} points, with a paired 95% interval of {low:+.1f} to {high:+.1f}, {verdict} zero.")
+    if differences := protocol_differences(before["protocol"], after["protocol"]):
+        log.warning(f"Warning: the protocols differ, in {', '.join(differences)}.")
+
+
+def outcomes(episodes: list[Episode]) -> Outcomes:
+    return {x.task.id: (x.task.video, accuracy(x.task, x)) for x in episodes if x.task.answer is not None}
+
+
+def paired_gain(before: Outcomes, after: Outcomes) -> dict[str, Any]:
     """The gain in accuracy, with a 95% interval in which the questions about one video count as one draw."""
-    was_right = {episode.task.id: accuracy(episode.task, episode) for episode in before}
-    if was_right.keys() != {episode.task.id for episode in after}:
-        raise InputError("only runs on the same tasks can be compared")
+    if before.keys() != after.keys() or not after:
+        raise InputError("only evaluations of the same tasks, with answers, can be compared")
     by_video: defaultdict[str, list[float]] = defaultdict(list)
-    for episode in after:
-        by_video[episode.task.video].append(accuracy(episode.task, episode) - was_right[episode.task.id])
+    for id, (video, right) in after.items():
+        by_video[video].append(right - before[id][1])
     gain, videos = sum(map(sum, by_video.values())) / len(after), len(by_video)
     if videos < 2:
         return {"gain": gain, "ci95": [-1.0, 1.0]}
     squares = sum((sum(gains) - gain * len(gains)) ** 2 for gains in by_video.values())
-    half = NormalDist().inv_cdf(0.975) * math.sqrt(squares * videos / (videos - 1)) / len(after)
-    return {"gain": gain, "ci95": [gain - half, gain + half]}
+    half = float(stdtrit(videos - 1, 0.975)) * math.sqrt(squares * videos / (videos - 1)) / len(after)
+    return {"gain": gain, "ci95": [max(gain - half, -1.0), min(gain + half, 1.0)]}
+
+
+def protocol_differences(first: dict[str, Any], second: dict[str, Any], prefix: str = "") -> list[str]:
+    names = []
+    for key in dict.fromkeys([*first, *second]):
+        values = first.get(key), second.get(key)
+        if key in ("environment", "versions") and all(isinstance(value, dict) for value in values):
+            names += protocol_differences(first[key], second[key], f"{key}.")
+        elif values[0] != values[1] and prefix + key not in _MAY_DIFFER:
+            names.append(prefix + key)
+    return names
+
+
+def _outcomes_in(folder: Path) -> Outcomes:
+    return outcomes(read_episodes(folder / EPISODES))

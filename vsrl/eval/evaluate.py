@@ -1,64 +1,120 @@
 """`vsrl eval`: play every task once, and write the episodes and the report."""
 
-import hashlib
 import logging
+import os
+import time
+import uuid
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
-from vsrl.agent import Player, load_player, settings_for
+from vsrl.agent import CARD, checkpoints_in, load_player, settings_for
+from vsrl.agent.player import describe_player
 from vsrl.envs import Environment
 from vsrl.errors import InputError
+from vsrl.eval.controls import controlled_environment, controlled_tasks
 from vsrl.eval.options import EvalOptions
-from vsrl.eval.report import build_report
-from vsrl.files import write_json
+from vsrl.eval.results import REPORT, costs_table, describe_tasks, rubric_for, write_results
+from vsrl.files import read_json, write_json, write_json_by_name
 from vsrl.progress import progress
-from vsrl.records import Episode, read_tasks, write_episodes
+from vsrl.records import Episode, Task, read_episodes, read_tasks, write_episodes
+from vsrl.shards import Unfinished
+from vsrl.stopping import stop_if_asked
 
-REPORT, EPISODES = "report.json", "episodes.jsonl"
+Report = dict[str, Any]
+
+# These change no episode, so a resumed evaluation may have others.
+_NOT_PROTOCOL = {"output", "overwrite", "shard", "shards", "batch_size", "concurrency", "trust_remote_code"}
 
 log = logging.getLogger(__name__)
 
 
-def evaluate(options: EvalOptions) -> dict[str, Any]:
-    if (options.output / REPORT).exists() and not options.overwrite:
-        raise InputError(f"{options.output / REPORT} exists; choose another --output, or pass --overwrite")
-    tasks = read_tasks(options.tasks, options.videos, need_answers=True)[: options.limit]
-    options.output.mkdir(parents=True, exist_ok=True)
-    environment = Environment(settings_for(options.model, options.env), options.blank_frames)
+def evaluate(options: EvalOptions) -> Report | None:
+    """None if the report is left to another shard, or if there is one for each checkpoint."""
+    ranks, rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("RANK", 0))
+    options = options.model_copy(update={"shards": options.shards * ranks, "shard": options.shard * ranks + rank})
+    if not options.checkpoints:
+        return _evaluate_model(options)
+    run = Path(options.model)
+    models = {path.name: path for path in checkpoints_in(run)} | ({"final": run} if (run / CARD).exists() else {})
+    if not models:
+        raise InputError(f"{run}: holds no checkpoint")
+    reports = {}
+    for name, path in models.items():
+        log.info(f"== {name}")
+        changes = {"model": str(path), "output": options.output / name, "checkpoints": False}
+        reports[name] = _evaluate_model(options.model_copy(update=changes))
+    if all((options.output / name / REPORT).exists() for name in models) and any(reports.values()):
+        finished = {name: read_json(options.output / name / REPORT) for name in models}
+        write_json_by_name(options.output / "summary.json", finished)
+        print(costs_table(finished))
+    return None
+
+
+def _evaluate_model(options: EvalOptions) -> Report | None:
+    tasks = controlled_tasks(read_tasks(options.tasks, options.videos, need_answers=True)[: options.limit], options)
+    rubric = rubric_for(options)
+    environment = controlled_environment(settings_for(options.model, options.env, options.trust_remote_code), options)
+    protocol, path = _protocol(options, environment), options.output / REPORT
+    if path.exists() and not options.overwrite:
+        if (report := read_json(path)).get("protocol") != protocol:
+            raise InputError(f"{path} is of another protocol; choose another --output, or pass --overwrite")
+        log.info(f"Already finished: see {path}, or pass --overwrite")
+        return report
     environment.check_ready(tasks)
-    player = load_player(options.model, environment, options.dtype, options.concurrency)
+    options.output.mkdir(parents=True, exist_ok=True)
+    work = Unfinished(options.output, protocol, options.overwrite)
 
     # Questions about one video go together, since they share its overview.
-    ordered = sorted(tasks, key=lambda task: (task.video, task.start))
-    played: dict[str, Episode] = {}
-    with progress("Evaluating", len(tasks), "task") as bar:
-        for start in range(0, len(ordered), options.batch_size):
-            batch = ordered[start : start + options.batch_size]
-            seeds = [f"{options.seed} {task.id}" for task in batch]
-            for episode in player.play(batch, options.temperature, seeds, 0 if options.no_tools else None):
-                played[episode.task.id] = episode
-            bar.update(len(batch))
-
-    episodes = [played[task.id] for task in tasks]
-    report = build_report(episodes, _protocol(options, player))
-    write_episodes(options.output / EPISODES, episodes)
-    write_json(options.output / REPORT, report)
-    for failure in dict.fromkeys(report["failures"].values()):
-        log.warning(f"Failed: {failure}")
-    low, high = report["ci95"]
-    log.info(
-        f"Right on {report['correct']} of {report['total']}: {report['accuracy']:.1%} ({low:.0%} to {high:.0%}), "
-        f"with {report['failed']} failed. See {options.output / REPORT}"
-    )
+    own = options.own(sorted(tasks, key=lambda task: (task.video, task.start)))
+    with work.alone(options.shards):
+        done = {id for id, episode in _played(work)[0].items() if not episode.failure}
+    _play([task for task in own if task.id not in done], len(own), environment, options, work)
+    with work.alone(options.shards):
+        played, seconds = _played(work)
+        if len(played) < len(tasks):
+            log.info(f"Shard {options.shard} is done. The last one to finish writes the report.")
+            return None
+        report = write_results(options.output, [played[task.id] for task in tasks], protocol, rubric, seconds)
+        work.remove()
     return report
 
 
-def _protocol(options: EvalOptions, player: Player) -> dict[str, Any]:
+def _play(tasks: list[Task], total: int, environment: Environment, options: EvalOptions, work: Unfinished) -> None:
+    if not tasks:
+        return
+    player = load_player(options.model, environment, options.dtype, options.concurrency)
+    with progress("Evaluating", total, "task", initial=total - len(tasks)) as bar:
+        for start in range(0, len(tasks), options.batch_size):
+            stop_if_asked()
+            batch, began = tasks[start : start + options.batch_size], time.perf_counter()
+            seeds = [f"{options.seed} {task.id}" for task in batch]
+            episodes = player.play(batch, options.temperature, seeds, 0 if options.no_tools else None)
+            seconds = (time.perf_counter() - began) / max(sum(not episode.failure for episode in episodes), 1)
+            part = work.folder / f"batch-{uuid.uuid4().hex}.json"
+            write_episodes(part.with_suffix(".jsonl"), episodes)
+            write_json(part, {"seconds": seconds})
+            bar.update(len(batch))
+
+
+def _played(work: Unfinished) -> tuple[dict[str, Episode], dict[str, float]]:
+    """By task: its episode, and its share of its batch's time. A failure gives way to a later success."""
+    episodes: dict[str, Episode] = {}
+    seconds = {}
+    for part in work.folder.glob("batch-*.json"):
+        each = read_json(part)["seconds"]
+        for episode in read_episodes(part.with_suffix(".jsonl")):
+            if (id := episode.task.id) not in episodes or episodes[id].failure:
+                episodes[id], seconds[id] = episode, each
+    return episodes, seconds
+
+
+def _protocol(options: EvalOptions, environment: Environment) -> dict[str, Any]:
     return {
-        **options.model_dump(mode="json", exclude={"env", "output", "overwrite"}),
-        "tasks_sha256": hashlib.sha256(options.tasks.read_bytes()).hexdigest(),
-        "environment": player.environment.settings.model_dump(mode="json"),
-        "system_prompt": player.environment.system_prompt,
-        **player.protocol,
+        **options.model_dump(mode="json", exclude={*_NOT_PROTOCOL, "env", "checkpoints"}),
+        **describe_tasks(options.tasks),
+        **describe_player(options.model, options.dtype),
+        "environment": environment.settings.model_dump(mode="json"),
+        "system_prompt": environment.system_prompt,
         "versions": {package: version(package) for package in ("vsrl", "torch", "transformers", "peft", "av")},
     }

@@ -1,10 +1,24 @@
 from pathlib import Path
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from vsrl.config import Settings
 from vsrl.envs import EnvSource
 from vsrl.machine import Dtype
+from vsrl.shards import Sharded
+from vsrl.tools.tool import MAX_SIZE
+
+
+class ResultOptions(Settings):
+    output: Path
+    """Folder for report.json, episodes.jsonl and scores.jsonl."""
+    rewards: dict[str, float] = {}
+    """Rewards to report in place of the usual ones, built in or file.py:function."""
+    judge: str | None = None
+    """The model of the rewards judged_answer and judged_steps: a local one, or NAME@URL."""
+    overwrite: bool = False
+    """Replace the report that the output folder holds."""
 
 
 class InferenceOptions(Settings):
@@ -18,27 +32,79 @@ class InferenceOptions(Settings):
     """For sampling, at a temperature above 0."""
     dtype: Dtype = "auto"
     """auto, float32 or bfloat16."""
+    trust_remote_code: bool = False
+    """Run the tools that the model brings with it."""
 
 
-class EvalOptions(InferenceOptions):
+class EvalOptions(Sharded, ResultOptions, InferenceOptions):
     tasks: Path
     """A JSONL file of tasks with answers."""
-    output: Path
-    """Folder for report.json and episodes.jsonl."""
     videos: Path | None = None
     """Folder that the tasks' videos are relative to. By default, the file's own."""
+    checkpoints: bool = False
+    """The model is a run's folder: evaluate each of its checkpoints, and its final adapter."""
     limit: int | None = Field(None, ge=1)
     """Take only the first tasks."""
+    instruction: str | None = None
+    """A sentence to add to every question."""
     batch_size: int = Field(32, ge=1)
     """Episodes played at once."""
     concurrency: int = Field(8, ge=1, le=1024)
     """Requests at once, to a model on a server."""
+    uniform: int | None = Field(None, ge=1, le=1024)
+    """A control: show so many evenly spaced frames, and offer no tool."""
+    uniform_size: int | None = Field(None, ge=1, le=MAX_SIZE)
+    """Pixels along the longer side of those frames. By default, the most that the environment shows."""
     no_tools: bool = False
     """A control: ask for the answer right after the overview."""
     blank_frames: bool = False
     """A control: tools show black frames."""
+    no_video: bool = False
+    """A control: give the question alone. The videos are not needed."""
+    without: list[str] = []
+    """A control: leave these tools out."""
+    subtitles: bool | None = None
+    """A control: show the tasks' subtitles with the question, or keep all speech from the policy."""
+
+    @model_validator(mode="after")
+    def _check_controls(self) -> Self:
+        chosen = [name for name in ("uniform", "no_tools", "blank_frames", "no_video") if getattr(self, name)]
+        if len(chosen) > 1:
+            raise ValueError(f"choose one of {' and '.join(chosen)}")
+        if self.uniform_size and not self.uniform:
+            raise ValueError("uniform_size needs uniform")
+        return self
+
+
+class ScoreOptions(ResultOptions):
+    predictions: Path
+    """Saved episodes, or rows of `id`, `response` and perhaps `span`, in JSONL, JSON, CSV or Parquet."""
+    tasks: Path | None = None
+    """A JSONL file of tasks with answers. By default, those that the episodes hold."""
+
+
+class CompareOptions(Settings):
+    before: Path
+    """The folder of an evaluation, or its report.json."""
+    after: Path
+    """Another, of the same tasks."""
+
+
+class ImportOptions(Settings):
+    name: str
+    """nextqa, nextgqa, egoschema, videomme, mvbench, longvideobench, mlvu, charades-sta, v2p or longvt."""
+    annotations: Path
+    """The publisher's file of questions. For mvbench, mlvu and longvt, also a folder of such files."""
+    videos: Path | None = None
+    """Folder of the videos, flat or with subfolders. By default, `videos` beside the annotations."""
+    extras: Path | None = None
+    """Folder of the subtitles or marked frames, if they are not in their usual place."""
+    output: Path
+    """The JSONL file of tasks to write."""
+    env: EnvSource | None = None
+    """The environment that longvt's traces are replayed in. By default, `scan` alone, in the json dialect."""
     overwrite: bool = False
-    """Replace the report that the output folder holds."""
+    """Replace the output file."""
 
 
 class AskOptions(InferenceOptions):

@@ -15,11 +15,15 @@ class _Outcome(NamedTuple):
     episode: Episode
     correct: bool
     answered: bool
+    seconds: float | None
 
 
-def build_report(episodes: list[Episode], protocol: dict[str, Any]) -> dict[str, Any]:
+def build_report(episodes: list[Episode], seconds: dict[str, float] | None = None) -> dict[str, Any]:
+    """Tasks with no answer are counted, and are in no other figure."""
     outcomes = [
-        _Outcome(each, accuracy(each.task, each) == 1, final_answer(each.task, each) is not None) for each in episodes
+        _Outcome(x, accuracy(x.task, x) == 1, final_answer(x.task, x) is not None, (seconds or {}).get(x.task.id))
+        for x in episodes
+        if x.task.answer is not None
     ]
     columns: defaultdict[str, defaultdict[str, list[_Outcome]]] = defaultdict(lambda: defaultdict(list))
     for outcome in outcomes:
@@ -30,6 +34,7 @@ def build_report(episodes: list[Episode], protocol: dict[str, Any]) -> dict[str,
                 columns[column][str(value)].append(outcome)
     return {
         **_figures(outcomes),
+        "unlabelled": len(episodes) - len(outcomes),
         "stops": dict(Counter(episode.stop.value for episode in episodes)),
         "failures": {episode.task.id: episode.failure for episode in episodes if episode.failure},
         "breakdowns": {
@@ -37,7 +42,6 @@ def build_report(episodes: list[Episode], protocol: dict[str, Any]) -> dict[str,
             for column, groups in columns.items()
             if column == "family" or len(groups) <= MAX_GROUPS
         },
-        "protocol": protocol,
     }
 
 
@@ -57,7 +61,8 @@ def wilson_interval(correct: int, total: int) -> tuple[float, float]:
 
 
 def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
-    scored = [outcome.episode for outcome in outcomes if outcome.episode.stop is not Stop.FAILED]
+    played = [outcome for outcome in outcomes if outcome.episode.stop is not Stop.FAILED]
+    scored = [outcome.episode for outcome in played]
     total, correct = len(outcomes), sum(outcome.correct for outcome in outcomes)
     return {
         "total": total,
@@ -65,8 +70,15 @@ def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
         "failed": total - len(scored),
         "answered": sum(outcome.answered for outcome in outcomes),
         "correct": correct,
-        "accuracy": correct / total,
-        "ci95": list(wilson_interval(correct, total)),
+        "accuracy": correct / total if total else None,
+        "ci95": list(wilson_interval(correct, total)) if total else None,
         "mean_tool_calls": fmean([episode.tool_calls for episode in scored] or [0]),
         "mean_frames": fmean([len(episode.frames) for episode in scored] or [0]),
+        "mean_tokens": _mean_of_known([episode.tokens for episode in scored]),
+        "mean_seconds": _mean_of_known([outcome.seconds for outcome in played]),
     }
+
+
+def _mean_of_known(values: list[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

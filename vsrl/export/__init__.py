@@ -1,1 +1,1 @@
-"""A trained policy as a model that plain transformers loads."""
+"""A trained policy as a folder that works elsewhere."""

@@ -1,6 +1,8 @@
 """An index being written. It takes the index's name only when it is whole."""
 
+import hashlib
 import json
+import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ from filelock import FileLock
 
 from vsrl.errors import InputError
 from vsrl.files import replacing
+from vsrl.machine import cache_folder
 from vsrl.memory.objects import link_objects
 from vsrl.memory.parts import PARTS, Source, Stretch
 from vsrl.memory.settings import Part
@@ -56,7 +59,10 @@ def open_draft(indexes: Indexes, clip: Clip, perception: Perception) -> Iterator
     """Go on with an earlier draft, or else with a copy of the index. A part with another recipe starts again."""
     video = Path(clip.path)
     final = indexes.path(video)
-    path, parts = final.with_suffix(".partial"), indexes.settings.parts
+    # In the cache, because SQLite is not safe to write on a network disk, which is where indexes often are.
+    path = cache_folder() / "drafts" / hashlib.sha256(os.fsencode(final.absolute())).hexdigest()
+    parts = indexes.settings.parts
+    path.parent.mkdir(parents=True, exist_ok=True)
     (final.parent / ".locks").mkdir(parents=True, exist_ok=True)
     with FileLock(final.parent / ".locks" / final.stem):
         if final.exists() and not path.exists():
@@ -81,7 +87,9 @@ def open_draft(indexes: Indexes, clip: Clip, perception: Perception) -> Iterator
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path}: {error}") from error
         if is_whole:
-            path.replace(final)
+            with replacing(final) as copy:
+                shutil.copyfile(path, copy)
+            path.unlink()
 
 
 def _begin(index: sqlite3.Connection, part: Part, recipe: str) -> None:

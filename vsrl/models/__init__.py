@@ -1,6 +1,7 @@
 """Model families, and sampling from and scoring with a local model."""
 
 from vsrl.models.chat import Chat
+from vsrl.models.family import Family
 from vsrl.models.loading import (
     Lora,
     best_device,
@@ -8,7 +9,9 @@ from vsrl.models.loading import (
     find_file,
     load_for_inference,
     load_for_training,
-    load_merged,
+    load_outline,
+    load_unmerged,
+    merged,
 )
 from vsrl.models.sampling import CachedSampler, Sampler
 from vsrl.models.scoring import Scores, score, score_plainly
@@ -19,6 +22,7 @@ __all__ = [
     "VLM",
     "CachedSampler",
     "Chat",
+    "Family",
     "Lora",
     "Sampler",
     "Scores",
@@ -29,7 +33,9 @@ __all__ = [
     "find_file",
     "load_for_inference",
     "load_for_training",
-    "load_merged",
+    "load_outline",
+    "load_unmerged",
+    "merged",
     "score",
     "score_plainly",
 ]

@@ -22,18 +22,18 @@ class Chat:
         self._special = {token.content: id for id, token in special_tokens(self._tokenizer).items()}
         schemas = json.loads(json.dumps(tool_schemas).replace("<", _LESS_THAN)) or None
         asked = [("user", _TEXT)]
-        knows_tools = self._render(asked, schemas) != self._render(asked, None)
+        knows_tools = family.render(asked, schemas) != family.render(asked, None)
         if schemas and not knows_tools:
             call = 'Call a tool as <tool_call>{"name": ..., "arguments": {...}}</tool_call>. The tools:'
             system_prompt = "\n".join([system_prompt, call, *map(json.dumps, tool_schemas)]).strip()
 
-        *before, after = self._render([("system", _TEXT)] * bool(system_prompt) + asked, schemas).split(_TEXT)
+        *before, after = family.render([("system", _TEXT)] * bool(system_prompt) + asked, schemas).split(_TEXT)
         self._before_opening = self._layout(before[0])
         if system_prompt:
             self._before_opening += [system_prompt, *self._layout(before[1])]
         self._after_opening = self._layout(after)
 
-        talk = self._render([*asked, ("assistant", _REPLY), ("tool" if knows_tools else "user", _TEXT)], None)
+        talk = family.render([*asked, ("assistant", _REPLY), ("tool" if knows_tools else "user", _TEXT)], None)
         _, to_reply, to_result, after_result = re.split(f"[{_TEXT}{_REPLY}]", talk)
         self._reply_lead = to_reply.removeprefix(after)
         end_of_turn, *self._before_result = self._layout(to_result)
@@ -54,12 +54,6 @@ class Chat:
 
     def read(self, ids: list[int]) -> str:
         return self._tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
-
-    def _render(self, turns: list[tuple[str, str]], tools: list[dict[str, Any]] | None) -> str:
-        messages = [self._family.message(role, text) for role, text in turns]
-        return self._family.processor.apply_chat_template(
-            messages, tools=tools, add_generation_prompt=True, tokenize=False
-        )
 
     def _layout(self, template_text: str) -> list[str | int]:
         pieces = re.split(f"({'|'.join(map(re.escape, self._special))})", template_text)

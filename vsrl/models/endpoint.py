@@ -29,7 +29,8 @@ class Endpoint:
         self._client = openai.OpenAI(api_key=self._key, base_url=url, max_retries=RETRIES, timeout=TIMEOUT_SECONDS)
         self._concurrency, self._slots = concurrency, threading.Semaphore(concurrency)
 
-    def complete(self, messages: list[Any], **options: Any) -> ChatCompletionMessage:
+    def complete(self, messages: list[Any], **options: Any) -> tuple[ChatCompletionMessage, int | None]:
+        """The reply and, if the server counts them, the tokens of the whole conversation."""
         try:
             with self._slots:
                 response = self._client.chat.completions.create(model=self._model, messages=messages, **options)
@@ -40,11 +41,11 @@ class Endpoint:
             raise RequestError(self._explain(error)) from None
         if not (isinstance(response, ChatCompletion) and response.choices and response.choices[0].message):
             raise RequestError(self._explain("the response holds no reply"))
-        return response.choices[0].message
+        return response.choices[0].message, response.usage.total_tokens if response.usage else None
 
     def reply(self, prompts: Sequence[Sequence[str | Pixels]], max_tokens: int) -> list[str]:
         def ask(parts: Sequence[str | Pixels]) -> str:
-            message = self.complete(
+            message, _ = self.complete(
                 [{"role": "user", "content": content(parts)}], temperature=0, max_completion_tokens=max_tokens
             )
             if not message.content:

@@ -8,10 +8,13 @@ import torch
 from vsrl.models.tokens import Patch, Picture, Token
 from vsrl.video import Pixels
 
+Turns = list[tuple[str, str]]  # a role and its text
+
 
 class Family(ABC):
     text_model: ClassVar[str]  # names of modules in the model's body
     vision_modules: ClassVar[tuple[str, ...]]
+    projector: ClassVar[str]  # a regular expression for its linear layers
     around_picture: ClassVar[tuple[list[str], list[str]]]
 
     def __init__(self, processor: Any, config: Any) -> None:
@@ -24,6 +27,10 @@ class Family(ABC):
     def message(self, role: str, text: str) -> dict[str, Any]:
         """In the form that the chat template takes."""
         return {"role": role, "content": [{"type": "text", "text": text}]}
+
+    def render(self, turns: Turns, tools: list[dict[str, Any]] | None) -> str:
+        messages = [self.message(role, text) for role, text in turns]
+        return self.processor.apply_chat_template(messages, tools=tools, add_generation_prompt=True, tokenize=False)
 
     def picture_tokens(self, pixels: Pixels) -> list[Token]:
         picture = Picture.of(pixels, *self.grid(*pixels.shape[:2]))
@@ -48,3 +55,6 @@ class Family(ABC):
     def layout_inputs(self, tokens: list[Token]) -> dict[str, torch.Tensor]:
         """What the model needs to work out the positions by itself."""
         return {}
+
+    def fit_processor(self, size: int) -> None:  # noqa: B027
+        """Set the processor's defaults, for code other than vsrl, to show frames of up to this size as vsrl does."""

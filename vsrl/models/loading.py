@@ -1,15 +1,26 @@
 """Loading a hub model, an export or an adapter, on the best device and in the best precision."""
 
+import hashlib
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 from peft import LoraConfig, PeftConfig, PeftModel, get_peft_model
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText, AutoProcessor, AutoTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    AutoTokenizer,
+    BitsAndBytesConfig,
+)
 from transformers.integrations import deepspeed
 from transformers.utils import cached_file
 
@@ -17,6 +28,7 @@ from vsrl.endpoint_name import split_endpoint
 from vsrl.errors import InputError
 from vsrl.machine import Dtype
 from vsrl.models.family import Family
+from vsrl.models.qwen2_5_vl import Qwen25VL
 from vsrl.models.qwen3_vl import Qwen3VL
 from vsrl.models.smolvlm import SmolVLM
 from vsrl.models.text_only import TextOnly
@@ -24,6 +36,7 @@ from vsrl.models.vlm import VLM
 
 FAMILIES: dict[str, type[Family]] = {
     "smolvlm": SmolVLM,
+    "qwen2_5_vl": Qwen25VL,
     "qwen3_vl": Qwen3VL,
     **dict.fromkeys(["llama", "qwen2", "qwen3"], TextOnly),
 }
@@ -33,45 +46,71 @@ FAMILIES: dict[str, type[Family]] = {
 class Lora:
     rank: int = 16
     alpha: int = 32
-    target_modules: list[str] | str | None = None
+    target_modules: list[str] | None = None
+    projector: bool = False
+
+    def config(self, family: Family) -> Any:
+        # A bare `q_proj` would match the vision tower too, so names are looked for in the text layers.
+        layers = r"\.".join(filter(None, ["model", family.text_model, "layers"]))
+        named = "|".join(map(re.escape, self.target_modules or ())) or r"(self_attn|mlp)\.\w+_proj"
+        targets = [rf"{layers}\.\d+\.(.+\.)?({named})"]
+        if self.projector and family.vision_modules:
+            targets.append(rf"model\.{family.projector}")
+        return LoraConfig(r=self.rank, lora_alpha=self.alpha, target_modules="|".join(targets))
 
 
 def load_for_inference(name: str, dtype: Dtype = "auto") -> VLM:
     """An adapter is merged just as for an export, so the two behave alike."""
     device = best_device()
-    network, family = load_merged(name)
-    precision = choose_dtype(dtype, device)
+    network, family = load_unmerged(name)
+    network, precision = merged(network), choose_dtype(dtype, device)
     for weight in network.parameters():  # not the buffers: rotary frequencies need all their digits
         weight.data = weight.data.to(precision)
     return VLM(network.requires_grad_(False).to(device).eval(), family)
 
 
-def load_merged(name: str) -> tuple[Any, Family]:
-    """The model in the precision that it was saved in, with any adapter folded into its weights."""
-    network, family, is_adapter = _load_base(name, "auto")
-    if is_adapter:
+def load_unmerged(name: str) -> tuple[Any, Family]:
+    """The model in the precision that it was saved in, with any adapter beside its weights."""
+    family = load_family(name)
+    network = _load_base(name, family, dtype="auto", attn_implementation="sdpa")
+    if is_adapter(name):
         with explained(name):
-            network = PeftModel.from_pretrained(network, name, torch_device="cpu").merge_and_unload()
+            network = PeftModel.from_pretrained(network, name, torch_device="cpu")
     return network, family
 
 
-def load_for_training(name: str, dtype: torch.dtype, device: torch.device, lora: Lora) -> VLM:
+def merged(network: Any) -> Any:
+    return network.merge_and_unload() if isinstance(network, PeftModel) else network
+
+
+def load_for_training(
+    name: str, dtype: torch.dtype, device: torch.device, lora: Lora, attention: str = "sdpa", in_4_bits: bool = False
+) -> VLM:
     """An adapter goes on training. Any other model gets a new one."""
-    network, family, is_adapter = _load_base(name, dtype)
-    # A bare `q_proj` would match the vision tower too.
-    text_model = r"\.".join(filter(None, ["model", family.text_model]))
-    targets = lora.target_modules or rf"{text_model}\.layers\.\d+\.(self_attn|mlp)\.\w+_proj"
+    family = load_family(name)
+    options = _quantised(family, dtype, device) if in_4_bits else {}
+    network = _load_base(name, family, dtype=dtype, attn_implementation=attention, **options)
     with explained(name):
-        if is_adapter:
+        if is_adapter(name):
             network = PeftModel.from_pretrained(network, name, is_trainable=True, torch_device="cpu")
         else:
-            network = get_peft_model(network, LoraConfig(r=lora.rank, lora_alpha=lora.alpha, target_modules=targets))
-    skip_input_casts(network)
+            network = get_peft_model(network, lora.config(family))
     vlm = VLM(network.to(device), family)
+    if not in_4_bits:
+        skip_input_casts(vlm.body.get_submodule(family.text_model))
     if vlm.vision.is_frozen:  # out of the trainer's reach: under ZeRO-3, ranks with different cache misses would hang
         for module in family.vision_modules:
             delattr(vlm.body, module)
     return vlm
+
+
+def load_outline(name: str, lora: Lora) -> tuple[Any, Family]:
+    """The model with its adapter, in shapes alone. No weight is read or downloaded."""
+    family = load_family(name)
+    with explained(name), torch.device("meta"), unsharded():
+        adapter = LoraConfig.from_pretrained(name) if is_adapter(name) else lora.config(family)
+        adapter.inference_mode = False
+        return get_peft_model(_model_class(family).from_config(family.config), adapter), family
 
 
 def skip_input_casts(network: Any) -> None:
@@ -82,7 +121,11 @@ def skip_input_casts(network: Any) -> None:
 
 
 def best_device() -> torch.device:
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    """Under a launcher, each process of a machine takes its own GPU."""
+    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    if device.type != "cuda":
+        return device
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
 
 
 def choose_dtype(dtype: Dtype, device: torch.device) -> torch.dtype:
@@ -106,26 +149,71 @@ def find_file(name: str, file: str) -> Path | None:
     return Path(path) if path else None
 
 
-def _load_base(name: str, dtype: torch.dtype | str) -> tuple[Any, Family, bool]:
-    is_adapter = find_file(name, "adapter_config.json") is not None
-    with explained(name):
-        base = PeftConfig.from_pretrained(name).base_model_name_or_path if is_adapter else name
-        base = str(Path(base).resolve()) if Path(base).is_dir() else base  # a new adapter records this name
+def is_adapter(name: str) -> bool:
+    return find_file(name, "adapter_config.json") is not None
+
+
+def base_of(name: str) -> str:
+    """The model that an adapter adapts. Any other model is its own base."""
+    if is_adapter(name):
+        with explained(name):
+            name = PeftConfig.from_pretrained(name).base_model_name_or_path
+    return str(Path(name).resolve()) if Path(name).is_dir() else name  # a new adapter records this name
+
+
+def fingerprint(name: str) -> str:
+    """The same for copies of a model, and another once it is trained. It reads a sample of each file of weights."""
+    described = find_file(name, "adapter_config.json") or find_file(name, "config.json")
+    if described is None:
+        raise InputError(f"{name}: is not a model, since it has no config.json and no adapter_config.json")
+    if not Path(name).is_dir():
+        return described.parent.name  # the hub's commit
+    digest = hashlib.sha256()
+    for path in sorted(Path(name).glob("*.safetensors")):
+        with path.open("rb") as file:
+            for part in range(256):
+                file.seek(path.stat().st_size * part // 256)
+                digest.update(file.read(4096))
+    return digest.hexdigest()[:16]
+
+
+def load_family(name: str) -> Family:
+    base = base_of(name)
+    with explained(base):
         config = AutoConfig.from_pretrained(base, trust_remote_code=False)
     if config.model_type not in FAMILIES:
         raise InputError(f"{name}: is a {config.model_type} model; vsrl takes {', '.join(FAMILIES)}")
-    if getattr(config, "use_sliding_window", False):
+    if getattr(config.get_text_config(), "use_sliding_window", False):
         raise InputError(f"{name}: uses sliding-window attention, which vsrl does not support")
     family = FAMILIES[config.model_type]
-    reader, model = (
-        (AutoProcessor, AutoModelForImageTextToText) if family.vision_modules else (AutoTokenizer, AutoModelForCausalLM)
-    )
-    with explained(base), unsharded():
-        processor = reader.from_pretrained(base)
-        network = model.from_pretrained(base, dtype=dtype, attn_implementation="sdpa")
+    with explained(base):
+        processor = (AutoProcessor if family.vision_modules else AutoTokenizer).from_pretrained(base)
     if not processor.chat_template:
         raise InputError(f"{name}: has no chat template; use an instruction-tuned model")
-    return network, family(processor, network.config), is_adapter
+    return family(processor, config)
+
+
+def _model_class(family: Family) -> Any:
+    return AutoModelForImageTextToText if family.vision_modules else AutoModelForCausalLM
+
+
+def _load_base(name: str, family: Family, **options: Any) -> Any:
+    base = base_of(name)
+    with explained(base), unsharded():
+        return _model_class(family).from_pretrained(base, **options)
+
+
+def _quantised(family: Family, dtype: torch.dtype, device: torch.device) -> dict[str, Any]:
+    """The text layers alone, as in QLoRA."""
+    if not find_spec("bitsandbytes"):
+        raise InputError("load_in_4bit: bitsandbytes is not installed; it comes with the extra `bitsandbytes`")
+    config = BitsAndBytesConfig(
+        load_in_4bit=True,
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_compute_dtype=dtype,
+        llm_int8_skip_modules=["lm_head", *(f"model.{module}" for module in family.vision_modules)],
+    )
+    return {"quantization_config": config, "device_map": {"": device}}
 
 
 @contextmanager
@@ -143,5 +231,5 @@ def unsharded() -> Iterator[None]:
 def explained(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, SafetensorError) as error:
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
         raise InputError(f"cannot load the model {name}: {str(error).strip().splitlines()[0]}") from error

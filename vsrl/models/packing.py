@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.nn.attention.bias import causal_lower_right
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.attention.bias import CausalBias, CausalVariant
+from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 
 from vsrl.models.family import Family
 from vsrl.models.tokens import Token
 
 ATTENTION = "vsrl_packed"
+MAX_MASK_CELLS = 2**24
 
 # (layer, queries, keys, values, scale) -> [1, heads, tokens, head size], the shape that the three have too
 Attend = Callable[[int, torch.Tensor, torch.Tensor, torch.Tensor, float], torch.Tensor]
@@ -55,14 +56,29 @@ class Pack:
 
 def attend_to_history(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
     """Causal attention, where the queries are those of the last keys."""
-    mask = causal_lower_right(queries.shape[2], keys.shape[2])
+    count, length = queries.shape[2], keys.shape[2]
+    options: dict[str, Any]
+    # Only CUDA's kernels take this mask without building it. Elsewhere, blank queries make a large one needless.
+    if count == length or (count * length > MAX_MASK_CELLS and not queries.is_cuda):
+        queries, options = pad(queries, (0, 0, length - count, 0)), {"is_causal": True}
+    else:
+        options = {"attn_mask": _lower_right(count, length)}
     if queries.is_cpu:  # where the float32 kernel is twice as fast as the bfloat16 one
         with torch.autocast("cpu", enabled=False):
             inputs = queries.float(), keys.float(), values.float()
-            return scaled_dot_product_attention(*inputs, mask, scale=scale, enable_gqa=True).to(values.dtype)
-    # The CUDA kernel that takes this mask without building it wants a key for each head.
-    keys, values = (each.repeat_interleave(queries.shape[1] // each.shape[1], dim=1) for each in (keys, values))
-    return scaled_dot_product_attention(queries.to(values.dtype), keys.to(values.dtype), values, mask, scale=scale)
+            output = scaled_dot_product_attention(*inputs, scale=scale, enable_gqa=True, **options)
+    else:  # one of those kernels wants a key for each head
+        keys, values = (each.repeat_interleave(queries.shape[1] // each.shape[1], dim=1) for each in (keys, values))
+        inputs = queries.to(values.dtype), keys.to(values.dtype), values
+        output = scaled_dot_product_attention(*inputs, scale=scale, **options)
+    return output[:, :, -count:].to(values.dtype)
+
+
+def _lower_right(count: int, length: int) -> Any:
+    """As `causal_lower_right`, whose result is also an unused tensor of twice the mask's size."""
+    mask = CausalBias(CausalVariant.LOWER_RIGHT, 0, 0)
+    mask.seq_len_q, mask.seq_len_kv = count, length
+    return mask
 
 
 def _attention(

@@ -12,18 +12,23 @@ from vsrl.models.tokens import Patch, Picture, Token, pictures_in
 class Qwen3VL(Family):
     text_model = "language_model"
     vision_modules = ("visual",)
+    projector = r"visual\.(merger|deepstack_merger_list\.\d+)\.linear_fc\d"
     around_picture = ["<|vision_start|>"], ["<|vision_end|>"]
 
     def grid(self, height: int, width: int) -> tuple[int, int]:
         return max(1, round(height / self._pixels_per_token)), max(1, round(width / self._pixels_per_token))
 
+    def resized(self, picture: Picture) -> Image.Image:
+        """The processor's own resizing would blow a thumbnail up to its minimum area."""
+        size = picture.columns * self._pixels_per_token, picture.rows * self._pixels_per_token
+        return Image.fromarray(picture.pixels).resize(size, Image.Resampling.BICUBIC)
+
     def encode(self, body: Any, pictures: list[Picture]) -> list[torch.Tensor]:
-        # The processor's own resizing would blow a thumbnail up to its minimum area.
-        size = pictures[0].columns * self._pixels_per_token, pictures[0].rows * self._pixels_per_token
-        images = [Image.fromarray(picture.pixels).resize(size, Image.Resampling.BICUBIC) for picture in pictures]
+        images = list(map(self.resized, pictures))
         inputs = self.processor.image_processor(images, do_resize=False, return_tensors="pt").to(body.device)
         output = body.get_image_features(inputs["pixel_values"], inputs["image_grid_thw"])
-        return [torch.stack(levels) for levels in zip(output.pooler_output, *output.deepstack_features, strict=True)]
+        later = output.get("deepstack_features", ())
+        return [torch.stack(levels) for levels in zip(output.pooler_output, *later, strict=True)]
 
     def positions(self, tokens: list[Token], start: int) -> torch.Tensor:
         positions = []
@@ -44,6 +49,9 @@ class Qwen3VL(Family):
             "mm_token_type_ids": torch.tensor([[int(isinstance(token, Patch)) for token in tokens]]),
             "image_grid_thw": torch.tensor(grids, dtype=torch.long).view(-1, 3),
         }
+
+    def fit_processor(self, size: int) -> None:
+        self.processor.image_processor.size["shortest_edge"] = self._pixels_per_token**2  # which is the least area
 
     @property
     def _pixels_per_token(self) -> int:

@@ -2,11 +2,14 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from vsrl.models.packing import Pack, attend_to_history
-from vsrl.models.tokens import Trace
+from vsrl.models.tokens import Picture, Trace, pictures_in
 from vsrl.models.vlm import VLM
+
+_BLANK = Picture.of(np.zeros((64, 64, 3), np.uint8), 1, 1)
 
 
 class Scores(NamedTuple):
@@ -31,8 +34,11 @@ def score(vlm: VLM, network: Any, traces: list[Trace], temperature: float = 1, e
 
     before = [each.places[target - 1] for each, trace in zip(branches, traces, strict=True) for target in trace.targets]
     places, rows = torch.tensor(before).unique(return_inverse=True)
+    # Every rank must give a trained tower a gradient, even one that has no picture, or the others would wait for it.
+    link = 0 if vlm.vision.is_frozen or pictures_in(pack.tokens) else 0 * vlm.vision.encode([_BLANK])[0].sum()
     logits = vlm.packed_logits(network, pack, attend, places.tolist())
-    return _pick(vlm, vlm.logprobs(logits, temperature), rows.to(vlm.device), traces, entropy)
+    logprobs, entropies = _pick(vlm, vlm.logprobs(logits, temperature), rows.to(vlm.device), traces, entropy)
+    return Scores(logprobs + link, entropies)
 
 
 def score_plainly(vlm: VLM, network: Any, traces: list[Trace], temperature: float = 1, entropy: bool = False) -> Scores:

@@ -11,6 +11,7 @@ from vsrl.models.tokens import Picture
 class SmolVLM(Family):
     text_model = "text_model"
     vision_modules = ("vision_model", "connector")
+    projector = r"connector\.modality_projection\.proj"
     around_picture = ["<fake_token_around_image>", "<global-img>"], ["<fake_token_around_image>"]
 
     def grid(self, height: int, width: int) -> tuple[int, int]:
@@ -27,6 +28,13 @@ class SmolVLM(Family):
             return_tensors="pt",
         )
         return [each[None] for each in body.get_image_features(inputs["pixel_values"].to(body.device)).pooler_output]
+
+    def fit_processor(self, size: int) -> None:
+        """It gives every picture the same number of tokens, so smaller frames are enlarged."""
+        side, images = self.grid(size, size)[0], self.processor.image_processor
+        images.do_image_splitting = images.do_resize = False
+        images.max_image_size = {"longest_edge": side * self._pixels_per_token}
+        self.processor.image_seq_len = side**2
 
     @property
     def _pixels_per_token(self) -> int:

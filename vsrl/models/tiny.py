@@ -15,14 +15,15 @@ _TEXT = {
     "num_attention_heads": 4,
     "num_key_value_heads": 2,
     "head_dim": 16,
-    "max_position_embeddings": 8192,
+    "max_position_embeddings": 40_960,
     "initializer_range": 0.1,  # large enough for pictures and positions to matter
 }
 _VISION = {"hidden_size": 32, "intermediate_size": 64, "patch_size": 16, "initializer_range": 0.1}
 
 
 def save_tiny_model(folder: Path, family: str = "smolvlm") -> None:
-    config, processor = {"smolvlm": _smolvlm, "qwen3_vl": _qwen3_vl}.get(family, lambda: _text_only(family))()
+    builders = {"smolvlm": _smolvlm, "qwen3_vl": _qwen3_vl, "qwen2_5_vl": _qwen2_5_vl}
+    config, processor = builders[family]() if family in builders else _text_only(family)
     sees = hasattr(config, "vision_config")
     model_class = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
     with torch.random.fork_rng(devices=[]):
@@ -58,13 +59,12 @@ def _smolvlm() -> tuple[Any, Any]:
 
 
 def _qwen3_vl() -> tuple[Any, Any]:
-    marks = {"image": "image_pad", "video": "video_pad", "vision_start": "vision_start", "vision_end": "vision_end"}
-    tokenizer = _byte_tokenizer(["<|im_end|>", "<|endoftext|>", "<|im_start|>", *(f"<|{x}|>" for x in marks.values())])
+    tokenizer, ids = _qwen_tokenizer()
     rope = {"rope_type": "default", "rope_theta": 10_000.0, "mrope_section": [4, 2, 2], "mrope_interleaved": True}
     config = transformers.Qwen3VLConfig(
         text_config={**_text_config(tokenizer), "rope_parameters": rope},
         vision_config={**_VISION, "depth": 2, "num_heads": 2, "out_hidden_size": 64, "deepstack_visual_indexes": [0]},
-        **{f"{name}_token_id": tokenizer.convert_tokens_to_ids(f"<|{mark}|>") for name, mark in marks.items()},
+        **ids,
     )
     return config, transformers.Qwen3VLProcessor(
         transformers.Qwen2VLImageProcessor(patch_size=16),
@@ -72,6 +72,27 @@ def _qwen3_vl() -> tuple[Any, Any]:
         transformers.Qwen3VLVideoProcessor(),
         chat_template=chat_template_utils.qwen3_vl_chat_template,
     )
+
+
+def _qwen2_5_vl() -> tuple[Any, Any]:
+    tokenizer, ids = _qwen_tokenizer()
+    rope = {"rope_type": "default", "rope_theta": 10_000.0, "mrope_section": [2, 3, 3]}
+    tower = {"patch_size": 14, "depth": 2, "num_heads": 2, "out_hidden_size": 64, "fullatt_block_indexes": [1]}
+    config = transformers.Qwen2_5_VLConfig(
+        text_config={**_text_config(tokenizer), "rope_parameters": rope}, vision_config=_VISION | tower, **ids
+    )
+    return config, transformers.Qwen2_5_VLProcessor(
+        transformers.Qwen2VLImageProcessor(),
+        tokenizer,
+        transformers.Qwen2VLVideoProcessor(),
+        chat_template=chat_template_utils.qwen2_5_vl_chat_template,
+    )
+
+
+def _qwen_tokenizer() -> tuple[Any, dict[str, int]]:
+    marks = {"image": "image_pad", "video": "video_pad", "vision_start": "vision_start", "vision_end": "vision_end"}
+    tokenizer = _byte_tokenizer(["<|im_end|>", "<|endoftext|>", "<|im_start|>", *(f"<|{x}|>" for x in marks.values())])
+    return tokenizer, {f"{name}_token_id": tokenizer.convert_tokens_to_ids(f"<|{x}|>") for name, x in marks.items()}
 
 
 def _text_only(model_type: str) -> tuple[Any, Any]:

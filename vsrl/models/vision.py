@@ -30,6 +30,9 @@ class Vision:
         sums = [weight.detach().sum(dtype=torch.float32).item() for weight in weights]
         self._identity = hash((body.dtype, body.device, *sums))
 
+    def named_weights(self) -> list[tuple[str, torch.Tensor]]:
+        return [(f"model.{name}", weight.data) for name, weight in self._tower.named_parameters()]
+
     def features(self, pictures: list[Picture]) -> list[torch.Tensor]:
         """[levels, tokens, hidden] for each picture."""
         found: dict[Picture, torch.Tensor] = {}

@@ -9,7 +9,7 @@ from vsrl.models.chat import Chat, special_tokens
 from vsrl.models.cpu_linear import CPULinears
 from vsrl.models.family import Family
 from vsrl.models.packing import ATTENTION, Attend, Pack
-from vsrl.models.tokens import Token, pictures_in
+from vsrl.models.tokens import Token, Trace, pictures_in
 from vsrl.models.vision import Vision
 
 
@@ -26,7 +26,6 @@ class VLM:
         self.cpu_linears = CPULinears([text_model, base.lm_head])
         text_config = text_model.config
         text_config._attn_implementation = ATTENTION
-        self.context_tokens: int = text_config.max_position_embeddings
 
         # A sampled image placeholder would break the episode, so the policy's vocabulary has no special token.
         tokenizer = family.tokenizer
@@ -35,6 +34,10 @@ class VLM:
         allowed = torch.arange(text_config.vocab_size) < len(tokenizer)
         allowed[self.banned] = False
         self.vocabulary = allowed.nonzero()[:, 0].to(self.device)
+
+    def placeholder(self) -> Trace:
+        """For a rank with nothing to learn from. It still makes a pass, or the others would wait for it."""
+        return Trace([self.end_of_turn] * 2, targets=[1], logprobs=[0.0], entropies=[0.0])
 
     def logprobs(self, logits: torch.Tensor, temperature: float) -> torch.Tensor:
         """The distribution over `vocabulary` that sampling and loss both use."""

@@ -66,6 +66,7 @@ class Episode(Record):
     answer: str | None = None
     confidence: float | None = None
     failure: str | None = None
+    tokens: int | None = None  # that the policy read and wrote
 
     @property
     def observations(self) -> list[Observation]:

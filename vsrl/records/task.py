@@ -76,6 +76,7 @@ class Task(BaseModel):
     question: str = Field(min_length=1, max_length=MAX_QUESTION_CHARACTERS)
     choices: tuple[str, ...] = Field((), max_length=len(LETTERS))
     answer: str | None = None
+    unlabelled: str | None = None  # why it has no answer, which lets it be evaluated all the same
     tolerance: float = Field(0.0, ge=0)
     family: str | None = None
     evidence: tuple[Evidence, ...] = ()
@@ -102,7 +103,7 @@ class Task(BaseModel):
 
     @field_validator("answer", mode="before")
     @classmethod
-    def _spell_out(cls, answer: Any) -> Any:
+    def spell_out(cls, answer: Any) -> Any:
         if isinstance(answer, list) and answer and all(type(each) in (int, float) for each in answer):
             return f"[{', '.join(f'{each:f}'.rstrip('0').rstrip('.') for each in answer)}]"  # a span or a box
         return ("yes" if answer else "no") if isinstance(answer, bool) else answer
@@ -125,6 +126,11 @@ class Task(BaseModel):
         if self.end is not None and self.end <= self.start:
             raise ValueError("end must be after start")
         return self
+
+    @property
+    def text(self) -> str:
+        """The question and its choices, as a policy reads them."""
+        return "\n".join([self.question, *(f"{x}. {choice}" for x, choice in zip(LETTERS, self.choices, strict=False))])
 
     def with_paths(self, convert: Callable[[str], str]) -> Self:
         paths = {field: getattr(self, field) for field in ("video", "subtitles", "image")}
@@ -156,7 +162,7 @@ def read_tasks(path: Path, videos: Path | None = None, need_answers: bool = Fals
         task = validate(Task, row, where)
         if task.id in tasks:
             raise InputError(f"{where}: id: {task.id!r} is used twice")
-        if need_answers and task.answer is None:
+        if need_answers and task.answer is None and not task.unlabelled:
             raise InputError(f"{where}: answer: is required to train or score")
         tasks[task.id] = task.with_paths(absolute)
     if not tasks:

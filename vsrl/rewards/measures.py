@@ -10,6 +10,8 @@ _IN_MINUTES = re.compile(r"(\d{1,6}(?:\.\d+)?) ?min(?:ute)?s?\b(?:,? (?:and )?(\
 _CLOCK = r"(?:\d{1,4}:){1,2}[0-5]\d(?:\.\d+)?"
 _MARKED_TIME = rf"(?:{_CLOCK}|\d{{1,9}}(?:\.\d+)? ?(?:s|secs?|seconds?))"
 _SPAN = re.compile(rf"(?:{_MARKED_TIME}|\d{{1,9}}(?:\.\d+)?) ?(?:-|\u2013|to) ?{_MARKED_TIME}")
+_ANY_TIME = rf"(?:{_MARKED_TIME}|\d{{1,9}}(?:\.\d+)?)"
+_SPAN_IN_TEXT = re.compile(rf"\[ ?{_ANY_TIME} ?, ?{_ANY_TIME} ?\]|(?<![\w.:]){_SPAN.pattern}")
 
 Measure = tuple[float, ...]  # one number for a time, two for a span, four for a box
 
@@ -36,6 +38,12 @@ def parse_measure(response: str, question: str, size: int) -> Measure | None:
     if len(numbers) > size:  # as in "After 5s, it leaves at 9s", where one time only repeats the question
         numbers = tuple(number for number in numbers if number not in _numbers(question))
     return numbers if len(numbers) == size and _is_sound(numbers) else None
+
+
+def stated_span(response: str) -> Measure:
+    """The last span that a response gives beside its answer, as `[3, 8]` or `3s to 8s`. Empty if it gives none."""
+    spans = [_numbers(match[0].replace(",", " ")) for match in _SPAN_IN_TEXT.finditer(response)]
+    return next((span for span in reversed(spans) if len(span) == 2 and span[0] <= span[1]), ())
 
 
 def overlap_of(a: Measure, b: Measure) -> float:

@@ -46,10 +46,10 @@ class Rubric:
             scores[name] = None if value is None else float(value)
         return scores
 
-    def score_played(self, episodes: list[Episode]) -> list[Scores | None]:
+    def score_played(self, episodes: list[Episode], name_videos: bool = True) -> list[Scores | None]:
         """None for an episode that says nothing about the policy, because its video, server or judge failed."""
         results: list[Scores | None] = []
-        failures = [episode.failure for episode in episodes]
+        failures = [episode.failure for episode in episodes] if name_videos else []
         for episode in episodes:
             try:
                 results.append(None if episode.stop in (Stop.FAILED, Stop.CONTEXT) else self.score(episode))
@@ -57,7 +57,7 @@ class Rubric:
                 results.append(None)
                 failures.append(str(error))
         for failure in dict.fromkeys(filter(None, failures)):
-            log.warning(f"Not trained on: {failure}")
+            log.warning(f"Not scored: {failure}")
         return results
 
     def total(self, scores: Scores) -> float:

@@ -44,8 +44,8 @@ class PolicyTrainer(WholeCheckpoints):
             return super().training_step(*args, **kwargs)  # type: ignore[misc]
 
     def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
-        self.control.should_log |= self._is_time_to_validate()  # type: ignore[attr-defined]
-        super()._maybe_log_save_evaluate(*args, **kwargs)  # type: ignore[misc]
+        self.control.should_log |= self._is_time_to_validate()
+        super()._maybe_log_save_evaluate(*args, **kwargs)
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs:
@@ -72,7 +72,7 @@ class PolicyTrainer(WholeCheckpoints):
                 for start in range(0, len(own), VALIDATION_BATCH)
                 for rollout in roll_out(self.policy, own[start : start + VALIDATION_BATCH], network=network)
             ]
-        report = build_report(gather_object(episodes), {})
+        report = build_report(gather_object(episodes))
         if self.args.should_save:
             for failure in dict.fromkeys(report["failures"].values()):
                 log.warning(f"Failed in validation: {failure}")

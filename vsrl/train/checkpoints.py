@@ -4,15 +4,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from vsrl.agent import CARD, Policy, write_card
+from accelerate.utils import gather_object
+
+from vsrl import stopping
+from vsrl.agent import Policy, checkpoints_in, write_card
+from vsrl.errors import Stopped
 
 _DRAFTS = ".saving"
-
-
-def checkpoints_in(output: Path) -> list[Path]:
-    """Oldest first."""
-    found = [card.parent for card in output.glob(f"checkpoint-*/{CARD}") if card.parent.name[11:].isdigit()]
-    return sorted(found, key=lambda path: int(path.name[11:]))
 
 
 def discard(checkpoint: Path) -> None:
@@ -28,15 +26,30 @@ class WholeCheckpoints:
 
     accelerator: Any
     args: Any
+    control: Any
     state: Any
     policy: Policy
-    _is_drafting = False
+    _is_drafting = _is_save_due = _must_stop = False
+
+    def can_save(self) -> bool:
+        """A save that is due waits until this is true."""
+        return True
 
     def save_extras(self, checkpoint: Path) -> None:
         """Write what a resume needs beyond the trainer's own state."""
 
     def load_extras(self, checkpoint: Path) -> None:
         """Read what `save_extras` wrote."""
+
+    def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
+        is_last = self.state.global_step >= self.state.max_steps
+        self._must_stop = not is_last and any(gather_object([self._must_stop or stopping.is_asked()]))
+        self._is_save_due |= self.control.should_save or self._must_stop
+        saves = self.control.should_save = self._is_save_due and self.can_save()
+        self._is_save_due &= not saves
+        super()._maybe_log_save_evaluate(*args, **kwargs)  # type: ignore[misc]
+        if saves and self._must_stop:
+            raise Stopped
 
     def _get_output_dir(self, trial: Any = None) -> str:
         return str(Path(self.args.output_dir, _DRAFTS if self._is_drafting else ""))

@@ -1,16 +1,22 @@
 """`vsrl grpo`: learn from the rewards of groups of episodes."""
 
+from typing import Any
+
 from trl import GRPOConfig
 
 from vsrl.agent import settings_for
 from vsrl.envs import Environment
 from vsrl.errors import InputError
+from vsrl.models.loading import load_family
+from vsrl.records import Task
 from vsrl.rewards.rubric import Rubric
 from vsrl.train import run
+from vsrl.train.dry_run import dry_run
 from vsrl.train.grpo_trainer import EpisodeTrainer
 from vsrl.train.options import GRPOOptions
 from vsrl.train.pass_rates import without_settled
 from vsrl.train.trl_config import trl_config
+from vsrl.train.vllm import check_vllm
 
 DEFAULTS = {
     "learning_rate": 5e-5,
@@ -21,15 +27,26 @@ DEFAULTS = {
 
 
 def grpo(options: GRPOOptions) -> None:
-    run.train(build_trainer(options), options, "GRPO")
+    if options.dry_run:
+        tasks, _, environment, args = _prepare(options)
+        dry_run(options, args, environment, tasks)
+    else:
+        run.train(build_trainer(options), options, "GRPO")
 
 
 def build_trainer(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrainer) -> EpisodeTrainer:
+    tasks, rubric, environment, args = _prepare(options)
+    policy = run.load_policy(options, environment, args)
+    policy.turn_tokens = min(policy.turn_tokens, args.max_completion_length or policy.turn_tokens)
+    return trainer_class(policy, tasks, rubric, args, options.curriculum, options.sample_steps)
+
+
+def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, Environment, Any]:
     run.check_output(options)
     tasks, rubric = run.read_training_tasks(options), Rubric(options.rewards, options.judge)
     if options.pass_rates:
         tasks = without_settled(tasks, options.pass_rates)
-    settings = settings_for(options.model, options.env)
+    settings = settings_for(options.model, options.env, options.trust_remote_code)
     environment = Environment(settings, is_training=True)
     environment.check_ready(tasks)
     longest = settings.max_turn_tokens * (settings.max_steps + 1)
@@ -37,6 +54,6 @@ def build_trainer(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = Ep
     args = trl_config(GRPOConfig, options, defaults)
     if args.temperature <= 0:
         raise InputError("temperature: must be above 0, or the episodes of a group are all the same")
-    policy = run.load_policy(options, environment, args)
-    policy.turn_tokens = min(policy.turn_tokens, args.max_completion_length or longest)
-    return trainer_class(policy, tasks, rubric, args, options.curriculum, options.sample_steps)
+    if args.use_vllm:
+        check_vllm(load_family(options.model))
+    return tasks, rubric, environment, args

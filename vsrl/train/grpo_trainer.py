@@ -23,6 +23,7 @@ from vsrl.train.base import PolicyTrainer
 from vsrl.train.curriculum import Curriculum
 from vsrl.train.monitor import save_samples
 from vsrl.train.options import CurriculumOptions
+from vsrl.train.vllm import VLLMSampler
 
 CURRICULUM = "curriculum.json"
 
@@ -52,7 +53,6 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self._traces: list[Trace] = []  # of the rows that TRL is about to score
         self._idle: list[bool] = []
         self._has_signal: list[bool] = []
-        self._is_save_due = False
         # The data set only counts steps, and an epoch holds whole ones. The curriculum picks the tasks.
         generations_a_step = max(args.gradient_accumulation_steps // args.steps_per_generation, 1)
         groups = args.generation_batch_size // args.num_generations * generations_a_step
@@ -64,6 +64,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             processing_class=policy.vlm.family.processor,
             rollout_func=lambda prompts, _: self._as_completions(self._roll_out(len(prompts))),
         )
+        self._vllm = VLLMSampler(self.vllm_generation, policy) if args.use_vllm else None
 
     def save_extras(self, checkpoint: Path) -> None:
         write_json(checkpoint / CURRICULUM, self.curriculum.state())
@@ -71,12 +72,9 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     def load_extras(self, checkpoint: Path) -> None:
         self.curriculum.restore(read_json(checkpoint / CURRICULUM))
 
-    def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
+    def can_save(self) -> bool:
         """Episodes that are still to be trained on are not saved, so a checkpoint waits until there are none."""
-        self._is_save_due |= self.control.should_save
-        self.control.should_save = self._is_save_due and self._step % self._steps_a_generation == 0
-        self._is_save_due &= not self.control.should_save
-        super()._maybe_log_save_evaluate(*args, **kwargs)
+        return self._step % self._steps_a_generation == 0
 
     @property
     def _steps_a_generation(self) -> int:
@@ -89,6 +87,10 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         first = self._step // self._steps_a_generation * self.args.generation_batch_size
         tasks = [dealt[row // self.num_generations] for row in rows]
         seeds = [f"{self.args.seed} {first + row}" for row in rows]
+        if vllm := self._vllm:
+            rollouts = roll_out(self.policy, tasks, sampler_class=lambda *_: vllm)
+            vllm.finish()
+            return rollouts
         with self.playing() as network:
             return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.sampler_class)
 
@@ -97,7 +99,9 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         scores = self._rubric.score_played(episodes)
         self._take_stock(list(map(health.outcome_of, episodes, scores)))
         self._keep_samples([(self._rubric.total(x), each) for each, x in zip(episodes, scores, strict=True) if x])
-        self._traces = [rollout.trace if rollout.trace.targets else self._placeholder() for rollout in rollouts]
+        self._traces = [
+            rollout.trace if rollout.trace.targets else self.policy.vlm.placeholder() for rollout in rollouts
+        ]
         self._idle = [False] * len(rollouts)
         counted = {Stop.ANSWERED} if self.mask_truncated_completions else {Stop.ANSWERED, Stop.BUDGET}
         return {
@@ -159,16 +163,15 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         **_: Any,
     ) -> tuple[torch.Tensor, torch.Tensor | None, None]:
         """Serves the policy, old and reference passes. A row that cannot change the update keeps its sampled values."""
-        logprobs = [torch.tensor(trace.logprobs, device=input_ids.device) for trace in self._traces]
-        entropies = [torch.tensor(trace.entropies, device=input_ids.device) for trace in self._traces]
+        logprobs = [torch.tensor(trace.logprobs, device=input_ids.device).nan_to_num() for trace in self._traces]
+        entropies = [torch.tensor(trace.entropies, device=input_ids.device).nan_to_num() for trace in self._traces]
         link = torch.zeros((), device=input_ids.device)
         # An entropy that is only logged was already worked out in sampling.
         needs_entropy = compute_entropy and (self._entropy_bonus_enabled or self.top_entropy_quantile < 1)
         all_rows, size = range(len(self._traces)), batch_size or len(self._traces)
         for start in all_rows[::size]:
             rows = [row for row in all_rows[start : start + size] if not self._idle[row]]
-            # With nothing to learn from, a rank still makes a pass, forward and back, or the others would wait for it.
-            traces = [self._traces[row] for row in rows] or [self._placeholder()]
+            traces = [self._traces[row] for row in rows] or [self.policy.vlm.placeholder()]
             scores = self.scorer(self.policy.vlm, model, traces, self.temperature, needs_entropy)
             link = link + 0 * scores.logprobs[0]
             for values, scored in ((logprobs, scores.logprobs), (entropies, scores.entropies)):
@@ -180,9 +183,6 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             return torch.stack([pad(value, (0, logits_to_keep - len(value))) for value in values])
 
         return padded(logprobs) + link, padded(entropies) if compute_entropy else None, None
-
-    def _placeholder(self) -> Trace:
-        return Trace([self.policy.vlm.end_of_turn] * 2, targets=[1], logprobs=[0.0], entropies=[0.0])
 
 
 def _looked_up(name: str) -> Callable[..., list[float | None]]:

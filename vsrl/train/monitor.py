@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from transformers import TrainerCallback
 
+from vsrl.eval.curves import LOG, plot_curves
 from vsrl.eval.picture import draw_episode
 from vsrl.progress import progress
 from vsrl.records import Episode, write_episodes
 from vsrl.stopwatch import stopwatch
-from vsrl.train.curves import plot_curves
 
-LOG, CURVES = "log.jsonl", "curves.png"
+CURVES = "curves.png"
 STAGES = ("tools", "vision", "sampling", "loss")
 _PRINTED = {
     "reward": "reward {:.2f}",

@@ -27,11 +27,23 @@ class TrainOptions(Settings):
     lora_alpha: int = Field(32, ge=1)
     """Scale of a new adapter, times its rank."""
     lora_target_modules: list[str] | None = None
-    """Names of the modules that a new adapter trains. By default, the text layers' projections."""
+    """Names of the modules in each text layer that a new adapter trains. By default, all the projections."""
+    train_projector: bool = False
+    """A new adapter also trains the layers between vision and text. Frames are then encoded at every pass."""
+    attn_implementation: str = "sdpa"
+    """Of the vision tower, such as flash_attention_2. The text layers always use PyTorch's fused kernels."""
+    load_in_4bit: bool = False
+    """Keep the text layers' frozen weights in 4 bits, with the extra `bitsandbytes`."""
+    trust_remote_code: bool = False
+    """Run the tools that the model or the demonstrations bring with them."""
     validation: Path | None = None
     """A JSONL file of tasks, played greedily as the run goes."""
     validation_steps: int = Field(50, ge=1)
     """Steps between validations. There is one at the end too."""
+    dry_run: bool = False
+    """Check the options, tasks and videos, and print tokens and memory, without loading weights."""
+    dry_run_processes: int = Field(1, ge=1)
+    """Number of processes that a dry run works out the batches for."""
     overwrite: bool = False
     """Start again, replacing the run that the output folder holds."""
 

@@ -14,6 +14,7 @@ from vsrl.progress import progress
 from vsrl.records import Episode, Task, read_episodes, write_episodes
 from vsrl.rewards import no_repeats, valid_format
 from vsrl.rewards.rubric import Rubric, Scores, is_right
+from vsrl.stopping import stop_if_asked
 from vsrl.train.options import RFTOptions
 from vsrl.train.pass_rates import PassRate
 
@@ -50,6 +51,7 @@ def sample(load: Callable[[], Player], batches: dict[Path, list[Task]], seed: st
     if missing := [path for path in batches if not path.exists()]:
         player = load()
         for path in progress("Sampling", len(batches), "batch", missing, initial=len(batches) - len(missing)):
+            stop_if_asked()
             tasks, seeds = zip(
                 *((task, f"{seed} {task.id} {number}") for task in batches[path] for number in range(options.samples)),
                 strict=True,

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import torch
 from trl import SFTConfig
 
 from vsrl.agent import CARD, settings_for, write_card
@@ -17,6 +18,7 @@ from vsrl.files import read_json, write_json
 from vsrl.records import Task, read_episodes, write_episodes
 from vsrl.rewards.rubric import Rubric
 from vsrl.train import run
+from vsrl.train.dry_run import dry_run
 from vsrl.train.monitor import CURVES
 from vsrl.train.options import RFTOptions, SFTOptions, TrainOptions
 from vsrl.train.pass_rates import PASS_RATES, read_pass_rates, write_pass_rates
@@ -33,30 +35,40 @@ log = logging.getLogger(__name__)
 def rft(options: RFTOptions) -> None:
     run.check_output(options)
     tasks, rubric = run.read_training_tasks(options), Rubric(options.rewards, options.judge)
-    environment = Environment(settings_for(options.model, options.env), is_training=True)
+    environment = Environment(settings_for(options.model, options.env, options.trust_remote_code), is_training=True)
     environment.check_ready(tasks)
     run.read_validation(options, environment)  # its faults, like TRL's options, are reported before any sampling
     if options.demonstrations:
         read_episodes(options.demonstrations)
     args = trl_config(SFTConfig, options, DEFAULTS)
+    if options.dry_run:
+        dry_run(options, args, environment, tasks)
+        return
     run.claim_output(options, args)
 
     rounds, model = [options.output / f"round-{number + 1}" for number in range(options.rounds)], options.model
     for number, folder in enumerate(rounds):
-        if not (folder / REPORT).exists():
+        is_sampled, is_trained = (folder / REPORT).exists(), (folder / "adapter" / CARD).exists()
+        if not is_sampled:
             log.info(f"Round {number + 1} of {options.rounds}")
             _gather(
                 model, _tasks_of_round(tasks, number, options, args.seed), folder, environment, rubric, options, args
             )
-        if not (folder / "adapter" / CARD).exists():
+        if not is_trained:
             sft(_fine_tuning(model, folder, environment, options))
-            gc.collect()
+            _free_memory()
         model = str(folder / "adapter")
     if args.should_save:
         _publish(rounds, options.output)
         write_card(options.output, environment.settings)
         log.info(f"Saved the adapter to {options.output}")
     args.distributed_state.wait_for_everyone()
+
+
+def _free_memory() -> None:
+    """Sampling and fine-tuning each load the model, and both may not fit."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def _tasks_of_round(tasks: list[Task], number: int, options: RFTOptions, seed: int) -> list[Task]:
@@ -78,7 +90,7 @@ def _gather(
     own = dict(list(batches.items())[args.process_index :: args.world_size])
     dtype: Any = "bfloat16" if args.bf16 else "float32"
     sample(lambda: LocalPlayer(model, environment, dtype, options.top_k), own, f"{args.seed} {folder.name}", options)
-    gc.collect()
+    _free_memory()
     args.distributed_state.wait_for_everyone()
     if args.should_save:
         result = harvest(list(batches), rubric, options)

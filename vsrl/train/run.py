@@ -9,19 +9,22 @@ from typing import Any
 import torch
 from transformers import PrinterCallback, ProgressCallback, set_seed
 
-from vsrl.agent import CARD, Policy, write_card
+from vsrl.agent import CARD, Policy, checkpoints_in, write_card
+from vsrl.agent.trust import remember_consent
 from vsrl.envs import Environment
 from vsrl.errors import InputError
 from vsrl.files import read_json, write_json
 from vsrl.models import Lora, load_for_training
 from vsrl.records import Task, read_tasks
-from vsrl.train.checkpoints import checkpoints_in
 from vsrl.train.monitor import Monitor
 from vsrl.train.options import RewardOptions, TrainOptions
 
 OPTIONS = "options.json"
 # These change nothing that is learnt, so a resumed run may have others.
-_FREE_TO_CHANGE = {"output", "overwrite", "validation", "validation_steps", "sample_steps", "report_to", "run_name"}
+_FREE_TO_CHANGE = {
+    *("output", "overwrite", "validation", "validation_steps", "sample_steps", "report_to", "run_name"),
+    *("dry_run", "dry_run_processes", "trust_remote_code", "save_steps", "save_total_limit"),
+}
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +58,7 @@ def claim_output(options: TrainOptions, args: Any) -> None:
 
 
 def read_training_tasks(options: RewardOptions) -> list[Task]:
-    tasks = read_tasks(options.tasks, options.videos, need_answers=True)
+    tasks = _labelled(options.tasks, options.videos)
     if not any(Path(task.video).exists() for task in tasks):
         raise InputError(f"{options.tasks}: none of its videos exists, such as {tasks[0].video}; set --videos")
     return tasks
@@ -64,19 +67,35 @@ def read_training_tasks(options: RewardOptions) -> list[Task]:
 def read_validation(options: TrainOptions, environment: Environment) -> list[Task]:
     if options.validation is None:
         return []
-    tasks = read_tasks(options.validation, getattr(options, "videos", None), need_answers=True)
+    tasks = _labelled(options.validation, getattr(options, "videos", None))
     environment.check_ready(tasks)
     return tasks
+
+
+def _labelled(path: Path, videos: Path | None) -> list[Task]:
+    tasks = read_tasks(path, videos, need_answers=True)
+    if not (labelled := [task for task in tasks if task.answer is not None]):
+        raise InputError(f"{path}: no task has an answer")
+    if len(labelled) < len(tasks):
+        log.warning(f"{path}: left out {len(tasks) - len(labelled)} tasks that have no answer")
+    return labelled
+
+
+def lora_of(options: TrainOptions) -> Lora:
+    return Lora(options.lora_r, options.lora_alpha, options.lora_target_modules, options.train_projector)
 
 
 def load_policy(options: TrainOptions, environment: Environment, args: Any) -> Policy:
     if "wandb" in args.report_to and not find_spec("wandb"):
         raise InputError("report_to: wandb is not installed; it comes with the extra `wandb`")
     set_seed(args.seed)  # a new adapter starts the same on every rank
-    lora = Lora(options.lora_r, options.lora_alpha, options.lora_target_modules)
-    vlm = load_for_training(options.model, torch.bfloat16 if args.bf16 else torch.float32, args.device, lora)
-    if args.deepspeed_plugin and args.deepspeed_plugin.zero_stage == 3 and not vlm.vision.is_frozen:
-        raise InputError("lora_target_modules: under ZeRO-3, the vision tower and the projector cannot be trained")
+    is_zero_3 = args.deepspeed_plugin and args.deepspeed_plugin.zero_stage == 3
+    if is_zero_3 and options.load_in_4bit:
+        raise InputError("load_in_4bit: ZeRO-3 cannot divide 4-bit weights; use ZeRO-2")
+    dtype, lora = torch.bfloat16 if args.bf16 else torch.float32, lora_of(options)
+    vlm = load_for_training(options.model, dtype, args.device, lora, options.attn_implementation, options.load_in_4bit)
+    if is_zero_3 and not vlm.vision.is_frozen:
+        raise InputError("train_projector: under ZeRO-3, ranks with unequal frames would hang; use ZeRO-2")
     return Policy(vlm, environment)
 
 
@@ -85,6 +104,7 @@ def train(trainer: Any, options: TrainOptions, title: str) -> None:
     output, is_main, environment = options.output, trainer.args.should_save, trainer.policy.environment
     trainer.validation_tasks, trainer.validation_steps = read_validation(options, environment), options.validation_steps
     claim_output(options, trainer.args)
+    remember_consent(environment.settings)
     for noisy in (PrinterCallback, ProgressCallback):
         trainer.remove_callback(noisy)
     trainer.add_callback(Monitor(title))

@@ -7,7 +7,8 @@ import torch
 from datasets import Dataset
 from trl import SFTConfig, SFTTrainer
 
-from vsrl.agent import Policy, refuse_stored_code
+from vsrl.agent import Policy
+from vsrl.agent.trust import check_trust
 from vsrl.config import validate
 from vsrl.envs import Environment, EnvSettings, load_settings
 from vsrl.errors import InputError, VideoError
@@ -16,6 +17,7 @@ from vsrl.records import Episode, read_episodes
 from vsrl.stopwatch import stopwatch
 from vsrl.train import run
 from vsrl.train.base import PolicyTrainer
+from vsrl.train.dry_run import dry_run
 from vsrl.train.options import SFTOptions
 from vsrl.train.trl_config import trl_config
 from vsrl.video import Clip
@@ -38,8 +40,12 @@ def sft(options: SFTOptions) -> None:
     args = trl_config(SFTConfig, options, DEFAULTS)
     if args.loss_type != "nll":
         raise InputError("loss_type: vsrl supports only nll")
-    episodes = _usable(read_episodes(options.demonstrations), options)
+    episodes = read_episodes(options.demonstrations)
     environment = Environment(_settings(episodes, options))
+    if options.dry_run:
+        dry_run(options, args, environment, episodes)
+        return
+    episodes = _usable(episodes, options)
     trainer = DemonstrationTrainer(run.load_policy(options, environment, args), episodes, args)
     run.train(trainer, options, "SFT")
 
@@ -58,16 +64,23 @@ class DemonstrationTrainer(PolicyTrainer, SFTTrainer):
         )
 
     def _collate(self, rows: list[dict[str, int]]) -> dict[str, Any]:
+        traces = []
         with stopwatch.stage("tools"):
-            return {"traces": [self.policy.replay(self._episodes[row["row"]]) for row in rows]}
+            for episode in (self._episodes[row["row"]] for row in rows):
+                try:
+                    traces.append(self.policy.replay(episode))
+                except VideoError as error:
+                    log.warning(f"Left out the demonstration of {episode.task.id}: {error}")
+        return {"traces": traces}
 
     def _get_num_items_in_batch(self, batch_samples: list[dict[str, Any]], device: torch.device) -> torch.Tensor:
         """Ranks average their gradients, so with this mean every token of a step weighs the same."""
         count = sum(len(trace.targets) for batch in batch_samples for trace in batch["traces"])
-        return self.accelerator.gather(torch.tensor([float(count)], device=device)).mean()
+        return self.accelerator.gather(torch.tensor([float(count)], device=device)).mean().clamp(min=1)
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], num_items_in_batch: torch.Tensor) -> torch.Tensor:
-        return -score(self.policy.vlm, model, inputs["traces"]).logprobs.sum() / num_items_in_batch
+        traces, vlm = inputs["traces"], self.policy.vlm
+        return -score(vlm, model, traces or [vlm.placeholder()]).logprobs.sum() * bool(traces) / num_items_in_batch
 
 
 def _usable(episodes: list[Episode], options: SFTOptions) -> list[Episode]:
@@ -98,5 +111,5 @@ def _settings(episodes: list[Episode], options: SFTOptions) -> EnvSettings:
             f"{options.demonstrations}: its episodes come from different environments; name one with --env"
         )
     settings = validate(EnvSettings, episodes[0].environment, options.demonstrations)
-    refuse_stored_code(settings, options.demonstrations)
+    check_trust(settings, options.demonstrations, options.trust_remote_code)
     return settings

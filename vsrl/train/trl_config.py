@@ -18,7 +18,8 @@ _NO_EFFECT = {
     *("eval_strategy", "generation_kwargs", "label_smoothing_factor", "max_length", "max_tool_calling_iterations"),
     *("min_p", "model_init_kwargs", "packing", "padding_free", "remove_unused_columns", "repetition_penalty"),
     *("reward_weights", "top_k", "top_p", "use_liger_kernel", "use_transformers_continuous_batching"),
-    *("load_best_model_at_end", "resume_from_checkpoint", "save_only_model", "use_vllm"),
+    *("load_best_model_at_end", "resume_from_checkpoint", "save_only_model"),
+    "vllm_structured_outputs_regex",
 }
 
 
@@ -46,8 +47,10 @@ def trl_config(config_class: Any, options: TrainOptions, defaults: dict[str, Any
     }
     if not given.keys() & {"gradient_checkpointing", "activation_checkpointing"}:
         automatic["activation_checkpointing"] = not on_cpu
-    if on_cpu and given.get("deepspeed"):
+    if on_cpu:
         os.environ["DS_ACCELERATOR"] = "cpu"
+    if options.dry_run:
+        config_class = type(config_class.__name__, (config_class,), {"world_size": options.dry_run_processes})
     try:
         return config_class(output_dir=str(options.output), **{**automatic, **defaults, **given})
     except ValueError as error:

@@ -14,12 +14,14 @@ from vsrl.data_gen import GenerateOptions, generate
 from vsrl.data_gen.generate import DEMONSTRATIONS
 from vsrl.data_gen.teacher import answer_at_once
 from vsrl.envs import Environment, load_settings
-from vsrl.eval.evaluate import REPORT, evaluate
+from vsrl.eval.controls import PROMPT_WITHOUT_TOOLS
+from vsrl.eval.curves import LOG
+from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
+from vsrl.eval.results import REPORT
 from vsrl.files import read_json, read_jsonl
 from vsrl.records import Task, read_tasks, write_episodes, write_tasks
 from vsrl.train.grpo import grpo
-from vsrl.train.monitor import LOG
 from vsrl.train.options import GRPOOptions, RFTOptions, SFTOptions
 from vsrl.train.pass_rates import PASS_RATES
 from vsrl.train.rft import rft
@@ -89,7 +91,7 @@ class Experiment:
         """No tools, but as many frames as the agent saw, rounded up, each as large as its largest."""
         frames = math.ceil(read_json(self.folder / "eval" / "grpo" / REPORT)["mean_frames"])
         size = max(tool["size"] for tool in self.plan.env["tools"].values())
-        overview, prompt = {"frames": frames, "size": size}, "Answer about the video."
+        overview, prompt = {"frames": frames, "size": size}, PROMPT_WITHOUT_TOOLS
         env = {"tools": {}, "max_steps": 0, "max_turn_tokens": 8, "overview": overview, "system_prompt": prompt}
 
         def work() -> None:

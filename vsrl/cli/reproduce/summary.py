@@ -7,10 +7,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from vsrl.cli.reproduce.plan import Plan
-from vsrl.cli.stages import Stages, as_table
-from vsrl.eval.compare import paired_gain
-from vsrl.eval.evaluate import EPISODES, REPORT
+from vsrl.cli.stages import Stages
+from vsrl.eval.compare import outcomes, paired_gain
+from vsrl.eval.results import EPISODES, REPORT
 from vsrl.files import read_json, replacing, write_json_by_name
+from vsrl.progress import as_table
 from vsrl.records import read_episodes
 
 Reports = dict[str, dict[str, Any]]
@@ -19,13 +20,13 @@ Reports = dict[str, dict[str, Any]]
 def summarise(plan: Plan, stages: Stages) -> None:
     rows = ["uniform", "sft", "rft", "grpo", "fresh_demonstrations", *plan.ablations]
     folders = {row: folder for row in rows if ((folder := plan.output / "eval" / row) / REPORT).exists()}
-    episodes = {row: read_episodes(folder / EPISODES) for row, folder in folders.items()}
+    right = {row: outcomes(read_episodes(folder / EPISODES)) for row, folder in folders.items()}
     cycles = [f"sft-cycle-{number + 1}" for number in range(len(plan.sft))]
     reports = {
         row: {
             **read_json(folder / REPORT),
             "training_minutes": stages.minutes(*(cycles if row == "sft" else [row])),
-            "gains": {other: paired_gain(episodes[other], episodes[row]) for other in folders if other != row},
+            "gains": {other: paired_gain(right[other], right[row]) for other in folders if other != row},
         }
         for row, folder in folders.items()
     }

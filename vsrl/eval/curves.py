@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from vsrl.files import replacing
 
+LOG = "log.jsonl"
 PANELS = {
     "Validation": r"validation/(?:family/)?((?<=family/).+|accuracy)",
     "Rewards": r"(reward)|rewards/(.+)/mean",
@@ -26,16 +27,27 @@ PANELS = {
 COLUMNS, MOST_LINES = 4, 10
 
 
+def curves(entries: list[dict[str, Any]]) -> dict[str, dict[str, list[list[float]]]]:
+    """By panel and by line: its steps, and its values. Long lines are moving means."""
+    return {
+        name: {
+            label: [_smoothed(each, exact=name == "Curriculum").tolist() for each in np.transpose(points)]
+            for label, points in list(lines.items())[:MOST_LINES]
+        }
+        for name, pattern in PANELS.items()
+        if (lines := _lines(entries, pattern))
+    }
+
+
 def plot_curves(entries: list[dict[str, Any]], title: str, path: Path) -> None:
-    panels = {name: lines for name, pattern in PANELS.items() if (lines := _lines(entries, pattern))}
+    panels = curves(entries)
     columns, rows = min(len(panels), COLUMNS) or 1, math.ceil(len(panels) / COLUMNS) or 1
     figure = Figure(figsize=(4 * columns, 3 * rows + 0.3), layout="constrained")
     figure.suptitle(f"{title}, by step (long curves are moving means)")
     for number, (name, lines) in enumerate(panels.items(), start=1):
         axes = figure.add_subplot(rows, columns, number, title=name)
-        for label, points in list(lines.items())[:MOST_LINES]:
-            steps, values = (_smoothed(each, exact=name == "Curriculum") for each in np.transpose(points))
-            axes.plot(steps, values, marker="." if len(points) < 15 else "", label=label.replace("$", r"\$").strip("_"))
+        for label, (steps, values) in lines.items():
+            axes.plot(steps, values, marker="." if len(steps) < 15 else "", label=label.replace("$", r"\$").strip("_"))
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         axes.legend(fontsize="small")
         axes.grid(alpha=0.3)
@@ -47,7 +59,7 @@ def _lines(entries: list[dict[str, Any]], pattern: str) -> dict[str, list[tuple[
     lines: dict[str, list[tuple[int, float]]] = {}
     for entry in entries:
         for key, value in entry.items():
-            if value is not None and (match := re.fullmatch(pattern, key)):
+            if isinstance(value, int | float) and math.isfinite(value) and (match := re.fullmatch(pattern, key)):
                 lines.setdefault(next(filter(None, match.groups())), []).append((entry["step"], value))
     return lines
 

@@ -1,0 +1,9 @@
+# LongVideoBench: accuracy, by duration_group and question category (family). Its questions quote the subtitles.
+#   vsrl import longvideobench lvb_val.json --videos DIR --output runs/longvideobench/tasks.jsonl
+#   vsrl eval --config eval/longvideobench.yaml --model MODEL
+# The model plays in its own environment. Add --uniform 32 for the usual setting of evenly spaced frames.
+tasks: runs/longvideobench/tasks.jsonl
+output: runs/longvideobench/eval
+temperature: 0
+instruction: Answer with the letter of one choice.
+subtitles: true

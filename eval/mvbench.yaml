@@ -1,0 +1,8 @@
+# MVBench: Avg, the mean of its tasks' accuracies (family).
+#   vsrl import mvbench json/ --videos video/ --output runs/mvbench/tasks.jsonl
+#   vsrl eval --config eval/mvbench.yaml --model MODEL
+# The model plays in its own environment. Add --uniform 32 for the usual setting of evenly spaced frames.
+tasks: runs/mvbench/tasks.jsonl
+output: runs/mvbench/eval
+temperature: 0
+instruction: Answer with the letter of one choice.

@@ -1,0 +1,8 @@
+# NExT-QA: accuracy, by causal, temporal and descriptive (family) and by type.
+#   vsrl import nextqa val.csv --videos DIR --output runs/nextqa/tasks.jsonl
+#   vsrl eval --config eval/nextqa.yaml --model MODEL
+# The model plays in its own environment. Add --uniform 32 for the usual setting of evenly spaced frames.
+tasks: runs/nextqa/tasks.jsonl
+output: runs/nextqa/eval
+temperature: 0
+instruction: Answer with the letter of one choice.

@@ -1,0 +1,9 @@
+# Video-MME: accuracy, by duration, domain and task type (family). It is reported with subtitles and without.
+#   vsrl import videomme test.parquet --videos DIR --output runs/videomme/tasks.jsonl
+#   vsrl eval --config eval/videomme.yaml --model MODEL
+# The model plays in its own environment. Add --uniform 32 for the usual setting of evenly spaced frames.
+tasks: runs/videomme/tasks.jsonl
+output: runs/videomme/eval
+temperature: 0
+instruction: Answer with the letter of one choice.
+subtitles: false  # or --subtitles, with another --output

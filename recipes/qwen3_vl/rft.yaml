@@ -1,0 +1,15 @@
+# Rejection sampling on any number of GPUs. Never run with real weights; see docs/scaling.md.
+#   accelerate launch --config_file recipes/accelerate/zero2.yaml recipes/rft.py --config recipes/qwen3_vl/rft.yaml
+model: runs/sft
+tasks: runs/data/train.jsonl
+output: runs/rft
+samples: 8
+sampling_batch_size: 8  # episodes at once on each GPU
+
+# The rest are options of TRL's SFTConfig.
+bf16: true
+activation_checkpointing: true
+per_device_train_batch_size: 1
+gradient_accumulation_steps: 4
+learning_rate: 5.0e-5
+save_steps: 50

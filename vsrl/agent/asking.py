@@ -1,0 +1,50 @@
+"""Putting questions to a trained policy, from Python."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from vsrl.agent.card import settings_for
+from vsrl.agent.player import load_player
+from vsrl.config import validate
+from vsrl.envs import Environment, EnvSource
+from vsrl.errors import InputError
+from vsrl.machine import Dtype
+from vsrl.memory import build_indexes
+from vsrl.records import Episode, Step, Stop, Task
+
+
+class Agent:
+    """A hub model, an adapter, an export or NAME@URL, in the environment that it was trained in."""
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str],
+        *,
+        env: EnvSource | None = None,
+        dtype: Dtype = "auto",
+        trust_remote_code: bool = False,
+    ) -> None:
+        self._environment = Environment(settings_for(os.fspath(model), env, trust_remote_code))
+        self._player = load_player(os.fspath(model), self._environment, dtype)
+
+    def ask(
+        self,
+        video: str | os.PathLike[str],
+        question: str,
+        *,
+        choices: Sequence[str] = (),
+        temperature: float = 0,
+        seed: int = 0,
+        on_step: Callable[[Step], None] = lambda step: None,
+    ) -> Episode:
+        """The episode's `answer` is None if the policy gave none."""
+        row = {"id": "ask", "video": os.fspath(video), "question": question, "choices": choices}
+        task = validate(Task, row, "arguments").with_paths(lambda path: str(Path(path).absolute()))
+        build_indexes(self._environment.indexes, self._environment.videos_to_index([task]))
+        [episode] = self._player.play([task], temperature, [str(seed)], on_step=on_step)
+        if episode.failure:
+            raise InputError(episode.failure)
+        if episode.stop is Stop.CONTEXT:
+            raise InputError("the question and the overview do not fit in the model's context")
+        return episode

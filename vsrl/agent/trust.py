@@ -1,0 +1,37 @@
+"""A model or a file of episodes may have been downloaded, so the code and servers that it names need consent."""
+
+import contextlib
+import hashlib
+from pathlib import Path
+
+from vsrl.endpoint_name import split_endpoint
+from vsrl.envs import EnvSettings
+from vsrl.errors import InputError
+from vsrl.machine import data_folder
+from vsrl.tools.tool import BUILT_IN
+
+
+def check_trust(settings: EnvSettings, where: object, trust_remote_code: bool) -> None:
+    observer = settings.perception.observer
+    if split_endpoint(observer) and not _consent(observer).exists():  # it would be sent frames and the key
+        raise InputError(f"{where}: uses the observer {observer}; name its YAML with --env")
+    for name in own_tools(settings):
+        if not (trust_remote_code or _consent(name).exists()):
+            raise InputError(f"{where}: would run the tool {name}; read its code, and then pass --trust-remote-code")
+
+
+def remember_consent(settings: EnvSettings) -> None:
+    """What a user has trained with needs no flag afterwards."""
+    servers = [settings.perception.observer] if split_endpoint(settings.perception.observer) else []
+    with contextlib.suppress(OSError):  # with a read-only home, the flag is needed
+        for name in [*own_tools(settings), *servers]:
+            _consent(name).parent.mkdir(parents=True, exist_ok=True)
+            _consent(name).write_text(name, encoding="utf-8")
+
+
+def own_tools(settings: EnvSettings) -> list[str]:
+    return [name for name in settings.tools if name not in BUILT_IN]
+
+
+def _consent(name: str) -> Path:
+    return data_folder() / "trusted" / hashlib.sha256(ascii(name).encode()).hexdigest()

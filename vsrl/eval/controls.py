@@ -1,0 +1,44 @@
+"""The environment and the tasks, as an evaluation's controls change them."""
+
+from typing import Any
+
+from vsrl.config import unknown
+from vsrl.envs import Environment, EnvSettings
+from vsrl.errors import InputError
+from vsrl.eval.options import EvalOptions
+from vsrl.records import Task
+
+PROMPT_WITHOUT_TOOLS = "Answer about the video."
+SUBTITLE_LINES = 200
+
+
+def controlled_environment(settings: EnvSettings, options: EvalOptions) -> Environment:
+    environment, values = Environment(settings), settings.model_dump()
+    for name in set(options.without) - environment.tools.keys():
+        raise InputError(f"without: {unknown('tool', name, environment.tools)}")
+    left_out = {*options.without, *["transcript"] * (options.subtitles is False)}
+    named = zip(environment.tools, settings.tools.items(), strict=True)
+    values["tools"] = {source: each for name, (source, each) in named if name not in left_out}
+    if options.subtitles is not None:
+        values["overview"]["subtitles"] = (settings.overview.subtitles or SUBTITLE_LINES) if options.subtitles else 0
+    if options.subtitles is False:  # with speech as its only part, no tool that is left can read the memory
+        values["memory"]["parts"] = [part for part in settings.memory.parts if part != "speech"] or ["changes"]
+    if options.uniform:
+        size = options.uniform_size or max(environment.largest_tool_frame, settings.overview.size)
+        values = _without_tools(values, frames=options.uniform, size=size) | {"text_only": False}
+    if options.no_video:
+        values = _without_tools(values, frames=0)
+    return Environment(EnvSettings(**values), options.blank_frames, no_video=options.no_video)
+
+
+def controlled_tasks(tasks: list[Task], options: EvalOptions) -> list[Task]:
+    if options.subtitles and not any(task.subtitles for task in tasks):
+        raise InputError(f"subtitles: no task of {options.tasks} has any")
+    if not options.instruction:
+        return tasks
+    return [task.model_copy(update={"question": f"{task.question}\n{options.instruction}"}) for task in tasks]
+
+
+def _without_tools(values: dict[str, Any], **overview: int) -> dict[str, Any]:
+    changes = {"tools": {}, "max_steps": 0, "system_prompt": PROMPT_WITHOUT_TOOLS}
+    return values | changes | {"overview": values["overview"] | overview | {"map": False}}

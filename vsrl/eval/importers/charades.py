@@ -1,0 +1,33 @@
+"""Charades-STA, whose answers are spans."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from vsrl.errors import InputError
+from vsrl.eval.importers.source import Source
+from vsrl.files import read_text
+from vsrl.records import Task
+
+_LINE = re.compile(r"\s*(\S+)\s+(\d{1,9}(?:\.\d+)?)\s+(\d{1,9}(?:\.\d+)?)\s*##(.*\S)\s*")
+
+
+def read(source: Source) -> Iterator[Task]:
+    """Spans that end past the video are kept as published, so that figures compare with others'."""
+    asked: Counter[str] = Counter()
+    for number, line in enumerate(read_text(source.path).split("\n"), start=1):
+        if not line.strip():
+            continue
+        source.where = f"{source.path}, line {number}"
+        if not (match := _LINE.fullmatch(line)):
+            raise InputError(f"{source.where}: expected VIDEO START END##sentence")
+        video, start, end, sentence = match[1], float(match[2]), float(match[3]), match[4].strip()
+        id = f"{video}_{asked[video]}"
+        asked[video] += 1
+        labels: dict[str, Any] = {"answer": [start, end], "evidence": [{"start": start, "end": end}]}
+        if end <= start:
+            source.note("Tasks whose span is empty, which are played but not scored", id)
+            labels = {"unlabelled": f"its span, from {start:g} s to {end:g} s, is empty"}
+        question = f'When does this happen: "{sentence}"? Answer in seconds, as [start, end].'
+        yield source.task(id, video=source.video(video), question=question, **labels)

@@ -1,0 +1,30 @@
+"""EgoSchema. Only a subset of its answers is published."""
+
+from collections.abc import Iterator
+
+from pydantic import Field, RootModel
+
+from vsrl.config import validate
+from vsrl.eval.importers.source import Row, Source
+from vsrl.records import Task
+from vsrl.tables import read_json_value
+
+
+class Question(Row):
+    q_uid: str
+    question: str
+    a: str = Field(alias="option 0")
+    b: str = Field(alias="option 1")
+    c: str = Field(alias="option 2")
+    d: str = Field(alias="option 3")
+    e: str = Field(alias="option 4")
+
+
+def read(source: Source) -> Iterator[Task]:
+    file = source.path.with_name("subset_answers.json")
+    if not file.exists():
+        source.note("Missing answers, without which nothing is scored", file)
+    answers = validate(RootModel[dict[str, int]], read_json_value(file, dict) if file.exists() else {}, file).root
+    for row in source.rows(Question):
+        choice = source.choice(row.q_uid, [row.a, row.b, row.c, row.d, row.e], answers.get(row.q_uid))
+        yield source.task(row.q_uid, video=source.video(row.q_uid), question=row.question, **choice)

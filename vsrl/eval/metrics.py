@@ -1,0 +1,96 @@
+"""What benchmarks measure besides accuracy. An imported task names its benchmark."""
+
+import csv
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+
+from vsrl.files import replacing
+from vsrl.records import Episode
+from vsrl.records.task import LETTERS
+from vsrl.rewards.measures import overlap_of, stated_span
+from vsrl.rewards.outcome import accuracy, final_answer, overlap
+
+Metrics = dict[str, float]  # each from 0 to 1
+
+_ROUNDING = 1e-9
+
+log = logging.getLogger(__name__)
+
+
+def benchmark_metrics(episodes: list[Episode]) -> Metrics:
+    found = {}
+    for name, measure in _METRICS.items():
+        if labelled := [each for each in _of(name, episodes) if each.task.answer is not None]:
+            found |= measure(labelled)
+    return found
+
+
+def write_submission(folder: Path, episodes: list[Episode]) -> None:
+    """EgoSchema's, for its server and for Kaggle. A task with no answer gets -1, never a guess."""
+    answers = {each.task.id: final_answer(each.task, each) for each in _of("egoschema", episodes)}
+    indexes = {id: LETTERS.index(letter) if letter else -1 for id, letter in answers.items()}
+    if indexes:
+        with replacing(folder / "submission.json") as draft:
+            draft.write_text(json.dumps(indexes), encoding="utf-8")
+        with replacing(folder / "submission.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([("q_uid", "answer"), *indexes.items()])
+        log.info(f"Wrote submission.json and submission.csv, with -1 for {list(answers.values()).count(None)} tasks.")
+
+
+def _of(benchmark: str, episodes: list[Episode]) -> list[Episode]:
+    return [episode for episode in episodes if getattr(episode.task, "benchmark", None) == benchmark]
+
+
+def _grounded_answers(episodes: list[Episode]) -> Metrics:
+    """NExT-GQA: the best of a question's true spans counts. IoP is the share of the predicted span that is in it."""
+    ious, iops = [], []
+    for episode in episodes:
+        span = stated_span(episode.answer or "") or _last_look(episode)
+        truths = [(each.start, each.end) for each in episode.task.evidence] if span else []
+        ious.append(max((overlap_of(span, truth) for truth in truths), default=0))
+        iops.append(max((_share_within(span, truth) for truth in truths), default=0))
+    grounded = [accuracy(x.task, x) * (iop >= 0.5 - _ROUNDING) for x, iop in zip(episodes, iops, strict=True)]
+    return {"Acc@GQA": fmean(grounded), **_recalls("IoP", iops, 0.3, 0.5), **_recalls("IoU", ious, 0.3, 0.5)}
+
+
+def _last_look(episode: Episode) -> tuple[float, ...]:
+    looks = [step.result["times"] for step in episode.steps if step.result and step.result["times"]]
+    return (min(looks[-1]), max(looks[-1])) if looks and not episode.failure else ()
+
+
+def _share_within(span: tuple[float, ...], truth: tuple[float, float]) -> float:
+    if span[0] == span[1]:
+        return float(truth[0] <= span[0] <= truth[1])
+    return max(min(span[1], truth[1]) - max(span[0], truth[0]), 0) / (span[1] - span[0])
+
+
+def _moments(episodes: list[Episode]) -> Metrics:
+    return _recalls("IoU", [overlap(each.task, each) or 0 for each in episodes], 0.3, 0.5, 0.7, label="R@1 IoU")
+
+
+def _recalls(name: str, values: list[float], *thresholds: float, label: str = "") -> Metrics:
+    reached = {f"{label or name}@{least}": fmean(x >= least - _ROUNDING for x in values) for least in thresholds}
+    return {f"m{name}": fmean(values), **reached}
+
+
+def _mean_of_families(name: str) -> Callable[[list[Episode]], Metrics]:
+    def measure(episodes: list[Episode]) -> Metrics:
+        families = defaultdict(list)
+        for episode in episodes:
+            if episode.task.choices:
+                families[episode.task.family].append(accuracy(episode.task, episode))
+        return {name: fmean(map(fmean, families.values()))} if families else {}
+
+    return measure
+
+
+_METRICS = {
+    "nextgqa": _grounded_answers,
+    "charades-sta": _moments,
+    "mvbench": _mean_of_families("Avg"),
+    "mlvu": _mean_of_families("M-Avg"),
+}

@@ -1,0 +1,95 @@
+"""The files that an evaluation leaves, and its figures as text."""
+
+import hashlib
+import logging
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from vsrl.eval.metrics import benchmark_metrics, write_submission
+from vsrl.eval.options import ResultOptions
+from vsrl.eval.report import build_report
+from vsrl.files import write_json, write_jsonl
+from vsrl.progress import as_table
+from vsrl.records import Episode, write_episodes
+from vsrl.rewards.outcome import accuracy, final_answer
+from vsrl.rewards.rubric import WEIGHTS, Rubric
+
+REPORT, EPISODES, SCORES = "report.json", "episodes.jsonl", "scores.jsonl"
+MAX_FAILURES_SHOWN = 10
+
+log = logging.getLogger(__name__)
+
+
+def rubric_for(options: ResultOptions, usual: dict[str, float] = WEIGHTS) -> Rubric:
+    return Rubric(options.rewards or usual | ({"judged_answer": 1} if options.judge else {}), options.judge)
+
+
+def describe_tasks(path: Path) -> dict[str, str]:
+    return {"tasks": str(path), "tasks_sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+
+
+def write_results(
+    folder: Path, episodes: list[Episode], protocol: dict[str, Any], rubric: Rubric, seconds: dict[str, float]
+) -> dict[str, Any]:
+    rows = score_rows(episodes, rubric, seconds)
+    rewards = defaultdict(list)
+    for name, value in (pair for row in rows for pair in row["rewards"].items() if pair[1] is not None):
+        rewards[name].append(value)
+    report = build_report(episodes, seconds) | {
+        "metrics": benchmark_metrics(episodes),
+        "rewards": {name: fmean(values) for name, values in rewards.items()},
+        "protocol": protocol,
+    }
+    (folder / REPORT).unlink(missing_ok=True)  # it marks the folder as whole
+    write_episodes(folder / EPISODES, episodes)
+    write_jsonl(folder / SCORES, rows)
+    write_submission(folder, episodes)
+    write_json(folder / REPORT, report)
+    _announce(report, folder)
+    return report
+
+
+def score_rows(episodes: list[Episode], rubric: Rubric, seconds: dict[str, float]) -> list[dict[str, Any]]:
+    scores = iter(rubric.score_played([x for x in episodes if x.task.answer is not None], name_videos=False))
+    return [
+        {
+            "id": task.id,
+            "answer": final_answer(task, episode),
+            "right": None if task.answer is None else accuracy(task, episode) == 1,
+            "rewards": (task.answer is not None and next(scores)) or {},
+            "seconds": seconds.get(task.id),
+        }
+        for episode in episodes
+        for task in [episode.task]
+    ]
+
+
+def costs_table(reports: dict[str, dict[str, Any]]) -> str:
+    """Accuracy beside what an episode spent."""
+    forms = {"accuracy": "{:.1%}", "mean_frames": "{:.1f}", "mean_tokens": "{:.0f}", "mean_seconds": "{:.2f}"}
+    rows = [["", "right", "frames", "tokens", "seconds", "failed"]]
+    for name, report in reports.items():
+        cells = ("-" if report.get(key) is None else form.format(report[key]) for key, form in forms.items())
+        rows.append([name, *cells, str(report["failed"])])
+    return as_table(rows)
+
+
+def _announce(report: dict[str, Any], folder: Path) -> None:
+    failures = list(dict.fromkeys(report["failures"].values()))
+    for failure in failures[:MAX_FAILURES_SHOWN]:
+        log.warning(f"Failed: {failure}")
+    if failures[MAX_FAILURES_SHOWN:]:
+        log.warning(f"The report names {len(failures) - MAX_FAILURES_SHOWN} more failures.")
+    if report["unlabelled"]:
+        log.info(f"{report['unlabelled']} tasks have no answer to score against, and are not in the total.")
+    if report["total"]:
+        low, high = report["ci95"]
+        log.info(
+            f"Right on {report['correct']} of {report['total']}: {report['accuracy']:.1%} ({low:.0%} to {high:.0%}), "
+            f"with {report['failed']} failed."
+        )
+    if shares := [f"{name} {value:.1%}" for name, value in report["metrics"].items()]:
+        log.info(", ".join(shares))
+    log.info(f"See {folder / REPORT}")

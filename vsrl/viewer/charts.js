@@ -1,0 +1,62 @@
+// Charts of lines and points, and the curves of training.
+
+const COLOURS = "#0969da #e16f24 #1a7f37 #cf222e #8250df #7d4e00 #e85aad #59636e #9a9a00 #1b9aaa".split(" ");
+
+const colour = (number) => COLOURS[number % COLOURS.length];
+
+// Round ticks that take in all the values, and a function from a value to its place.
+function axis(values, from, to) {
+  let [low, high] = values.reduce(([a, b], value) => [Math.min(a, value), Math.max(b, value)], [Infinity, -Infinity]);
+  if (low === high) [low, high] = [Math.min(low, 0), Math.max(high, 1)];
+  const power = 10 ** Math.floor(Math.log10((high - low) / 4));
+  const step = [1, 2, 5, 10].map((each) => each * power).find((each) => (high - low) / each <= 5);
+  const [first, last] = [Math.floor(low / step), Math.ceil(high / step)];
+  const ticks = Array.from({ length: last - first + 1 }, (_, index) => +((first + index) * step).toPrecision(12));
+  return { ticks, place: (value) => from + ((to - from) * (value / step - first)) / (last - first) };
+}
+
+// A series has a name, a colour, xs and ys. `span` holds values that the y axis must reach.
+function chart(title, series, { span = [], fromZero = false, yText = String } = {}) {
+  const x = axis([...series.flatMap((each) => each.xs), ...(fromZero ? [0] : [])], 44, 284);
+  const y = axis([...series.flatMap((each) => each.ys), ...span], 150, 8);
+  const marks = series.map(({ name, colour, xs, ys }) => {
+    const points = xs.map((value, index) => [x.place(value), y.place(ys[index])]);
+    const dots = points.length < 15 ? points.map(([cx, cy]) => svg("circle", { cx, cy, r: points.length > 1 ? 2.5 : 4.5 })) : [];
+    const line = svg("polyline", { points: points.join(" "), fill: "none", stroke: colour, "stroke-width": 1.5 });
+    return svg("g", { fill: colour }, svg("title", {}, `${name}: ${yText(+ys.at(-1).toPrecision(3))}`), line, dots);
+  });
+  const plot = svg(
+    "svg",
+    { viewBox: "0 0 300 170", role: "img", "aria-label": title },
+    y.ticks.map((tick) => [
+      svg("line", { x1: 44, x2: 284, y1: y.place(tick), y2: y.place(tick), stroke: "#e6eaef" }),
+      svg("text", { x: 38, y: y.place(tick) + 4, "text-anchor": "end" }, yText(tick)),
+    ]),
+    x.ticks.map((tick) => svg("text", { x: x.place(tick), y: 166, "text-anchor": "middle" }, tick)),
+    marks,
+  );
+  return html("figure", {}, html("h3", {}, title), plot);
+}
+
+function legend(series) {
+  const entry = ({ name, colour }) => html("span", {}, html("i", { style: `background: ${colour}` }), name);
+  return html("div", { class: "legend" }, series.map(entry));
+}
+
+function trainingView(overview) {
+  const panel = ([title, lines]) => {
+    const series = Object.entries(lines).map(([name, [xs, ys]], index) => ({ name, xs, ys, colour: colour(index) }));
+    return fill(chart(title, series), {}, [legend(series)]);
+  };
+  const training = ([name, panels]) =>
+    html(
+      "details",
+      { open: "" },
+      html("summary", {}, html("b", {}, name), html("span", { class: "dim" }, ", by step; long curves are moving means")),
+      html("div", { class: "charts" }, Object.entries(panels).map(panel)),
+    );
+  const column = (run) =>
+    html("div", {}, overview.runs.length > 1 && html("h3", {}, run.name), Object.entries(run.curves).map(training));
+  const trained = overview.runs.filter((run) => Object.keys(run.curves).length);
+  return trained.length ? html("div", { class: "columns" }, trained.map(column)) : null;
+}

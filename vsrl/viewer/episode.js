@@ -1,0 +1,65 @@
+// One episode: its verdict and rewards, where it looked, and each turn.
+
+const outcomeMark = (episode) => html("b", { class: episode.outcome.replace(" ", "-") }, episode.outcome);
+
+function episodeView(episode, title) {
+  if (!episode) return html("article", {}, html("h3", {}, title), html("p", { class: "dim" }, "It has no such task."));
+  const rewards = Object.entries(episode.rewards).filter(([, value]) => value !== null);
+  const turn = (step) => [html("div", { class: "text policy" }, step.action), ...shown(step, episode)];
+  return html(
+    "article",
+    {},
+    html("h3", {}, `${title}: ${episode.id}`),
+    html("div", { class: "text" }, outcomeMark(episode), ` Answer: ${episode.answer ?? "none"}. Truth: ${episode.truth ?? "none"}.`),
+    html("div", { class: "rewards" }, rewards.map(([name, value]) => html("span", {}, `${name} ${+value.toFixed(2)}`))),
+    episode.duration ? timeline(episode) : null,
+    episode.opening.text ? shown(episode.opening, episode) : html("div", { class: "text" }, episode.question),
+    episode.steps.map(turn),
+    episode.failure && html("div", { class: "text error" }, episode.failure),
+    episode.stop === "budget" && html("div", { class: "text error" }, "It called a tool when its budget was spent."),
+    episode.stop === "context" && html("div", { class: "text error" }, "The prompt does not fit in the context."),
+  );
+}
+
+function timeline(episode) {
+  const share = (time) => Math.min(Math.max(time / episode.duration, 0), 1);
+  const mark = (kind) => ([start, end]) =>
+    html("i", {
+      class: kind,
+      title: start === end ? seconds(start) : `${seconds(start)} to ${seconds(end)}`,
+      style: `left: ${percent(share(start), 2)}; width: ${percent(share(end) - share(start), 2)}`,
+    });
+  const evidence = episode.evidence.map(({ start, end }) => [start, end]);
+  const lane = (name, spans) => [name, html("div", { class: "lane" }, evidence.map(mark("evidence")), spans.map(mark("look")))];
+  const overview = episode.opening.frames.filter(({ time }) => time !== null).map(({ time }) => [time, time]);
+  const calls = episode.steps.map((step, index) => (step.spans.length ? lane(`${index + 1}. ${step.tool}`, step.spans) : []));
+  const ends = ["0s", evidence.length ? "evidence is green" : "", seconds(episode.duration)];
+  const scale = ["", html("div", { class: "ends" }, ends.map((text) => html("span", {}, text)))];
+  const rows = [lane("overview", overview), ...calls, scale].filter((row) => row.length);
+  return html("div", { class: "timeline" }, rows.map(([name, content]) => [html("span", {}, name), content]));
+}
+
+function shown({ frames, text, error }, episode) {
+  return [
+    html("div", { class: "frames" }, frames.map((frame) => frameView(frame, episode.evidence))),
+    text && html("div", { class: error ? "text error" : "text" }, text),
+  ];
+}
+
+function frameView({ time, region, size, picture }, evidence) {
+  const caption = time === null ? "picture" : seconds(time) + (region ? ", zoomed" : "");
+  const style = `width: ${Math.min(size, 384)}px`;
+  if (picture === null) return html("figure", { style }, caption, html("div", { class: "frame absent" }, "not in the page"));
+  const block = data("overview").picturesInABlock;
+  const src = `data:image/jpeg;base64,${data(`pictures-${Math.floor(picture / block)}`)[picture % block]}`;
+  const [left, top, right, bottom] = region ?? [0, 0, 1, 1];
+  const [across, down] = [(x) => percent(x / (right - left)), (y) => percent(y / (bottom - top))];
+  const box = ({ box: [x0, y0, x1, y1] }) =>
+    html("div", {
+      class: "box",
+      title: "evidence, which the policy is not shown",
+      style: `left: ${across(x0 - left)}; top: ${down(y0 - top)}; width: ${across(x1 - x0)}; height: ${down(y1 - y0)}`,
+    });
+  const inView = evidence.filter((item) => item.box && time !== null && item.start <= time && time < Math.max(item.end, item.start + 0.05));
+  return html("figure", { style }, caption, html("div", { class: "frame" }, html("img", { src, alt: caption }), inView.map(box)));
+}

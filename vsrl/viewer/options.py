@@ -1,0 +1,14 @@
+from pathlib import Path
+
+from pydantic import Field
+
+from vsrl.config import Settings
+
+
+class ViewOptions(Settings):
+    runs: list[Path] = Field(min_length=1, max_length=2)
+    """A folder of training, evaluations or data, or a file of episodes. A second one is shown beside it."""
+    output: Path | None = None
+    """The HTML file to write. By default, report.html in the first run's folder."""
+    max_frames: int = Field(30_000, ge=0)
+    """Most pictures to put in the page. Episodes past that show their frames' times alone."""

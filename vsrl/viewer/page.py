@@ -1,0 +1,111 @@
+"""`vsrl view`: the page's data, and the file that holds it together with its script and style."""
+
+import json
+import logging
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Any
+
+from vsrl.errors import InputError
+from vsrl.eval.compare import outcomes, paired_gain, protocol_differences
+from vsrl.files import replacing
+from vsrl.records import Episode, Frame, Observation
+from vsrl.viewer.options import ViewOptions
+from vsrl.viewer.pictures import encode_frames
+from vsrl.viewer.runs import EpisodeSet, Run, read_run
+
+PICTURES_IN_A_BLOCK = 200  # the page parses a block only when it shows a picture of it
+SCRIPTS = ("dom.js", "charts.js", "results.js", "episode.js", "browser.js")
+
+log = logging.getLogger(__name__)
+
+
+def view(options: ViewOptions) -> None:
+    first = options.runs[0]
+    output = options.output or (first / "report.html" if first.is_dir() else first.with_suffix(".html"))
+    if output.suffix.lower() != ".html":
+        raise InputError(f"{output}: the name of the page must end in .html")
+    runs = list(map(read_run, options.runs))
+    pictures = encode_frames([each for run in runs for each in run.sets], options.max_frames)
+    own = files(__package__)
+    head, tail = own.joinpath("page.html").read_text("utf-8").split("<!-- data -->")
+    with replacing(output) as draft, draft.open("w", encoding="utf-8") as page:
+        page.write(head.replace("/* style */", own.joinpath("page.css").read_text("utf-8")))
+        for id, value in _blocks(runs, pictures):
+            text = json.dumps(value, separators=(",", ":")).replace("<", r"\u003c")  # so that no text ends the script
+            page.write(f'<script type="application/json" id="{id}">{text}</script>\n')
+        page.write(tail.replace("/* script */", "\n".join(own.joinpath(name).read_text("utf-8") for name in SCRIPTS)))
+    log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")
+
+
+def _blocks(runs: list[Run], pictures: dict[Frame, str]) -> Iterator[tuple[str, Any]]:
+    sets = [each for run in runs for each in run.sets]
+    places = [{"run": number, "name": each.name} for number, run in enumerate(runs) for each in run.sets]
+    summaries = [place | summary for place, summary in zip(places, _summaries(sets), strict=True)]
+    overview = [{"name": run.name, "curves": run.curves} for run in runs]
+    yield "overview", {"runs": overview, "sets": summaries, "picturesInABlock": PICTURES_IN_A_BLOCK}
+    numbers, encoded = {frame: number for number, frame in enumerate(pictures)}, list(pictures.values())
+    for number, each in enumerate(sets):
+        yield f"episodes-{number}", [_episode(*pair, numbers) for pair in zip(each.episodes, each.scores, strict=True)]
+    for number, start in enumerate(range(0, len(encoded), PICTURES_IN_A_BLOCK)):
+        yield f"pictures-{number}", encoded[start : start + PICTURES_IN_A_BLOCK]
+
+
+def _summaries(sets: list[EpisodeSet]) -> Iterator[dict[str, Any]]:
+    """Each report, with its gain over every other of the same tasks."""
+    reports = {number: each.report for number, each in enumerate(sets) if each.report and each.report["total"]}
+    right = {number: outcomes(sets[number].episodes) for number in reports}
+    for number in range(len(sets)):
+        if not (report := reports.get(number)):
+            yield {}
+            continue
+        gains = {
+            other: paired_gain(right[other], right[number])
+            | {"differences": protocol_differences(reports[other]["protocol"], report["protocol"])}
+            for other in reports
+            if other != number and right[other].keys() == right[number].keys()
+        }
+        yield {"report": {key: value for key, value in report.items() if key != "failures"}, "gains": gains}
+
+
+def _episode(episode: Episode, scores: dict[str, Any], numbers: dict[Frame, int]) -> dict[str, Any]:
+    def shown(observation: Observation | None) -> dict[str, Any]:
+        frames = observation.frames if observation else ()
+        return {
+            "text": observation.text if observation else "",
+            "frames": [{"time": x.time, "region": x.region, "size": x.size, "picture": numbers.get(x)} for x in frames],
+        }
+
+    def spans(result: dict[str, Any]) -> list[tuple[float, float]]:
+        """The times that a call looked at or, if it has none, the spans that it read."""
+        segments = (each for each in result.get("segments") or () if isinstance(each, dict))
+        read = [(each["start"], each["end"]) for each in segments if {"start", "end"} <= each.keys()]
+        return [(time, time) for time in result.get("times") or ()] or read
+
+    task = episode.task
+    return {
+        **task.model_dump(mode="json", include={"id", "family", "evidence"}),
+        "question": task.question,
+        "truth": task.answer,
+        "answer": scores["answer"],
+        "outcome": _outcome(episode, scores),
+        "rewards": scores["rewards"],
+        **episode.model_dump(mode="json", include={"duration", "failure", "stop"}),
+        "opening": shown(episode.opening),
+        "steps": [
+            {
+                "action": x.action,
+                "tool": x.tool,
+                "error": x.error,
+                "spans": spans(x.result or {}),
+                **shown(x.observation),
+            }
+            for x in episode.steps
+        ],
+    }
+
+
+def _outcome(episode: Episode, scores: dict[str, Any]) -> str:
+    if episode.failure or scores["right"] is None:
+        return "failed" if episode.failure else "not scored"
+    return "right" if scores["right"] else "no answer" if scores["answer"] is None else "wrong"

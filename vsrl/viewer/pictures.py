@@ -1,0 +1,45 @@
+"""The frames of episodes as small pictures, each once."""
+
+import base64
+import dataclasses
+import io
+import itertools
+import logging
+
+from PIL import Image
+
+from vsrl.errors import VideoError
+from vsrl.progress import progress
+from vsrl.records import Frame
+from vsrl.video import render_all
+from vsrl.viewer.runs import EpisodeSet
+
+LARGE, SMALL, MOST_LARGE = 384, 128, 5000  # pixels along the longer side; many pictures are made small
+FRAMES_AT_ONCE = 256
+
+log = logging.getLogger(__name__)
+
+
+def encode_frames(sets: list[EpisodeSet], most: int) -> dict[Frame, str]:
+    """JPEG in base64. A frame that cannot be read, or is past the limit, is left out."""
+    # The sets take turns, so that the limit leaves each of them its first episodes.
+    episodes = filter(None, itertools.chain(*itertools.zip_longest(*(each.episodes for each in sets))))
+    wanted = list(dict.fromkeys(frame for episode in episodes for frame in episode.frames))
+    if len(wanted) > most:
+        log.warning(f"The page has {most} of {len(wanted)} frames; raise --max-frames for the rest.")
+    frames = sorted(wanted[:most], key=lambda frame: (frame.path, frame.offset + (frame.time or 0)))
+    size, pictures, problems = LARGE if len(frames) <= MOST_LARGE else SMALL, {}, set()
+    with progress("Drawing", len(frames), "frame") as bar:
+        for start in range(0, len(frames), FRAMES_AT_ONCE):
+            small = {x: dataclasses.replace(x, size=min(x.size, size)) for x in frames[start : start + FRAMES_AT_ONCE]}
+            rendered = render_all(small.values())
+            for frame, pixels in zip(small, map(rendered.__getitem__, small.values()), strict=True):
+                if isinstance(pixels, VideoError):
+                    problems.add(str(pixels))
+                else:
+                    Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=70, optimize=True)
+                    pictures[frame] = base64.b64encode(file.getvalue()).decode()
+            bar.update(len(small))
+    if problems:
+        log.warning(f"The page lacks the frames of {len(problems)} files, such as {min(problems)}")
+    return pictures

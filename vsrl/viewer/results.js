@@ -1,0 +1,59 @@
+// The table of evaluations, and their accuracy against what they spent.
+
+const COSTS = { mean_frames: "frames", mean_tokens: "tokens", mean_seconds: "seconds" };
+
+function resultsView(overview) {
+  const sets = overview.sets.map((set, number) => ({ ...set, number, name: setName(overview, set) }));
+  const scored = sets.filter((set) => set.report);
+  if (!scored.length) return null;
+  const table = html("div", { class: "scrolls" });
+  const draw = () => table.replaceChildren(...resultsTable(scored, baseline.value, breakdown.value));
+  const columns = [...new Set(scored.flatMap((set) => Object.keys(set.report.breakdowns)))];
+  const baseline = select("baseline", scored.map((set) => [set.number, set.name]), draw);
+  const breakdown = select("breakdown", [...columns.map((name) => [name, name]), ["", "nothing"]], draw);
+  draw();
+  const controls = [labelled("Break down by", breakdown), scored.length > 1 && labelled("Gain over", baseline)];
+  return html("div", {}, html("div", { class: "controls" }, controls), table, costCharts(scored));
+}
+
+function resultsTable(sets, baseline, breakdown) {
+  const keys = (of) => [...new Set(sets.flatMap((set) => Object.keys(of(set.report) ?? {})))];
+  const share = (value) => (value === undefined ? "" : percent(value));
+  const amount = (value, digits) => value?.toFixed(digits) ?? "";
+  const points = (gain) => (gain < 0 ? "" : "+") + (100 * gain).toFixed(1);
+  const gain = (paired) =>
+    paired && `${points(paired.gain)} (${paired.ci95.map(points).join(" to ")})${paired.differences.length ? " *" : ""}`;
+  const columns = [
+    ["", (set) => set.name],
+    ["right", (set) => html("b", {}, percent(set.report.accuracy))],
+    ["95% interval", (set) => set.report.ci95.map((end) => percent(end, 0)).join(" to ")],
+    ...(sets.length > 1 ? [["paired gain, points", (set) => gain(set.gains[baseline])]] : []),
+    ...keys((report) => report.metrics).map((name) => [name, (set) => share(set.report.metrics[name])]),
+    ...keys((report) => report.breakdowns[breakdown]).map((name) => [
+      name,
+      (set) => share(set.report.breakdowns[breakdown]?.[name]?.accuracy),
+    ]),
+    ["tasks", (set) => set.report.total],
+    ["failed", (set) => set.report.failed],
+    ["calls", (set) => amount(set.report.mean_tool_calls, 1)],
+    ...Object.entries(COSTS).map(([key, name]) => [name, (set) => amount(set.report[key], name === "tokens" ? 0 : 1)]),
+  ];
+  const row = (set) => html("tr", {}, columns.map(([, cell]) => html("td", {}, cell(set))));
+  const differing = sets.filter((set) => set.gains[baseline]?.differences.length);
+  const warning = (set) => `* The protocol of ${set.name} differs, in ${set.gains[baseline].differences.join(", ")}.`;
+  return [
+    html("table", {}, html("tr", {}, columns.map(([name]) => html("th", {}, name))), sets.map(row)),
+    ...differing.map((set) => html("div", { class: "warning" }, warning(set))),
+  ];
+}
+
+function costCharts(sets) {
+  const series = (key) =>
+    sets
+      .map((set, index) => ({ name: set.name, colour: colour(index), xs: [set.report[key]], ys: [set.report.accuracy] }))
+      .filter((each) => each.xs[0] !== null);
+  const options = { span: [0, 1], fromZero: true, yText: (share) => percent(share, 0) };
+  const measured = Object.keys(COSTS).filter((key) => series(key).length);
+  const charts = measured.map((key) => chart(`Right, by ${COSTS[key]} in an episode`, series(key), options));
+  return [html("div", { class: "charts" }, charts), legend(series("mean_frames"))];
+}

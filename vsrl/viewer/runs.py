@@ -1,0 +1,69 @@
+"""What a run's folder holds: logs of training, and sets of episodes."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vsrl.errors import InputError
+from vsrl.eval.curves import LOG, curves
+from vsrl.eval.results import EPISODES, REPORT, SCORES, score_rows
+from vsrl.files import read_json, read_jsonl
+from vsrl.records import Episode, read_episodes
+from vsrl.rewards.rubric import Rubric
+
+
+@dataclass(frozen=True)
+class EpisodeSet:
+    name: str
+    episodes: list[Episode]
+    scores: list[dict[str, Any]]
+    report: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    curves: dict[str, Any]  # by the folder of each training
+    sets: list[EpisodeSet]
+
+
+def read_run(path: Path) -> Run:
+    if not path.is_dir():
+        return Run(str(path), {}, [_read_set(path.name, path)])
+
+    def name_of(folder: Path) -> str:
+        return folder.relative_to(path).as_posix() if folder != path else path.resolve().name
+
+    logs = {name_of(log.parent): curves([entry for _, entry in read_jsonl(log)]) for log in _find(path, LOG)}
+    sets = [_read_set(name_of(file.parent), file) for file in _find(path, EPISODES)]
+    sets += [_samples(name_of(folder), folder) for folder in _find(path, "samples") if any(folder.glob("step-*.jsonl"))]
+    sets += [_read_set(name_of(file.with_suffix("")), file) for file in _find(path, "demonstrations.jsonl")]
+    if not (logs or sets):
+        raise InputError(f"{path}: holds no {LOG}, {EPISODES} or demonstrations.jsonl")
+    return Run(str(path), logs, sets)
+
+
+def _find(folder: Path, pattern: str) -> list[Path]:
+    """With checkpoint-20 before checkpoint-100."""
+    found = [x for x in folder.rglob(pattern) if not any(part[0] == "." for part in x.relative_to(folder).parts)]
+    return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
+
+
+def _read_set(name: str, file: Path) -> EpisodeSet:
+    episodes = read_episodes(file)
+    if file.name == EPISODES and file.with_name(REPORT).exists() and file.with_name(SCORES).exists():
+        scores = [row for _, row in read_jsonl(file.with_name(SCORES))]
+        if [row.get("id") for row in scores] == [episode.task.id for episode in episodes]:
+            return EpisodeSet(name, episodes, scores, read_json(file.with_name(REPORT)))
+    return EpisodeSet(name, episodes, score_rows(episodes, Rubric(), {}))
+
+
+def _samples(name: str, folder: Path) -> EpisodeSet:
+    """The best and the worst episode of some of GRPO's steps."""
+    episodes = [
+        episode.model_copy(update={"task": episode.task.model_copy(update={"id": f"{file.stem} {rank}"})})
+        for file in _find(folder, "step-*.jsonl")
+        for rank, episode in zip(("best", "worst"), read_episodes(file), strict=False)
+    ]
+    return EpisodeSet(name, episodes, score_rows(episodes, Rubric(), {}))
