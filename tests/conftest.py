@@ -1,11 +1,13 @@
 import pytest
 import stand_ins as stand_in_models
 from hypothesis import settings
-from support import write_rows, write_video
+from support import trainable, write_rows, write_video
 
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.models.tiny import save_tiny_model
 from vsrl.records import Task
+
+SEEING = ["smolvlm", "qwen3_vl", "qwen2_5_vl"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
@@ -50,15 +52,24 @@ def tasks_file(video):
 @pytest.fixture(scope="session")
 def tiny_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    for family in ("smolvlm", "qwen3_vl", "llama", "qwen2", "qwen3"):
+    for family in (*SEEING, "llama", "qwen2", "qwen3"):
         save_tiny_model(folder / family, family)
     return folder
 
 
-@pytest.fixture(scope="session", params=["smolvlm", "qwen3_vl"])
+@pytest.fixture(scope="session", params=SEEING)
 def model(request, tiny_models):
     """The folder of a tiny model of each family in turn."""
     return str(tiny_models / request.param)
+
+
+@pytest.fixture(scope="session")
+def adapters(tiny_models, tmp_path_factory):
+    """By family, the folder of an adapter that is not zero."""
+    folder = tmp_path_factory.mktemp("adapters")
+    for family in SEEING:
+        trainable(str(tiny_models / family)).network.save_pretrained(folder / family)
+    return {family: str(folder / family) for family in SEEING}
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Videos whose frames carry their own number, and other things that several tests need."""
 
 import json
+import logging
 import os
 from fractions import Fraction
 from pathlib import Path
@@ -9,7 +10,9 @@ import av
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 
+from vsrl.cli import main
 from vsrl.models import CachedSampler, Chat, Lora, load_for_training
 
 ROOT = Path(__file__).parents[1]
@@ -58,10 +61,22 @@ def read_rows(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def trainable(model, targets=None):
+def vsrl(*arguments):
+    """The command, in this process."""
+    try:
+        main([str(argument) for argument in arguments])
+    finally:
+        logging.getLogger("vsrl").handlers, logging.getLogger("vsrl").propagate = [], True
+
+
+def weights(folder):
+    return load_file(Path(folder) / "adapter_model.safetensors")
+
+
+def trainable(model, projector=False, device="cpu"):
     """With an adapter that is not zero, so that all of its weights have gradients."""
     torch.manual_seed(0)
-    vlm = load_for_training(model, torch.float32, torch.device("cpu"), Lora(4, 8, targets))
+    vlm = load_for_training(model, torch.float32, torch.device(device), Lora(4, 8, projector=projector))
     for name, weight in vlm.network.named_parameters():
         if "lora_B" in name:
             torch.nn.init.normal_(weight, std=0.05)

@@ -11,7 +11,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from stand_ins import Player
 from support import read_rows, write_rows
-from vsrl.export.merge import export
 
 from vsrl import InputError
 from vsrl.agent import settings_for, write_card
@@ -19,6 +18,7 @@ from vsrl.envs import Environment, EnvSettings, Investigation
 from vsrl.envs.actions import Answer, Call, write_action
 from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
+from vsrl.export.folder import export
 from vsrl.export.options import ExportOptions
 from vsrl.models import endpoint
 from vsrl.records import write_episodes
@@ -63,7 +63,7 @@ def test_a_served_policy_calls_tools_and_is_shown_their_frames(server, tiny_mode
     export(ExportOptions(model=str(tmp_path / "sft"), output=tmp_path / "export"))
 
     tasks = write_rows(tmp_path / "tasks.jsonl", [task.model_dump(exclude_defaults=True)])
-    report = evaluate(EvalOptions(model=f"{tmp_path}/export@{server}", env=env, tasks=tasks, output=tmp_path))
+    report = evaluate(EvalOptions(model=f"{tmp_path}/export@{server}", tasks=tasks, output=tmp_path))
     first, _ = read_rows(tmp_path / "episodes.jsonl")[0]["steps"]
     assert first["action"] == r'<tool_call>{"name": "seek", "arguments": "{\"time\": 3}"}</tool_call>'
     assert (report["failed"], report["mean_frames"]) == (0, 1)

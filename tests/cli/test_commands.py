@@ -1,5 +1,4 @@
 import json
-import logging
 import subprocess
 import sys
 from pkgutil import resolve_name
@@ -8,21 +7,12 @@ import pytest
 import torch
 from peft import PeftModel
 from safetensors.torch import load_file
-from support import ROOT, read_rows
+from support import ROOT, read_rows, vsrl
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from vsrl.cli import COMMANDS, main
+from vsrl.cli import COMMANDS
 from vsrl.cli.flags import parse_options
-
-
-@pytest.fixture(autouse=True)
-def restore_logging():
-    yield
-    logging.getLogger("vsrl").handlers, logging.getLogger("vsrl").propagate = [], True
-
-
-def vsrl(*arguments):
-    main([str(argument) for argument in arguments])
+from vsrl.eval.importers import IMPORTERS
 
 
 def parse(name, *arguments):
@@ -78,11 +68,24 @@ def test_the_quickstart_skips_what_is_finished(tmp_path, capsys):
         ("sft", "recipes/smolvlm2_sft.yaml"),
         ("rft", "recipes/smolvlm2_rft.yaml"),
         ("grpo", "recipes/smolvlm2_grpo.yaml"),
-        ("eval", "eval/planted.yaml"),
+        *(("eval", f"eval/{name}.yaml") for name in ["planted", *IMPORTERS] if name != "longvt"),
     ],
 )
 def test_flags_override_a_shipped_recipe(command, recipe):
-    assert str(parse(command, "--config", ROOT / recipe, "--output", "elsewhere").output) == "elsewhere"
+    assert (
+        str(
+            parse(
+                command,
+                "--config",
+                ROOT / recipe,
+                "--model" if command == "eval" else "--env",
+                "x",
+                "--output",
+                "elsewhere",
+            ).output
+        )
+        == "elsewhere"
+    )
 
 
 def test_accelerate_launches_the_recipes(smolvlm, data, tmp_path):
@@ -122,7 +125,7 @@ def test_a_mistake_gets_one_line(arguments, message, tmp_path, monkeypatch):
     assert "\n" not in exit.value.code
 
 
-@pytest.mark.parametrize("command", [[], ["quickstart"], ["grpo"], ["eval"], ["export"]])
+@pytest.mark.parametrize("command", [[], ["quickstart"], ["grpo"], ["eval"], ["export"], ["import"], ["view"]])
 def test_help_imports_no_torch(command):
     run = subprocess.run(
         [sys.executable, "-Ximporttime", "-m", "vsrl", *command, "--help"], capture_output=True, text=True

@@ -152,3 +152,20 @@ def test_what_cannot_be_made_is_explained(tmp_path, options, message):
 def test_data_is_not_replaced_unasked(tmp_path):
     with pytest.raises(InputError, match="--overwrite"):
         make(make(tmp_path))
+
+
+def test_shards_give_the_same_files_and_film_nothing_twice(tmp_path):
+    def files(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*.*")}
+
+    options = {"train": 12, "validation": 3, "test": 6, "size": 128, "families": ["read", "count"]}
+    generate(GenerateOptions(output=tmp_path / "whole", **options))
+    generate(GenerateOptions(output=tmp_path / "shards", shards=3, shard=1, **options))
+    filmed = {path: path.stat().st_ino for path in (tmp_path / "shards").glob("videos/*")}
+    assert filmed and not (tmp_path / "shards" / "train.jsonl").exists()
+    with pytest.raises(InputError, match="unfinished work with other options"):
+        generate(GenerateOptions(output=tmp_path / "shards", seed=1, **options))
+    for shard in (1, 2, 0):
+        generate(GenerateOptions(output=tmp_path / "shards", shards=3, shard=shard, **options))
+    assert files(tmp_path / "shards") == files(tmp_path / "whole")
+    assert filmed == {path: path.stat().st_ino for path in filmed}

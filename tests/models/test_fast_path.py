@@ -11,7 +11,7 @@ from vsrl.models import CachedSampler, Sampler, Trace, load_for_inference, score
 from vsrl.models.packing import Pack
 from vsrl.models.tokens import pictures_in
 
-ENVIRONMENT = Environment(EnvSettings(system_prompt="Look.", max_turn_tokens=30, max_steps=3))
+ENVIRONMENT = Environment(EnvSettings(system_prompt="Look.", max_turn_tokens=30, max_steps=3, overview={"frames": 1}))
 
 
 def play(vlm, task, base=CachedSampler, temperature=0.7):
@@ -29,12 +29,12 @@ def gradients(vlm, scorer, traces):
 
 
 @pytest.mark.parametrize("checkpointing", [False, True])
-@pytest.mark.parametrize("targets", [None, ["q_proj", "qkv"]], ids=["text", "tower too"])
-def test_same_logprobs_and_gradients(model, task, checkpointing, targets):
-    vlm = trainable(model, targets)
+@pytest.mark.parametrize("projector", [False, True], ids=["text", "projector too"])
+def test_same_logprobs_and_gradients(model, task, checkpointing, projector):
+    vlm = trainable(model, projector)
     traces = play(vlm, task)
     assert len({len(pictures_in(trace.tokens)) for trace in traces}) == 3
-    assert vlm.vision.is_frozen == (targets is None)
+    assert vlm.vision.is_frozen != projector
     vlm.network.train()
     if checkpointing:
         vlm.network.activation_checkpointing_enable()
@@ -64,7 +64,8 @@ def test_the_plain_path_is_the_models_own(model):
     """The same logits as from the processor and `pixel_values`, with nothing of ours in between."""
     vlm = load_for_inference(model, "float32")
     processor, chat = vlm.family.processor, Policy(vlm, ENVIRONMENT).chat
-    first, second = np.random.default_rng(0).integers(0, 256, (2, 512, 512, 3), dtype=np.uint8)
+    side = 504 if "qwen2_5" in model else 512  # a whole number of tokens
+    first, second = np.random.default_rng(0).integers(0, 256, (2, side, side, 3), dtype=np.uint8)
     tokens = chat.opening(["1s:", first, "\nWhat?"]) + chat.reply("Action: seek(2)")
     tokens += chat.result(["2s:", second], after=tokens[-1])
 

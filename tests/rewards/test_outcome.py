@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from vsrl import Episode, Task
 from vsrl.records import Observation, Stop
 from vsrl.rewards import accuracy, overlap
-from vsrl.rewards.measures import overlap_of, parse_measure
+from vsrl.rewards.measures import overlap_of, parse_measure, stated_span
 
 
 def answered(truth, response, **columns):
@@ -62,3 +62,13 @@ def test_a_span_reads_back(span, form, as_clock):
 def test_no_response_breaks_it(response, truth):
     assert accuracy(*answered(truth, response, tolerance=1)) in (0, 1)
     assert 0 <= (overlap(*answered(truth, response)) or 0) <= 1
+
+
+@given(
+    st.integers(0, 10**6),
+    st.integers(0, 10**5),
+    st.sampled_from(["B [{}, {}]", "B, from {}s to {}s.", "3 dogs ({}-{} seconds)"]),
+)
+def test_a_span_beside_an_answer_is_read(start, length, form):
+    span = start / 100, (start + length) / 100
+    assert stated_span(form.format(*span)) == span and stated_span(f"{span[0]} dogs, {span[1]} cats") == ()

@@ -1,7 +1,6 @@
-"""One GRPO step on scripted episodes, alone or under torchrun: one_step.py OPTIONS_AS_JSON fast|plain"""
+"""One GRPO step on scripted episodes, by the fast path or the plain one."""
 
 import json
-import sys
 
 from support import SCRIPTS, scripted
 
@@ -13,6 +12,13 @@ from vsrl.train.options import GRPOOptions
 
 # Groups of two. In the first, the advantages are zero, so a rank begins with nothing to learn from.
 ROWS = [SCRIPTS[index] for index in (1, 4, 0, 1, 2, 3, 1, 2)]
+# Plain gradient descent, so that the update is the gradient.
+ONE_STEP = {
+    **{"use_cpu": True, "bf16": False, "max_steps": 1, "rewards": {"accuracy": 1}, "shuffle_dataset": False},
+    **{"optim": "sgd", "learning_rate": 1.0, "max_grad_norm": 0, "activation_checkpointing": True},
+    **{"num_generations": 2, "per_device_train_batch_size": 2, "gradient_accumulation_steps": 4},
+    "env": {"system_prompt": "Look.", "max_turn_tokens": 30, "max_steps": 3, "overview": {"frames": 1}},
+}
 
 
 def one_step(options, path):
@@ -28,7 +34,4 @@ def one_step(options, path):
     (options.output / f"curriculum-{trainer.args.process_index}.json").write_text(
         json.dumps(trainer.curriculum.state())
     )
-
-
-if __name__ == "__main__":
-    one_step(json.loads(sys.argv[1]), sys.argv[2])
+    return trainer

@@ -1,7 +1,7 @@
 import pytest
 import torch
 from safetensors.torch import load_file
-from support import read_rows
+from support import read_rows, vsrl
 
 from vsrl import InputError
 from vsrl.agent import settings_for
@@ -24,6 +24,26 @@ def test_it_learns_and_the_adapter_carries_its_environment(model, data, tmp_path
     assert settings_for(str(tmp_path), None).system_prompt == "Look."
     with pytest.raises(InputError, match="finished run"):
         train(model, data, tmp_path)
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+def test_the_projector_and_chosen_layers_can_be_trained(model, data, tmp_path, bf16):
+    options = {"lora_target_modules": ["q_proj"], "train_projector": True, "attn_implementation": "eager"}
+    train(model, data, tmp_path, max_steps=2, bf16=bf16, **options)
+    trained = load_file(tmp_path / "adapter_model.safetensors")
+    kinds = {"projector" if "merger" in name or "connector" in name else name.split(".")[-3] for name in trained}
+    assert kinds == {"q_proj", "projector"} and all(weight.any() for weight in trained.values())
+    assert sum("q_proj" in name for name in trained) == 4  # of the two text layers, and not of the tower
+
+
+def test_it_learns_in_4_bits_and_goes_on_to_grpo_and_an_export(tiny_models, data, tmp_path):
+    pytest.importorskip("bitsandbytes")
+    model, options = str(tiny_models / "qwen3_vl"), {"learning_rate": 1e-2, "max_steps": 6}
+    packed, whole = (train(model, data, tmp_path / str(x), load_in_4bit=x, **options) for x in (True, False))
+    assert packed[-1] < packed[0] - 1 and 0 < abs(packed[0] - whole[0]) < 0.3
+    flags = ["--tasks", data / "test.jsonl", "--load-in-4bit", "--max_steps=1", "--max_completion_length=4"]
+    vsrl("grpo", "--model", tmp_path / "True", "--output", tmp_path / "grpo", *flags)
+    vsrl("export", "--model", tmp_path / "grpo", "--output", tmp_path / "export")
 
 
 def test_micro_batches_change_nothing(smolvlm, data, tmp_path):

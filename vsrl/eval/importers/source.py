@@ -1,6 +1,7 @@
 """What every importer needs: checked rows, the files that they name, and notes of whatever was odd."""
 
 import functools
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -50,9 +51,8 @@ class Finder:
         stem = wanted.stem if wanted.suffix.lower() in suffixes else wanted.name
 
         def fit(path: Path) -> tuple[int, bool]:
-            return len(
-                os.path.commonprefix([path.parent.parts[::-1], wanted.parent.parts[::-1]])
-            ), path.name == wanted.name
+            same = map(str.__eq__, reversed(path.parent.parts), reversed(wanted.parent.parts))
+            return sum(itertools.takewhile(bool, same)), path.name == wanted.name
 
         found = [path for path in self._by_stem.get(stem, ()) if path.suffix.lower() in suffixes]
         best = max(map(fit, found), default=None)

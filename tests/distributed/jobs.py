@@ -1,0 +1,48 @@
+"""Several jobs in one launch, since starting takes longer than any of them: jobs.py JOBS_AS_JSON"""
+
+import functools
+import json
+import os
+import sys
+
+import torch
+from support import scripted
+from train.killable import train
+from train.one_step import one_step
+
+from vsrl.agent import player, roll_out
+from vsrl.eval.evaluate import evaluate
+from vsrl.eval.options import EvalOptions
+from vsrl.train.grpo import grpo
+from vsrl.train.options import GRPOOptions, RFTOptions, SFTOptions
+from vsrl.train.rft import rft
+from vsrl.train.sft import sft
+
+PROBE = list(range(40, 60))
+
+
+def step_and_probe(options):
+    trainer = one_step(options, "fast")
+    with trainer.playing() as network, torch.no_grad():
+        logits = trainer.policy.vlm.plain_logits(network, PROBE, list(range(len(PROBE))))
+    torch.save(logits, f"{options['output']}/logits-{trainer.args.process_index}.pt")
+
+
+def rft_on_scripts(options):
+    sampler = scripted(lambda row: [["Action: seek(5)", "Answer: 7"], ["Answer: 1"]][row % 2])
+    player.roll_out = functools.partial(roll_out, sampler_class=sampler)
+    rft(RFTOptions(**options))
+    player.roll_out = roll_out
+
+
+JOBS = {
+    "step": step_and_probe,
+    "sft": lambda options: sft(SFTOptions(**options)),
+    "rft": rft_on_scripts,
+    "grpo": lambda options: grpo(GRPOOptions(**options)),
+    "eval": lambda options: evaluate(EvalOptions(**options)),
+}
+
+if __name__ == "__main__":
+    for kind, options, *kill in json.loads(sys.argv[1]):
+        train(JOBS[kind], options, *kill * (os.environ["RANK"] == "1"))
