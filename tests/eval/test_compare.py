@@ -13,7 +13,8 @@ def episodes(rights, per_video):
 
 
 def test_questions_about_one_video_count_as_one_draw():
-    # The differences 1, 1, 0 and -1, five times, have a mean of 0.25 and a standard error of 0.1902. Student's t is 2.093.
+    # The differences 1, 1, 0 and -1, five times, have a mean of 0.25 and a standard error of 0.1902.
+    # With 19 degrees of freedom, Student's t is 2.093.
     expected = {"gain": 0.25, "ci95": pytest.approx([0.25 - 0.3981, 0.25 + 0.3981], abs=1e-3)}
     assert paired_gain(episodes("0011" * 5, 1), episodes("1110" * 5, 1)) == expected
     assert paired_gain(episodes("00001111" * 5, 2), episodes("11111100" * 5, 2)) == expected

@@ -49,7 +49,10 @@ def test_a_moved_export_plays_as_its_checkpoint_with_its_own_tool(trained, tasks
 
 def test_a_few_lines_of_python_ask_an_export_offline(trained, video, tmp_path):
     vsrl("export", "--model", trained / "run", "--output", tmp_path / "export")
-    lines = f"import vsrl; print(ascii(vsrl.Agent('export', trust_remote_code=True).ask('{video}', 'Question 1?').steps[0].action))"
+    lines = (
+        "import vsrl; agent = vsrl.Agent('export', trust_remote_code=True)\n"
+        f"print(ascii(agent.ask('{video}', 'Question 1?').steps[0].action))"
+    )
     env = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
     printed = subprocess.check_output([sys.executable, "-c", lines], cwd=tmp_path, env=env, text=True)
     assert printed.strip() == ascii(read_rows(trained / "eval" / "episodes.jsonl")[0]["steps"][0]["action"])

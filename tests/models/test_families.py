@@ -35,7 +35,7 @@ def episode_of(vlm, frames, last_word):
 def test_an_episode_of_36000_tokens_needs_no_dense_mask_and_no_logits_for_all_of_it(tiny_models):
     vlm = trainable(str(tiny_models / "qwen3_vl"))
     long = episode_of(vlm, 140, 9)
-    sibling = Trace(long.tokens[:30] + long.tokens[:1], targets=[30])  # so that the long one goes on from a prefix
+    sibling = Trace([*long.tokens[:30], 0], targets=[30])  # so that the long one goes on from a prefix
     with LargestTensor() as largest:
         score(vlm, vlm.network, [sibling, long]).logprobs.sum().backward()
     assert len(long.tokens) > 36_000 and largest.cells < len(long.tokens) * len(vlm.vocabulary) * 0.6

@@ -47,7 +47,7 @@ def test_it_counts_the_tokens_that_training_would_see(weightless, data, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("flags", "video", "message"),
+    ("flags", "other", "message"),
     [
         (
             ["--num_generations=8", "--per_device_train_batch_size=3", "--dry-run-processes=4"],
@@ -59,8 +59,8 @@ def test_it_counts_the_tokens_that_training_would_see(weightless, data, tmp_path
         (["--env", "{max_context_tokens: 100}"], None, "the context holds 100"),
     ],
 )
-def test_it_finds_mistakes(weightless, tasks_file, tmp_path, flags, video, message):
+def test_it_finds_mistakes(weightless, tasks_file, tmp_path, flags, other, message):
     first, second, *_ = ({**row, "video": str(tasks_file.with_name(row["video"]))} for row in read_rows(tasks_file))
-    tasks = write_rows(tmp_path / "tasks.jsonl", [first, {**second, "video": video or second["video"]}])
+    tasks = write_rows(tmp_path / "tasks.jsonl", [first, {**second, "video": other or second["video"]}])
     with pytest.raises(SystemExit, match=message):
         vsrl("grpo", "--model", weightless, "--tasks", tasks, "--output", tmp_path / "run", "--dry-run", *flags)

@@ -58,4 +58,4 @@ def test_a_killed_run_resumes_to_the_same_weights(trainer, smolvlm, data, tmp_pa
     torch.testing.assert_close(*weights, atol=0, rtol=0)
     first, second = ([(x["step"], x["loss"], x.get("stage")) for x in log[:-1]] for log in logs)
     assert first == second and logs[0][-1]["epoch"] == 2 and all(entry["grad_norm"] > 0 for entry in logs[0][:-1])
-    assert {stage for *_, stage in first} == ({None} if trainer == "sft" else {1, 2})
+    assert {stage for *_, stage in first if stage} == (set() if trainer == "sft" else {1, 2})

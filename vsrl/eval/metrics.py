@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def benchmark_metrics(episodes: list[Episode]) -> Metrics:
-    found = {}
+    found: Metrics = {}
     for name, measure in _METRICS.items():
         if labelled := [each for each in _of(name, episodes) if each.task.answer is not None]:
             found |= measure(labelled)

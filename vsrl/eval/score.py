@@ -46,7 +46,8 @@ def score(options: ScoreOptions) -> dict[str, Any]:
     if not options.overwrite and any((options.output / name).exists() for name in (REPORT, EPISODES)):
         raise InputError(f"{options.output}: holds an evaluation; choose another --output, or pass --overwrite")
     tasks = read_tasks(options.tasks, need_answers=True) if options.tasks else []
-    protocol, seconds = {}, {}
+    protocol: dict[str, Any] = {}
+    seconds: dict[str, float] = {}
     if "steps" in next(read_table(path), ("", {}))[1]:
         rubric, episodes = rubric_for(options), read_episodes(path)
         protocol, seconds = _as_evaluated(path)
@@ -102,7 +103,7 @@ def _responded(task: Task, row: Response) -> Episode:
         if isinstance(action := parse_action(text), Answer):
             answer = action.text
     if row.span:
-        answer = f"{answer}\n[{row.span[0]:f}, {row.span[1]:f}]".strip()
+        answer = f"{answer}\n[{max(row.span[0], 0):f}, {row.span[1]:f}]".strip()
     return _episode(task, steps=[Step(action=text)], stop=Stop.ANSWERED, answer=answer or None)
 
 

@@ -1,5 +1,7 @@
 """Whether the answer is right."""
 
+import re
+
 from vsrl.records import Episode, Task
 from vsrl.records.task import LETTERS
 from vsrl.rewards.answers import is_number, parse_choice, parse_open
@@ -7,6 +9,7 @@ from vsrl.rewards.measures import Measure, as_measure, overlap_of, parse_measure
 
 RIGHT_FROM_IOU = 0.5
 _ROUNDING = 1e-9
+_SPAN_AT_THE_END = re.compile(r"\s\[[\d.]{1,16}s?, ?[\d.]{1,16}s?\]\.?$")
 
 
 def final_answer(task: Task, episode: Episode) -> str | None:
@@ -14,7 +17,8 @@ def final_answer(task: Task, episode: Episode) -> str | None:
     if episode.answer is None:
         return None
     if task.choices:
-        return parse_choice(episode.answer, task.choices)
+        alone = _SPAN_AT_THE_END.sub("", episode.answer)  # as grounded benchmarks ask for
+        return parse_choice(alone, task.choices) or parse_choice(episode.answer, task.choices)
     truth, given = _measures(task, episode)
     if truth:
         return write_measure(given) if given else None

@@ -188,7 +188,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 def _looked_up(name: str) -> Callable[..., list[float | None]]:
     def reward(scores: list[dict[str, float | None] | None], **_: Any) -> list[float | None]:
         """None from every reward keeps an episode that the policy could not play out of its group's mean."""
-        return [each and each[name] for each in scores]
+        return [each[name] if each else None for each in scores]
 
     reward.__name__ = name
     return reward

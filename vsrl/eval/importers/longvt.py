@@ -112,12 +112,13 @@ def _replay(source: Source, environment: Environment, task: Task, turns: list[tu
     if not (duration := investigation.duration):
         raise Unusable("kept as tasks only, since their video cannot be read")
     for thought, step in turns:
-        action = step
-        if isinstance(step, Crop):
+        action: Call | Answer
+        if isinstance(step, Answer):
+            action = step
+        else:
             if step.start < duration < step.end:
                 source.note("Traces with a call past the end of the video, which is cut to it", task.id)
             action = Call("scan", named={"start": step.start, "end": min(step.end, duration)})
-        assert not isinstance(action, Crop)
         text = write_action(environment.settings.dialect, thought, action)
         if not _reads_as(text, action) or investigation.step(text).error:
             raise Unusable("kept as tasks only, since a turn fails in this environment")
