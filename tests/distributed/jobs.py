@@ -6,6 +6,7 @@ import os
 import sys
 
 import torch
+from accelerate import DeepSpeedPlugin
 from support import scripted
 from train.killable import train
 from train.one_step import one_step
@@ -35,6 +36,12 @@ def rft_on_scripts(options):
     player.roll_out = roll_out
 
 
+def divide_every_weight(plugin, configure=DeepSpeedPlugin.__post_init__):
+    """By default, ZeRO-3 leaves whole any weight as small as these models'."""
+    configure(plugin)
+    plugin.deepspeed_config["zero_optimization"]["stage3_param_persistence_threshold"] = 0
+
+
 JOBS = {
     "step": step_and_probe,
     "sft": lambda options: sft(SFTOptions(**options)),
@@ -44,5 +51,6 @@ JOBS = {
 }
 
 if __name__ == "__main__":
+    DeepSpeedPlugin.__post_init__ = divide_every_weight
     for kind, options, *kill in json.loads(sys.argv[1]):
         train(JOBS[kind], options, *kill * (os.environ["RANK"] == "1"))

@@ -21,15 +21,6 @@ from vsrl.records import read_episodes, write_episodes
 pytestmark = pytest.mark.distributed
 
 FAMILIES = ["smolvlm", "qwen3_vl"]
-# By default, ZeRO-3 does not divide weights as small as these models'.
-ZERO_3_OF_EVERYTHING = {
-    "zero_optimization": {
-        **{"stage": 3, "param_persistence_threshold": 0},
-        "stage3_gather_16bit_weights_on_model_save": True,
-    },
-    "zero_allow_untested_optimizer": True,
-    **dict.fromkeys(["train_micro_batch_size_per_gpu", "gradient_accumulation_steps", "gradient_clipping"], "auto"),
-}
 DESCENT = {"use_cpu": True, "bf16": False, "optim": "sgd", "learning_rate": 0.1, "max_grad_norm": 0}
 
 
@@ -103,7 +94,6 @@ def together(request, jobs, tmp_path_factory):
             options["gradient_accumulation_steps"] //= 2
         if kind == "step":
             options["curriculum"] = {"seconds": [99], "success": 0.5}
-            options |= {"deepspeed": ZERO_3_OF_EVERYTHING} if request.param == "zero3" else {}
         if (name, request.param) != ("projector", "zero3"):
             planned.append((kind, options))
     assert launch(request.param, *planned) == 0
@@ -152,7 +142,7 @@ def test_a_dead_rank_ends_the_job_which_resumes_to_the_same_weights(kind, strate
         (tmp_path / "mine.py").write_text(REWARD)
         rows = [{**row, "video": str(data / row["video"])} for row in read_rows(data / "test.jsonl")]
         options |= {
-            **{"tasks": write_rows(tmp_path / "tasks.jsonl", rows), "deepspeed": ZERO_3_OF_EVERYTHING},
+            "tasks": write_rows(tmp_path / "tasks.jsonl", rows),
             **{"rewards": {f"{tmp_path}/mine.py:judged_answer": 1}, "num_generations": 4, "beta": 0.1},
             "env": {"system_prompt": "Look.", "max_turn_tokens": 5, "max_steps": 1},
         }
