@@ -1,0 +1,50 @@
+"""Writes docs/commands.md from the options themselves: python docs/commands.py"""
+
+from collections import Counter
+from pathlib import Path
+from pkgutil import resolve_name
+
+from pydantic.fields import FieldInfo
+
+from vsrl.cli import COMMANDS
+
+OPENING = """# Commands
+
+Each takes `--config FILE.yaml`, whose keys are these names with underscores. Flags override it. Paths in it are
+relative to where you run the command, except for `file.py:function`, which is relative to the YAML. An unknown key is
+an error that suggests the nearest one. The trainers also take [TRL's options](training.md).
+`python docs/commands.py` writes this page.
+"""
+TRAINERS = ("sft", "rft", "grpo")
+
+
+def row(name: str, field: FieldInfo, is_positional: bool) -> str:
+    values = field.default if isinstance(field.default, list | dict) else [field.default]
+    has_none = field.default is None or field.default is False
+    default = "required" if field.is_required() else "" if has_none else " ".join(map(str, values))
+    flag = name.upper() if is_positional else f"--{name.replace('_', '-')}"
+    return f"| `{flag}` | {default} | {field.description} |"
+
+
+def page() -> str:
+    rows = {
+        name: [row(*each, each[0] in command.positional) for each in resolve_name(command.options).model_fields.items()]
+        for name, command in COMMANDS.items()
+    }
+    counts = Counter(each for name in TRAINERS for each in rows[name])
+    shared = [each for each, count in counts.items() if count == len(TRAINERS)]
+    sections = [OPENING]
+    for name, command in COMMANDS.items():
+        if name == TRAINERS[0]:
+            sections.append(section("All three trainers", "", shared))
+        own = [each for each in rows[name] if name not in TRAINERS or each not in shared]
+        sections.append(section(f"vsrl {name}", f"{command.summary}\n\n", own))
+    return "\n".join(sections)
+
+
+def section(title: str, summary: str, rows: list[str]) -> str:
+    return "\n".join([f"## {title}\n\n{summary}| option | default | meaning |\n| --- | --- | --- |", *rows, ""])
+
+
+if __name__ == "__main__":
+    Path(__file__).with_suffix(".md").write_text(page(), encoding="utf-8")

@@ -1,0 +1,100 @@
+"""The manual names everything, its links lead somewhere, and its examples run."""
+
+import functools
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from stand_ins import MODELS
+from support import ROOT, scripted, vsrl
+
+import vsrl as package
+from vsrl import rewards
+from vsrl.agent import player, roll_out
+from vsrl.config import read_yaml
+from vsrl.data_gen import families
+from vsrl.envs.settings import EnvSettings, Overview
+from vsrl.eval.importers import IMPORTERS
+from vsrl.memory import MemorySettings
+from vsrl.perception import PerceptionSettings
+from vsrl.records import Task
+from vsrl.tools.tool import BUILT_IN
+from vsrl.train.options import CurriculumOptions
+
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *DOCS.glob("*.md")]
+# Later pages use what earlier ones made.
+IN_ORDER = ["training", "environment", "evaluation", "export", "rewards", "extending", "perception", "data", "scaling"]
+
+
+def examples(page):
+    return re.findall(r"^```(sh|python|yaml)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def test_the_page_of_commands_is_up_to_date():
+    assert runpy.run_path(str(DOCS / "commands.py"))["page"]() == (DOCS / "commands.md").read_text()
+
+
+def test_every_tool_reward_and_key_is_in_the_manual():
+    code = " ".join(x for page in PAGES for x in re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.DOTALL))
+    sections = (EnvSettings, Overview, PerceptionSettings, MemorySettings, CurriculumOptions, Task)
+    names = {*BUILT_IN, *rewards.__all__, *package.__all__, *families.FAMILIES, *IMPORTERS}
+    names |= {key for section in sections for key in section.model_fields}
+    names |= {option for _, options in BUILT_IN.values() for option in options}
+    assert not names - set(re.findall(r"[\w-]+", code))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_examples_run(tiny_models, video, stand_ins, tmp_path, monkeypatch):
+    """As written, in one process, with flags added for a tiny model and little data."""
+    assert {page.stem for page in DOCS.glob("*.md") if examples(page)} == set(IN_ORDER)
+    for folder in ("data_gen", "envs", "eval", "recipes"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(families.FAMILIES, "size", None)  # so that it is removed again
+    for copy in ("footage/a.mp4", "nextqa/videos/7.mp4"):
+        Path(copy).parent.mkdir(parents=True)
+        shutil.copy(video, copy)
+    Path("nextqa/val.csv").write_text("video,question,answer,qid,type,a0,a1,a2,a3,a4\n7,why,0,1,CW,a,b,c,d,e\n")
+    Path("envs/memory.yaml").write_text(repr(read_yaml(ROOT / "envs" / "memory.yaml") | {"perception": MODELS}))
+    sampler = scripted(lambda row: ["Action: seek(3)", f"Answer: {row % 4 + 1}"])  # a random model is never right
+    monkeypatch.setattr(player, "roll_out", functools.partial(roll_out, sampler_class=sampler))
+    one_step = ["--max_steps=1", "--gradient_accumulation_steps=1", "--bf16=false"]
+    small = {
+        "generate": ["--train=4", "--validation=1", "--test=2", "--size=128", "--families", "count"],
+        "sft": ["--model", tiny_models / "qwen3_vl", *one_step],
+        "rft": ["--rounds=1", "--top-k=1000", "--rewards", "accuracy", *one_step],
+        "grpo": ["--max_completion_length=2", *one_step],
+    }
+    for page in IN_ORDER:
+        for language, text in examples(DOCS / f"{page}.md"):
+            if file := re.match(r"# (\w+\.(py|yaml))\n", text):
+                Path(file[1]).write_text(text)
+            elif language == "python":
+                exec(text, {})
+            elif language == "sh":
+                for line in text.replace("\\\n", " ").splitlines():
+                    name, *flags = as_command(shlex.split(line, comments=True))
+                    vsrl(name, *flags, *small.get(name, ()))
+    assert all(Path("runs", made).exists() for made in ("report.html", "mine-export/tools/mine.py", "large/vsrl.json"))
+
+
+def as_command(words):
+    """A launch script is the command of its name."""
+    if words[0] == "vsrl":
+        return words[1:]
+    place = next(place for place, word in enumerate(words) if word.endswith(".py"))
+    assert Path(words[place]).exists()
+    return [Path(words[place]).stem, *words[place + 1 :]]
