@@ -38,7 +38,7 @@ launch() {
     local config=${ACCELERATE_CONFIG:-$1} each=${PROCESSES_PER_NODE:-${SLURM_GPUS_ON_NODE:-1}}
     shift
     # shellcheck disable=SC2016  # each node fills in its own rank
-    run bash -c 'exec accelerate launch --machine_rank "$SLURM_NODEID" "$@"' launch \
+    run bash -c 'exec accelerate launch --quiet --machine_rank "$SLURM_NODEID" "$@"' launch \
         --config_file "$config" --num_machines "$SLURM_NNODES" --num_processes $((SLURM_NNODES * each)) \
         --main_process_ip "${MASTER_ADDR:-$(hostname)}" --main_process_port $((20000 + SLURM_JOB_ID % 10000)) "$@"
 }
