@@ -35,6 +35,9 @@ def _jsonl(path: Path) -> Rows:
 
 
 def _json(path: Path) -> Rows:
+    if read_text(path).lstrip().startswith('{"'):  # `datasets` writes an object a line under this suffix too
+        yield from _jsonl(path)
+        return
     for number, row in enumerate(read_json_value(path, list), start=1):
         if not isinstance(row, dict):
             raise InputError(f"{path}, row {number}: expected a JSON object")

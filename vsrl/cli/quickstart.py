@@ -72,7 +72,7 @@ def quickstart(options: QuickstartOptions) -> None:
         "grpo": {"model": trained},
     }
     for row, protocol in protocols.items():
-        test = EvalOptions(tasks=data / "test.jsonl", output=folder / "eval" / row, **protocol)
+        test = EvalOptions(tasks=data / "test.jsonl", output=folder / "eval" / row, overwrite=True, **protocol)
         stage(f"Evaluate: {ROWS[row]}", test.output / REPORT, evaluate, test)
     stage("Export", folder / "export" / CARD, export, ExportOptions(model=trained, output=folder / "export"))
 

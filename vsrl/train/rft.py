@@ -48,13 +48,12 @@ def rft(options: RFTOptions) -> None:
 
     rounds, model = [options.output / f"round-{number + 1}" for number in range(options.rounds)], options.model
     for number, folder in enumerate(rounds):
-        is_sampled, is_trained = (folder / REPORT).exists(), (folder / "adapter" / CARD).exists()
-        if not is_sampled:
+        if not (folder / REPORT).exists():
             log.info(f"Round {number + 1} of {options.rounds}")
             _gather(
                 model, _tasks_of_round(tasks, number, options, args.seed), folder, environment, rubric, options, args
             )
-        if not is_trained:
+        if not (folder / "adapter" / CARD).exists():
             sft(_fine_tuning(model, folder, environment, options))
             _free_memory()
         model = str(folder / "adapter")

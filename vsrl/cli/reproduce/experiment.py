@@ -117,7 +117,7 @@ class Experiment:
 
     def test(self, row: str) -> None:
         model, output = str(self.folder / row), self.folder / "eval" / row
-        options = EvalOptions(model=model, tasks=self.data / "test.jsonl", output=output, batch_size=64)
+        options = EvalOptions(model=model, tasks=self.data / "test.jsonl", output=output, batch_size=64, overwrite=True)
         self.stages.run(f"test {row}", output / REPORT, lambda: evaluate(options))
 
     def _generate(self, output: Path, **changes: Any) -> None:
