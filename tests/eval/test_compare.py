@@ -13,8 +13,13 @@ def episodes(rights, per_video):
 
 
 def test_questions_about_one_video_count_as_one_draw():
-    # The differences 1, 1, 0 and -1, five times, have a mean of 0.25 and a standard error of 0.1902.
-    # With 19 degrees of freedom, Student's t is 2.093.
-    expected = {"gain": 0.25, "ci95": pytest.approx([0.25 - 0.3981, 0.25 + 0.3981], abs=1e-3)}
-    assert paired_gain(episodes("0011" * 5, 1), episodes("1110" * 5, 1)) == expected
-    assert paired_gain(episodes("00001111" * 5, 2), episodes("11111100" * 5, 2)) == expected
+    # The differences 1, 1, 0 and -1, five times, have 13.75 as their sum of squares. Student's t is 2.093.
+    for each, half in [(1, 2.093 * (13.75 * 20 / 19 + 2) ** 0.5 / 20), (2, 2.093 * (55 * 20 / 19 + 2) ** 0.5 / 40)]:
+        before, after = ("".join(digit * each for digit in rights) * 5 for rights in ("0011", "1110"))
+        expected = {"gain": 0.25, "ci95": pytest.approx([0.25 - half, 0.25 + half], abs=1e-4)}
+        assert paired_gain(episodes(before, each), episodes(after, each)) == expected
+
+
+def test_a_few_equal_results_do_not_show_that_two_policies_are_equal():
+    low, high = paired_gain(episodes("0011" * 5, 1), episodes("0011" * 5, 1))["ci95"]
+    assert low < -0.1 and high > 0.1

@@ -53,10 +53,11 @@ class RemotePlayer:
             messages += _shown(investigation.observation, calls)
             reply, tokens = self._endpoint.complete(messages, **options)
             calls = [call for call in reply.tool_calls or [] if call.type == "function"]
-            messages.append({"role": "assistant", "content": reply.content or ""})
+            text = (reply.content or "").strip()  # as a local model's turn is
+            messages.append({"role": "assistant", "content": text})
             if calls:
                 messages[-1]["tool_calls"] = [call.model_dump(exclude_none=True) for call in calls]
-            on_step(investigation.step(_as_turn(reply.content or "", calls)))
+            on_step(investigation.step(_as_turn(text, calls)))
         return tokens
 
 

@@ -51,8 +51,9 @@ def paired_gain(before: Outcomes, after: Outcomes) -> dict[str, Any]:
     gain, videos = sum(map(sum, by_video.values())) / len(after), len(by_video)
     if videos < 2:
         return {"gain": gain, "ci95": [-1.0, 1.0]}
-    squares = sum((sum(gains) - gain * len(gains)) ** 2 for gains in by_video.values())
-    half = float(stdtrit(videos - 1, 0.975)) * math.sqrt(squares * videos / (videos - 1)) / len(after)
+    squares = sum((sum(gains) - gain * len(gains)) ** 2 for gains in by_video.values()) * videos / (videos - 1)
+    # As if one more task were gained and one lost, or a few tasks that happen to agree would look like certainty.
+    half = float(stdtrit(videos - 1, 0.975)) * math.sqrt(squares + 2) / len(after)
     return {"gain": gain, "ci95": [max(gain - half, -1.0), min(gain + half, 1.0)]}
 
 

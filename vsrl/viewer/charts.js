@@ -32,7 +32,7 @@ function chart(title, series, { span = [], fromZero = false, yText = String } = 
       svg("line", { x1: 44, x2: 284, y1: y.place(tick), y2: y.place(tick), stroke: "#e6eaef" }),
       svg("text", { x: 38, y: y.place(tick) + 4, "text-anchor": "end" }, yText(tick)),
     ]),
-    x.ticks.map((tick) => svg("text", { x: x.place(tick), y: 166, "text-anchor": "middle" }, tick)),
+    x.ticks.filter((tick) => fromZero || Number.isInteger(tick)).map((tick) => svg("text", { x: x.place(tick), y: 166, "text-anchor": "middle" }, tick)),
     marks,
   );
   return html("figure", {}, html("h3", {}, title), plot);
