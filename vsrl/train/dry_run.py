@@ -105,7 +105,7 @@ def _of_rollouts(prompter: Prompter, family: Family, tasks: list[Task]) -> Lengt
 
 
 def _print_memory(options: TrainOptions, args: Any, network: Any, family: Family, longest: Lengths) -> None:
-    text, width = family.config.get_text_config(), 2 if args.bf16 or args.fp16 else 4
+    text, width = family.config.get_text_config(), 2 if args.bf16 else 4
     weights = adapter = 0.0
     for name, weight in network.named_parameters():
         is_vision = any(f".{module}." in name for module in family.vision_modules)

@@ -1,6 +1,7 @@
 """Users' options as one of TRL's configurations, with defaults that suit this machine."""
 
 import dataclasses
+import logging
 import os
 from typing import Any
 
@@ -21,6 +22,8 @@ _NO_EFFECT = {
     *("load_best_model_at_end", "resume_from_checkpoint", "save_only_model"),
     "vllm_structured_outputs_regex",
 }
+
+log = logging.getLogger(__name__)
 
 
 def trl_config(config_class: Any, options: TrainOptions, defaults: dict[str, Any]) -> Any:
@@ -52,9 +55,13 @@ def trl_config(config_class: Any, options: TrainOptions, defaults: dict[str, Any
     if options.dry_run:
         config_class = type(config_class.__name__, (config_class,), {"world_size": options.dry_run_processes})
     try:
-        return config_class(output_dir=str(options.output), **{**automatic, **defaults, **given})
+        args = config_class(output_dir=str(options.output), **{**automatic, **defaults, **given})
     except ValueError as error:
         raise InputError(" ".join(str(error).split())) from error
+    if args.n_gpu > 1:  # the trainer would use DataParallel, which cannot split one packed row
+        log.warning(f"Using one of {args.n_gpu} GPUs. For all of them, start this with `accelerate launch`.")
+        args._n_gpu = 1
+    return args
 
 
 def _converted(name: str, value: Any, annotation: Any) -> Any:
