@@ -45,12 +45,14 @@ def _json(path: Path) -> Rows:
 
 
 def _csv(path: Path) -> Rows:
-    lines = csv.reader(io.StringIO(read_text(path)), strict=True)
+    text = read_text(path)
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)  # spreadsheets choose by locale
+    lines = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
     try:
         filled = (cells for cells in lines if any(map(str.strip, cells)))
-        names = [name.strip() for name in next(filled, ())]
+        names = [name.strip().lower() for name in next(filled, ())]
         if len(names) == 1 or any(names.count(name) > 1 for name in filter(None, names)):
-            raise InputError(f"{path}: expected a first line of different column names, with commas between them")
+            raise InputError(f"{path}: expected a first line of different column names")
         for cells in filled:
             if len(cells) != len(names):
                 raise InputError(f"{path}, line {lines.line_num}: has {len(cells)} cells, for {len(names)} columns")

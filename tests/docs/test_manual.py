@@ -44,7 +44,8 @@ def test_every_tool_reward_and_key_is_in_the_manual():
     names = {*BUILT_IN, *rewards.__all__, *package.__all__, *families.FAMILIES, *IMPORTERS}
     names |= {key for section in sections for key in section.model_fields}
     names |= {option for _, options in BUILT_IN.values() for option in options}
-    assert not names - set(re.findall(r"[\w-]+", code))
+    missing = names - set(re.findall(r"[\w-]+", code))
+    assert not missing
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -164,6 +164,7 @@ def test_a_comparison_warns_only_of_what_is_not_the_model(evaluate, adapters, tm
     ("rows", "expected"),
     [
         ('id,response\nq1,"<think>8?</think><answer>7</answer>"\nq2,Answer: 7\nq3,\nother,7', [2, 2, 1]),
+        ("\ufeffID;Response\r\nq1;7, I think\r\nq2;8\r\n;\r\n", [1, 2, 2]),
         ("id,response\nq1,7\nq1,7", "'q1' is used twice"),
         ("id,response\nx,7", "none of the tasks' ids"),
         ("id,text\nq1,7", "line 2: response: is required"),

@@ -68,9 +68,9 @@ def _print_batches(options: TrainOptions, args: Any, rows: int) -> None:
     elif isinstance(options, GRPOOptions):
         groups = size / args.num_generations / args.num_iterations
         print(f"A step has {size} episodes ({factors}), in groups of {args.num_generations}.", end=" ")
-        print(f"An epoch has {max(int(rows / groups), 1)} steps.")
+        print(f"Steps in an epoch: {max(int(rows / groups), 1)}.")
     else:
-        print(f"A step has {size} demonstrations ({factors}). An epoch has {-(-rows // size)} steps.")
+        print(f"A step has {size} demonstrations ({factors}). Steps in an epoch: {-(-rows // size)}.")
 
 
 def _of_demonstrations(prompter: Prompter, episodes: list[Episode]) -> Lengths:

@@ -87,6 +87,8 @@ class Source:
 
     def video(self, name: str, others: Sequence[str] = ()) -> str:
         """Where it is or, if it is missing, where it should be. `others` are folders whose files are other videos."""
+        if not name:
+            raise InputError(f"{self.where}: names no video")
         found = self._videos.find(name, SUFFIXES)
         found = [path for path in found if not set(path.relative_to(self.videos).parent.parts) & set(others)]
         expected = self.videos / (name if Path(name).suffix.lower() in SUFFIXES else f"{name}.mp4")

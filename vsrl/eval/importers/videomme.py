@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from vsrl.eval.importers.source import Row, Source
 from vsrl.records import Task
@@ -10,7 +10,7 @@ from vsrl.records.task import LETTERS
 
 
 class Question(Row):
-    file: str = Field(alias="videoID")
+    file: str = Field(validation_alias=AliasChoices("videoID", "videoid"))
     question_id: str
     duration: str  # short, medium or long
     domain: str
