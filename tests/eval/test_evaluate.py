@@ -94,6 +94,11 @@ def test_without_tools_a_call_is_no_answer(evaluate, control, frames, failed):
         assert [(frame.time, frame.size) for frame in episode.frames] == [(time, 256) for time in range(1, 16, 2)]
 
 
+def test_a_prompt_that_does_not_fit_is_not_wrong_in_silence(evaluate, caplog):
+    evaluate(env={"max_context_tokens": 100})
+    assert "2 prompts do not fit" in caplog.text
+
+
 def test_a_tool_can_be_left_out(evaluate):
     report, [episode, *_] = evaluate(without=["seek"], instruction="Be brief.")
     assert "no tool 'seek'" in episode.steps[0].error and "seek" not in report["protocol"]["system_prompt"]

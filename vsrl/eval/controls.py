@@ -25,7 +25,10 @@ def controlled_environment(settings: EnvSettings, options: EvalOptions) -> Envir
         values["memory"]["parts"] = [part for part in settings.memory.parts if part != "speech"] or ["changes"]
     if options.uniform:
         size = options.uniform_size or max(environment.largest_tool_frame, settings.overview.size)
-        values = _without_tools(values, frames=options.uniform, size=size) | {"text_only": False}
+        values = _without_tools(values, frames=options.uniform, size=size) | {
+            "text_only": False,
+            "max_context_tokens": None,
+        }
     if options.no_video:
         values = _without_tools(values, frames=0)
     return Environment(EnvSettings(**values), options.blank_frames, no_video=options.no_video)

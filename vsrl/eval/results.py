@@ -82,6 +82,8 @@ def _announce(report: dict[str, Any], folder: Path) -> None:
         log.warning(f"Failed: {failure}")
     if failures[MAX_FAILURES_SHOWN:]:
         log.warning(f"The report names {len(failures) - MAX_FAILURES_SHOWN} more failures.")
+    if too_long := report["stops"].get("context"):
+        log.warning(f"{too_long} prompts do not fit in the model's context, and count as wrong. Show fewer frames.")
     if report["unlabelled"]:
         log.info(f"{report['unlabelled']} tasks have no answer to score against, and are not in the total.")
     if report["total"]:
