@@ -24,7 +24,7 @@ def trained(smolvlm, tasks_file, tmp_path_factory):
     flags = ["--env", home / "env.yaml", "--rewards", f"{home}/reward.py:judged_answer", "--learning_rate=1e-2"]
     vsrl("grpo", "--model", smolvlm, "--tasks", tasks_file, "--output", home / "run", "--max_steps=2", *flags)
     assert all(weight.any() for weight in weights(home / "run").values())
-    vsrl("eval", "--model", home / "run", "--tasks", tasks_file, "--output", home / "eval")
+    vsrl("eval", "--model", home / "run", "--tasks", tasks_file, "--output", home / "eval", "--dtype=float32")
     return home
 
 
@@ -38,7 +38,7 @@ def test_a_moved_export_plays_as_its_checkpoint_with_its_own_tool(trained, tasks
     card = (moved / "README.md").read_text()
     assert "| with tools | 4 | 0.0% |" in card and "vsrl.Agent('here', trust_remote_code=True)" in card
 
-    evaluate = ["eval", "--model", moved, "--tasks", tasks_file, "--output", tmp_path / "eval"]
+    evaluate = ["eval", "--model", moved, "--tasks", tasks_file, "--output", tmp_path / "eval", "--dtype=float32"]
     with pytest.raises(SystemExit, match=r"tools/mine.py:difference.*--trust-remote-code"):
         vsrl(*evaluate)
     vsrl(*evaluate, "--trust-remote-code")
@@ -50,7 +50,7 @@ def test_a_moved_export_plays_as_its_checkpoint_with_its_own_tool(trained, tasks
 def test_a_few_lines_of_python_ask_an_export_offline(trained, video, tmp_path):
     vsrl("export", "--model", trained / "run", "--output", tmp_path / "export")
     lines = (
-        "import vsrl; agent = vsrl.Agent('export', trust_remote_code=True)\n"
+        "import vsrl; agent = vsrl.Agent('export', dtype='float32', trust_remote_code=True)\n"
         f"print(ascii(agent.ask('{video}', 'Question 1?').steps[0].action))"
     )
     env = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
