@@ -68,6 +68,15 @@ def test_a_full_disk_is_named_and_loses_no_checkpoint(sft, small_disk, tmp_path,
     torch.testing.assert_close(weights(small_disk / "run"), weights(tmp_path / "whole"), atol=0, rtol=0)
 
 
+def test_a_full_disk_hides_no_other_error(sft, tmp_path, monkeypatch):
+    monkeypatch.setattr("vsrl.cli.is_full", lambda folder: True)
+    with pytest.raises(SystemExit, match="did you mean 'learning_rate'"):
+        sft(tmp_path / "run", "--learning_rat=1")
+    during_step(monkeypatch, 0, lambda: 1 / 0)
+    with pytest.raises(SystemExit, match="ZeroDivisionError"):
+        sft(tmp_path / "run")
+
+
 def test_videos_that_break_are_named_and_the_run_goes_on(sft, data, tmp_path, monkeypatch, capsys):
     own = shutil.copytree(data, tmp_path / "data")
     during_step(monkeypatch, 0, lambda: [video.write_bytes(b"") for video in own.glob("videos/*")])

@@ -121,13 +121,14 @@ def run(name: str, command: Command, arguments: list[str]) -> None:
 def _explaining_a_full_disk(output: Path | None) -> Iterator[None]:
     try:
         yield
-    except Stopped:
+    except (InputError, Stopped):
         raise
     except Exception as error:  # each library that writes has its own kind of error for this, and any other goes on
         full = [folder for folder in (output, cache_folder()) if folder and is_full(folder)]
         if not full and getattr(error, "errno", None) not in NO_ROOM:
             raise
         where = next(filter(None, [*full, getattr(error, "filename", None), output]), "a file cannot be written")
+        cause = " ".join(f"{type(error).__name__}: {error}".split())  # kept, in case the disk is not to blame
         raise InputError(
-            f"{where}: the disk is full. What was saved is whole; make room, and run the same command again"
+            f"{where}: the disk is full ({cause}). What was saved is whole; make room, and run the same command again"
         ) from error
