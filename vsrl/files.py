@@ -88,7 +88,11 @@ def _parse_record(text: str, where: str) -> dict[str, Any]:
         raise InputError(f"{where}: not a whole JSON object ({error.msg}, column {error.colno})") from error
     if not isinstance(record, dict):
         raise InputError(f"{where}: expected a JSON object, found a {type(record).__name__}")
+    return without_version(record, where)
+
+
+def without_version(record: dict[str, Any], where: str) -> dict[str, Any]:
     version = record.pop(FORMAT_KEY, None)
-    if version not in (None, FORMAT_VERSION):
+    if version not in (None, "", FORMAT_VERSION, str(FORMAT_VERSION)):  # text, once it has been through CSV
         raise InputError(f"{where}: written in format {version}, but this vsrl reads {FORMAT_VERSION}; upgrade vsrl")
     return record

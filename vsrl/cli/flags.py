@@ -1,6 +1,7 @@
 """A class of options as a command line, on which flags override `--config`."""
 
 import argparse
+import re
 import typing
 from pathlib import Path
 from typing import Any, NoReturn
@@ -47,10 +48,19 @@ def parse_options(
         values.pop(name, None)
     for name, field in options.model_fields.items():
         if typing.get_origin(field.annotation) is dict and name in flags:
-            flags[name] = {key: weight or 1 for key, _, weight in (each.partition("=") for each in flags[name])}
+            flags[name] = dict(_pair(each, typing.get_args(field.annotation)[0]) for each in flags[name])
         elif isinstance(flags.get(name), str) and flags[name][:1] == "{" and _takes_mapping(field):
             flags[name] = _value(flags[name])
     return validate(options, values | flags, config or "options")
+
+
+def _pair(word: str, kind_of_key: type) -> tuple[str, Any]:
+    """`key=value`, or a key alone, which weighs 1. A file's own name may hold that sign."""
+    if kind_of_key is Path:
+        weighted = re.fullmatch(r"(.+)=([-+.\deE]+)", word)
+        return (weighted[1], weighted[2]) if weighted and not Path(word).exists() else (word, 1)
+    key, _, value = word.partition("=")
+    return key, value or 1
 
 
 def _flag(field: FieldInfo) -> dict[str, Any]:

@@ -7,16 +7,17 @@ from vsrl.envs import EnvSource, load_settings
 from vsrl.errors import InputError
 from vsrl.memory import Indexes, build_indexes
 from vsrl.memory.settings import Part
-from vsrl.records import read_tasks
+from vsrl.records import TakesTasks, read_tasks
 from vsrl.shards import Sharded
+from vsrl.tables import is_table
 from vsrl.video.folder import find_videos
 
 log = logging.getLogger(__name__)
 
 
-class IndexOptions(Sharded):
+class IndexOptions(Sharded, TakesTasks):
     videos: Path
-    """A video, a folder of videos, or a JSONL file of tasks."""
+    """A video, a folder of videos, or a table of tasks."""
     env: EnvSource | None = None
     """The environment's YAML, whose `memory` and `perception` sections say what to build, and with which models."""
     output: Path | None = None
@@ -33,8 +34,8 @@ def index(options: IndexOptions) -> None:
     settings = load_settings(options.env)
     changes = {"folder": options.output, "parts": tuple(dict.fromkeys(options.parts or ()))}
     memory = settings.memory.model_copy(update={key: value for key, value in changes.items() if value})
-    if options.videos.suffix.lower() == ".jsonl":
-        videos = sorted({Path(task.video) for task in read_tasks(options.videos)})
+    if is_table(options.videos):
+        videos = sorted({Path(task.video) for task in read_tasks(options.videos, columns=options.columns)})
     elif not (videos := find_videos(options.videos)):
         raise InputError(f"{options.videos}: holds no video")
     indexes, videos = Indexes(memory, settings.perception), videos[options.shard :: options.shards]

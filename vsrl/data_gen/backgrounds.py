@@ -1,18 +1,14 @@
 """What instances are planted over: excerpts of the user's footage, or drawn scenes."""
 
-import hashlib
 import logging
 import math
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from vsrl.errors import InputError, VideoError
-from vsrl.video import Clip, render
-from vsrl.video.folder import find_videos
+from vsrl.data_gen.sources import Source
+from vsrl.video import render
 
 HELD_OUT_SHARES = {"test": 0.25, "validation": 0.1}
 
@@ -21,25 +17,17 @@ Background = Callable[[float], Image.Image]  # a new picture for a time
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Source:
-    """A stretch of one of the user's videos."""
-
-    name: str
-    clip: Clip
-
-    def excerpt(self, start: int, size: int) -> Background:
-        """Footage that is too short starts again."""
-        seconds = math.floor(self.clip.duration) or self.clip.duration
-        return lambda time: Image.fromarray(render(self.clip.frame((start + time) % seconds, size)))
+def excerpt(source: Source, start: int, size: int) -> Background:
+    """Footage that is too short starts again."""
+    seconds = math.floor(source.clip.duration) or source.clip.duration
+    return lambda time: Image.fromarray(render(source.clip.frame((start + time) % seconds, size)))
 
 
-def split_footage(folder: Path, splits: list[str], rng: random.Random, output: Path) -> dict[str, list[Source]]:
-    """Give each split its own videos or, if there are too few, its own stretch of each."""
-    sources = _find_sources(folder, output)
+def split_backgrounds(sources: list[Source], splits: list[str], rng: random.Random) -> dict[str, list[Source]]:
+    """By number and not by length, since a short video is as good a background as a long one."""
     rng.shuffle(sources)
     if len(sources) < len(splits):
-        log.warning(f"{folder} has fewer videos than there are splits, so each split gets its own stretch of time")
+        log.warning("There are fewer videos than splits, so each split gets its own stretch of time")
         return {split: [_part(each, index, len(splits)) for each in sources] for index, split in enumerate(splits)}
     shares, total = {}, len(sources)
     for split in splits[1:]:
@@ -50,30 +38,7 @@ def split_footage(folder: Path, splits: list[str], rng: random.Random, output: P
 
 def _part(source: Source, index: int, parts: int) -> Source:
     length = source.clip.duration / parts
-    return Source(source.name, Clip(source.clip.path, index * length, (index + 1) * length))
-
-
-def _find_sources(folder: Path, output: Path) -> list[Source]:
-    sources: dict[bytes, Source] = {}
-    for path in find_videos(folder):
-        if path.resolve().is_relative_to(output.resolve() / "videos"):
-            continue
-        try:
-            source = Source(path.relative_to(folder).as_posix() if path != folder else path.name, Clip(str(path)))
-        except VideoError as error:
-            log.warning(f"Left out {error}")
-            continue
-        if (first := sources.setdefault(_fingerprint(path), source)) is not source:
-            log.warning(f"Left out {path}: a copy of {first.name}")
-    if not sources:
-        raise InputError(f"{folder}: holds no readable video")
-    return list(sources.values())
-
-
-def _fingerprint(path: Path) -> bytes:
-    """Equal for copies, which must not land in different splits."""
-    with path.open("rb") as file:
-        return hashlib.sha256(b"%d" % path.stat().st_size + file.read(2**20)).digest()
+    return source.between(index * length, (index + 1) * length)
 
 
 def drawn_scene(rng: random.Random, size: int, duration: float) -> Background:

@@ -1,177 +1,117 @@
-"""`vsrl generate`: plan the videos, plant and film each, and write the tasks and demonstrations."""
+"""`vsrl generate`: make batches of tasks, check and demonstrate each, and put them together."""
 
 import logging
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 
-from vsrl.data_gen.backgrounds import Source, drawn_scene, split_footage
-from vsrl.data_gen.families import FAMILIES
-from vsrl.data_gen.film import write_video
-from vsrl.data_gen.options import GenerateOptions
-from vsrl.data_gen.planner_teacher import ask_the_observer
-from vsrl.data_gen.question import Question
-from vsrl.data_gen.scene import Scene
-from vsrl.data_gen.teacher import demonstrate, guess
+from vsrl.data_gen.balance import lopsided
+from vsrl.data_gen.drafts import Batch, Losses, Maker
+from vsrl.data_gen.finished import Row, batch_file, load_rows, save_rows
+from vsrl.data_gen.footage.asking import DUPLICATE, LOPSIDED
+from vsrl.data_gen.footage.maker import PROPOSED, Footage
+from vsrl.data_gen.lessons import Teacher
+from vsrl.data_gen.options import SPLITS, GenerateOptions
+from vsrl.data_gen.own import OwnTasks
+from vsrl.data_gen.planted import Planted
+from vsrl.data_gen.report import write_report
+from vsrl.data_gen.shortcuts import NO_VIDEO, OVERVIEW, known_answers, try_shortcuts
+from vsrl.data_gen.teacher import guess
 from vsrl.envs import Environment, load_settings
 from vsrl.errors import InputError
-from vsrl.machine import usable_cores
-from vsrl.memory import build_indexes
 from vsrl.progress import progress
-from vsrl.records import Episode, Task, write_episodes, write_tasks
+from vsrl.records import Episode, write_episodes, write_tasks
 from vsrl.shards import Unfinished
 from vsrl.stopping import stop_if_asked
 
-QUESTIONS_PER_VIDEO = 3
 DEMONSTRATIONS = "demonstrations.jsonl"
-
-Asked = list[tuple[Task, Question]]
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Plan:
-    """One video to make."""
-
-    name: str
-    split: str
-    family: str
-    numbers: range  # of its questions, among those of its split and family
-    duration: int
-    source: Source | None
-    start: int
-
-
 def generate(options: GenerateOptions) -> None:
     environment = Environment(load_settings(options.env))
-    counts = {"train": options.train, "validation": options.validation, "test": options.test}
-    files = [options.output / name for name in (DEMONSTRATIONS, *(f"{split}.jsonl" for split in counts))]
+    files = [options.output / name for name in (DEMONSTRATIONS, *(f"{split}.jsonl" for split in SPLITS))]
+    if options.tasks and options.tasks.resolve() in [path.resolve() for path in files]:
+        raise InputError(f"{options.tasks}: would be replaced; choose another --output")
     is_resumed = any(options.output.glob(".unfinished-*"))
     if not (options.overwrite or is_resumed) and (found := next((path for path in files if path.exists()), None)):
         raise InputError(f"{found} exists; choose another --output, or pass --overwrite")
-    if not any(counts.values()):
-        raise InputError("train, validation and test are all 0, so there is nothing to generate")
-    plans = list(_plan({split: count for split, count in counts.items() if count}, options))
+    maker: Maker = (OwnTasks if options.tasks else Planted if options.is_planted else Footage)(options, environment)
     recipe = options.model_dump(mode="json", exclude={"output", "overwrite", "shard", "shards", "env"})
-    sources = sorted({(plan.source.name, plan.source.clip.duration) for plan in plans if plan.source})
-    recipe |= {"env": environment.settings.model_dump(mode="json"), "sources": sources}
-    work = Unfinished(options.output, recipe, options.overwrite)
-    for path in files:  # they would describe videos that are about to change
-        path.unlink(missing_ok=True)
+    recipe |= {"env": environment.settings.model_dump(mode="json"), "sources": maker.recipe}
+    work, teacher = Unfinished(options.output, recipe, options.overwrite), Teacher(options, environment)
+    if options.is_planted:  # the files would describe videos that are about to change
+        for path in files:
+            path.unlink(missing_ok=True)
 
-    # In this order, neighbours reuse each other's decoded footage.
-    plans.sort(key=lambda plan: (plan.source.name, plan.start) if plan.source else ("", 0))
-    made = _make_all("Generating", options.own(plans), environment, options, work)
-    own_tasks = (task for pairs in made for task, _ in pairs)
-    build_indexes(environment.indexes, environment.videos_to_index(own_tasks))
+    def finish(batches: Sequence[Batch]) -> None:
+        left = [batch for batch in batches if not batch_file(work.folder, batch).exists()]
+        for batch in progress("Generating", len(batches), "batch", left, len(batches) - len(left)) if left else ():
+            stop_if_asked()
+            save_rows(batch_file(work.folder, batch), _finish(batch, teacher, environment, options))
+
+    batches = maker.batches(work)
+    finish(options.own(batches))
     work.mark(f"shard-{options.shard}-of-{options.shards}")
     with work.alone(options.shards):
         if not all(work.has(f"shard-{shard}-of-{options.shards}") for shard in range(options.shards)):
             log.info(f"Shard {options.shard} is done. The last one to finish writes the tasks.")
             return
-        if options.shards > 1:  # planting again is quick, and no video is filmed twice
-            made = _make_all("Gathering", plans, environment, options, work)
-        asked: dict[str, Asked] = {split: [] for split in counts}
-        for plan, pairs in zip(plans, made, strict=True):
-            asked[plan.split] += pairs
-        _write(asked, environment, options)
+        finish(batches)  # none is left, unless the shards saw different indexes
+        rows = [row for batch in batches for row in load_rows(batch_file(work.folder, batch))]
+        rows = _filter(rows, maker.losses, options)
+        _write(rows, teacher, environment, options, maker.losses)
         work.remove()
 
 
-def _make_all(
-    title: str, plans: Sequence[Plan], environment: Environment, options: GenerateOptions, work: Unfinished
-) -> list[Asked]:
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        made = pool.map(lambda plan: _make(plan, environment, options, work), plans)
-        return list(progress(title, len(plans), "video", made))
+def _finish(batch: Batch, teacher: Teacher, environment: Environment, options: GenerateOptions) -> list[Row]:
+    drafts = batch.make()
+    rows = [Row(draft.split, draft.task, {}, None) for draft in drafts]
+    if options.checker:
+        for row, replies in zip(rows, try_shortcuts(options.checker, environment, [x.task for x in rows]), strict=True):
+            row.replies = replies
+    lessons = iter(teacher.teach([draft for draft in drafts if draft.split == "train"]))
+    for row in rows:
+        row.lesson = next(lessons) if row.split == "train" else None
+    return rows
 
 
-def _write(asked: dict[str, Asked], environment: Environment, options: GenerateOptions) -> None:
-    demonstrations = _demonstrate_all(asked["train"], environment, options)
+def _filter(rows: list[Row], losses: Losses, options: GenerateOptions) -> list[Row]:
+    """Those filters that need all the rows."""
+
+    def without(ids: Collection[str], name: str) -> list[Row]:
+        losses.questions[name] += len(ids)
+        return [row for row in rows if row.task.id not in ids]
+
+    if options.proposals:
+        losses.questions["unusable proposals"] = options.proposals - sum(x.task.family == PROPOSED for x in rows)
+    if options.is_tracked:
+        firsts = {(x.task.video, x.task.start, x.task.mark, x.task.question.casefold()): x.task.id for x in rows[::-1]}
+        rows = without({row.task.id for row in rows} - set(firsts.values()), DUPLICATE)
+    for name in (NO_VIDEO, OVERVIEW) if options.checker else ():
+        rows = without(known_answers([(row.task, row.replies[name]) for row in rows if name in row.replies]), name)
+    return without(lopsided([(row.split, row.task) for row in rows]), LOPSIDED) if options.is_tracked else rows
+
+
+def _write(
+    rows: list[Row], teacher: Teacher, environment: Environment, options: GenerateOptions, losses: Losses
+) -> None:
+    training, answers = [row for row in rows if row.split == "train"], defaultdict(list)
+    for row in training:
+        answers[row.task.family].append(str(row.task.answer))
+    for row in training if not options.teacher else ():
+        rng, is_guess = teacher.rng(row.task)
+        if is_guess:  # drawn from all the answers of its family, so that it tells nothing of this task's
+            row.lesson = guess(environment, row.task, rng.choice(answers[row.task.family]))
+    write_report(options, rows, losses)
+    if not rows:
+        raise InputError("the filters leave no task; see the report, and try more footage or other `kinds`")
+    demonstrations = [row.lesson for row in training if isinstance(row.lesson, Episode)]
     random.Random(options.seed).shuffle(demonstrations)  # so that any first rows are a fair sample
-    for split, pairs in asked.items():
-        random.Random(options.seed).shuffle(pairs)
-        write_tasks(options.output / f"{split}.jsonl", (task for task, _ in pairs))
+    for split in SPLITS:
+        tasks = [row.task for row in rows if row.split == split]
+        random.Random(options.seed).shuffle(tasks)
+        write_tasks(options.output / f"{split}.jsonl", tasks)
     write_episodes(options.output / DEMONSTRATIONS, demonstrations)
-    log.info(f"Wrote {', '.join(f'{len(pairs)} {split}' for split, pairs in asked.items())} tasks to {options.output}")
-
-
-def _demonstrate_all(asked: Asked, environment: Environment, options: GenerateOptions) -> list[Episode]:
-    answers, episodes = defaultdict(list), []
-    for task, question in asked:
-        answers[task.family].append(question.answer)
-    for task, question in progress("Demonstrating", len(asked), "task", asked):
-        rng = random.Random(f"{options.seed} {task.id}")
-        if rng.random() < options.guess_share and question.needs_tools:
-            # Drawn from all the answers of its family, so that it tells nothing of this task's.
-            episodes.append(guess(environment, task, rng.choice(answers[task.family])))
-        elif not environment.settings.text_only:
-            episodes.append(
-                demonstrate(environment, task, question, rng, options.recovery_share, options.budget_end_share)
-            )
-        elif episode := ask_the_observer(environment, task):
-            episodes.append(episode)
-    if len(episodes) < len(asked):
-        log.warning(f"{len(asked) - len(episodes)} of {len(asked)} tasks have no demonstration: the observer was wrong")
-    return episodes
-
-
-def _plan(counts: dict[str, int], options: GenerateOptions) -> Iterator[Plan]:
-    footage = None
-    if options.videos:
-        footage = split_footage(options.videos, list(counts), random.Random(options.seed), options.output)
-    for split, total in counts.items():
-        rng, made = random.Random(f"{options.seed} {split}"), 0
-        for family, count in _apportion(total, options.families).items():
-            for first in range(0, count, QUESTIONS_PER_VIDEO):
-                duration = rng.choice(options.durations)
-                source = footage[split][made % len(footage[split])] if footage else None
-                start = rng.randint(0, max(int(source.clip.duration) - duration, 0)) if source else 0
-                numbers = range(first, min(first + QUESTIONS_PER_VIDEO, count))
-                yield Plan(f"{split}-{made:05}", split, family, numbers, duration, source, start)
-                made += 1
-
-
-def _apportion(total: int, weights: dict[str, float]) -> dict[str, int]:
-    counts: dict[str, int] = {}
-    weight_left = sum(weights.values())
-    for name, weight in weights.items():
-        counts[name] = round((total - sum(counts.values())) * weight / weight_left)
-        weight_left -= weight
-    return counts
-
-
-def _make(plan: Plan, environment: Environment, options: GenerateOptions, work: Unfinished) -> Asked:
-    rng, size = random.Random(f"{options.seed} {plan.name}"), options.size
-    background = plan.source.excerpt(plan.start, size) if plan.source else drawn_scene(rng, size, plan.duration)
-    width, height = background(0).size
-    scene = Scene(rng, plan.duration, width / height, environment.overview_times(plan.duration))
-    edges = [1 + (plan.duration - 1) * part // QUESTIONS_PER_VIDEO for part in range(QUESTIONS_PER_VIDEO + 1)]
-    questions = []
-    for number, part in zip(plan.numbers, rng.sample(range(QUESTIONS_PER_VIDEO), len(plan.numbers)), strict=True):
-        scene.stretch = range(edges[part], edges[part + 1])
-        scene.deal = f"{options.seed} {plan.split} {plan.family}", number
-        questions.append(FAMILIES[plan.family](scene))
-
-    path = options.output.resolve() / "videos" / f"{plan.name}.mp4"
-    if not (work.has(plan.name) and path.exists()):
-        stop_if_asked()
-        write_video(path, scene, background)
-        work.mark(plan.name)
-    pairs = []
-    for index, question in enumerate(questions):
-        row = {
-            "id": f"{plan.name}-{index}",
-            "video": str(path),
-            "question": question.text,
-            "answer": question.answer,
-            "family": plan.family,
-            "evidence": question.evidence,
-            "needs_tools": question.needs_tools,
-            "background": plan.source.name if plan.source else "drawn",
-        }
-        pairs.append((Task.model_validate(row), question))
-    return pairs
+    log.info(f"Wrote {len(rows)} tasks and {len(demonstrations)} demonstrations to {options.output}")

@@ -1,54 +1,117 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from vsrl.config import unknown
-from vsrl.data_gen.families import FAMILIES
+from vsrl.data_gen import families as planted
+from vsrl.data_gen.footage import families as tracked
+from vsrl.endpoint_name import split_endpoint
 from vsrl.envs import EnvSource
+from vsrl.records import TakesTasks
 from vsrl.shards import Sharded
 
 MAX_TASKS = 10_000_000
+SPLITS = ("train", "validation", "test")
 
 
-class GenerateOptions(Sharded):
+class GenerateOptions(Sharded, TakesTasks):
     output: Path
-    """Folder for the tasks, the demonstrations and the new videos."""
+    """Folder for the tasks, the demonstrations, the report and any new videos."""
     videos: Path | None = None
-    """Folder of footage to plant instances over. Without it, scenes are drawn."""
+    """A video or a folder of videos. Without it, scenes are drawn. With --tasks, what their paths are relative to."""
     env: EnvSource | None = None
-    """The environment's YAML. Instances avoid its overview, and the teacher plays in it."""
-    families: dict[str, Annotated[float, Field(gt=0)]] = Field(dict.fromkeys(FAMILIES, 1.0), min_length=1)
-    """Families of questions. In YAML, a mapping gives each a weight."""
+    """The environment's YAML. The teacher plays in it."""
+    instances: Literal["planted", "tracked"] = "planted"
+    """What to ask about: planted signs and balls, or things that are tracked in the videos."""
+    tracks: list[Path] = []
+    """Tracks in MOTChallenge format, in place of the memory's. Each file or its folder is named for its video."""
+    kinds: list[str] = []
+    """Ask only about these kinds of thing. With --tracks, the names of classes 1, 2 and so on; by default, person."""
+    tasks: Path | None = None
+    """Your own questions, to split and to demonstrate."""
+    split_by: str | None = None
+    """The column of --tasks whose values the splits must not share. By default, the video."""
+    families: dict[str, Annotated[float, Field(gt=0)]] = {}
+    """Families of questions, each perhaps with a weight, as in count=2. By default, all."""
     train: int = Field(1400, ge=0, le=MAX_TASKS)
-    """Number of training tasks, each with a demonstration."""
+    """Number of training tasks. Footage may yield fewer. With --tasks, only the ratios of the three count."""
     validation: int = Field(140, ge=0, le=MAX_TASKS)
     """Number of validation tasks."""
     test: int = Field(280, ge=0, le=MAX_TASKS)
     """Number of test tasks."""
     durations: list[Annotated[int, Field(ge=16, le=3600)]] = Field([16, 20, 24], min_length=1)
-    """Lengths of the new videos, in seconds."""
+    """Lengths of the tasks' videos, in seconds."""
     size: int = Field(512, ge=128, le=4096)
-    """Pixels along the longer side of the new videos."""
+    """Pixels along the longer side of the videos with planted instances."""
+    teacher: str | None = None
+    """A model that plays in place of the script: a local one, or NAME@URL. Its right and valid episodes are kept."""
+    teacher_tries: int = Field(2, ge=1, le=1024)
+    """Most episodes that it plays for a task."""
+    checker: str | None = None
+    """A model that tries each question with no video, and from the overview. What it knows is dropped."""
+    writer: str | None = None
+    """A model that proposes questions about the footage, and rewords the templates."""
+    proposals: int = Field(0, ge=0, le=MAX_TASKS)
+    """Number of questions to ask the writer for."""
+    reword_share: float = Field(0, ge=0, le=1)
+    """Share of the templates' questions that the writer rewords."""
     recovery_share: float = Field(0.1, ge=0, le=1)
-    """Share of demonstrations that make a bad call and mend it."""
+    """Share of scripted demonstrations that make a bad call and mend it."""
     budget_end_share: float = Field(0.15, ge=0, le=1)
-    """Share of demonstrations that answer because the budget ends."""
+    """Share of scripted demonstrations that answer because the budget ends."""
     guess_share: float = Field(0.05, ge=0, le=1)
-    """Share of demonstrations that guess, because the budget allows no call at all."""
+    """Share of scripted demonstrations that guess, because the budget allows no call at all."""
     seed: int = 0
     """The same seed and options give the same data."""
     overwrite: bool = False
     """Replace the data that the output folder holds."""
+
+    @property
+    def is_tracked(self) -> bool:
+        return not self.tasks and (self.instances == "tracked" or bool(self.tracks))
+
+    @property
+    def is_planted(self) -> bool:
+        return not (self.tasks or self.is_tracked)
+
+    @property
+    def wanted(self) -> dict[str, int]:
+        return {split: getattr(self, split) for split in SPLITS if getattr(self, split)}
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return self.families or dict.fromkeys(tracked.FAMILIES if self.is_tracked else planted.FAMILIES, 1.0)
 
     @field_validator("families", mode="before")
     @classmethod
     def _weigh_equally(cls, families: object) -> object:
         return dict.fromkeys(map(str, families), 1.0) if isinstance(families, list) else families
 
-    @field_validator("families")
+    @field_validator("tracks", "kinds", mode="before")
     @classmethod
-    def _known_families(cls, families: dict[str, float]) -> dict[str, float]:
-        for name in families.keys() - FAMILIES.keys():
-            raise ValueError(unknown("family", name, FAMILIES))
-        return families
+    def _one_as_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | Path) else value or []
+
+    @field_validator("teacher", "checker", "writer")
+    @classmethod
+    def _check_address(cls, name: str | None) -> str | None:
+        split_endpoint(name or "")
+        return name
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        known = tracked.FAMILIES if self.is_tracked else planted.FAMILIES
+        for name in () if self.tasks else self.families.keys() - set(known):
+            raise ValueError(f"families: {unknown('family', name, known)}")
+        if not self.wanted:
+            raise ValueError("train, validation and test are all 0, so there is nothing to generate")
+        if self.is_tracked and not self.videos:
+            raise ValueError("videos: is required to ask about what is tracked")
+        if bool(self.writer) != bool(self.proposals or self.reword_share):
+            raise ValueError("writer goes together with proposals or reword_share")
+        for name in () if self.is_tracked else filter(self.__getattribute__, ("tracks", "kinds", "writer")):
+            raise ValueError(f"{name}: is only for questions about tracked things, as in data_gen/footage.yaml")
+        for name in () if self.tasks else filter(self.__getattribute__, ("split_by", "columns")):
+            raise ValueError(f"{name}: needs --tasks")
+        return self

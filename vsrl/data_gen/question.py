@@ -1,11 +1,11 @@
-"""What a family makes: a question, and a script that solves it from what the frames show."""
+"""What a family makes: a question, and a script that solves it from what the tools show."""
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
 
 from vsrl.envs.actions import Answer, Call
-from vsrl.records import Evidence
+from vsrl.records import Evidence, Task, format_seconds
 
 
 @dataclass(frozen=True)
@@ -14,8 +14,9 @@ class Move:
     action: Call | Answer
 
 
-# A script yields its moves, and after each call is sent the times of the frames that came back.
-Script = Generator[Move, list[float], None]
+Result = dict[str, Any]
+# A script yields its moves, and is sent each call's result. If it ends before its answer, it has given up.
+Script = Generator[Move, Result, None]
 
 
 @dataclass(frozen=True)
@@ -23,17 +24,26 @@ class Question:
     text: str
     answer: str
     evidence: list[Evidence]
-    solve: Callable[[], Script]
+    solve: Callable[[], Script] | None
     needs_tools: bool = True
+
+    def as_task(self, **row: Any) -> Task:
+        own = {"question": self.text, "answer": self.answer, "evidence": self.evidence, "needs_tools": self.needs_tools}
+        return Task.model_validate(own | row)
 
 
 def call(thought: str, tool: str, **arguments: Any) -> Move:
     return Move(thought, Call(tool, named=arguments))
 
 
-def look_at(second: int) -> Move:
-    return call(f"Check {second}s.", "seek", time=second)
+def look_at(time: float, thought: str = "") -> Move:
+    return call(f"{thought} Check {format_seconds(time)}.".lstrip(), "seek", time=tidy(time))
 
 
 def answer(thought: str, text: object) -> Move:
     return Move(thought, Answer(str(text)))
+
+
+def tidy(time: float) -> float:
+    """So that a call says 3, as a question does, and not 3.0."""
+    return int(time) if time == int(time) else time

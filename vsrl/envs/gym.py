@@ -2,6 +2,7 @@
 
 import os
 import string
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,15 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from vsrl.config import validate
 from vsrl.envs.environment import Environment
 from vsrl.envs.investigation import Investigation
 from vsrl.envs.settings import EnvSource, load_settings
 from vsrl.errors import InputError, VideoError
-from vsrl.records import Stop, read_tasks
+from vsrl.records import Stop, TakesTasks, read_tasks
+from vsrl.records.task_files import tasks_from
 from vsrl.rewards import accuracy
+from vsrl.tables import numbered
 from vsrl.video import Pixels, render
 
 
@@ -57,13 +61,21 @@ class VideoQAEnv(gymnasium.Env[dict[str, Any], str]):
 
     def __init__(
         self,
-        tasks: str | os.PathLike[str],
+        tasks: str | os.PathLike[str] | Iterable[dict[str, Any]],
         config: EnvSource | str | None = None,
         videos: str | os.PathLike[str] | None = None,
+        columns: dict[str, str] | None = None,
     ) -> None:
         self._environment = Environment(load_settings(config))
-        self._source = tasks
-        self._tasks = read_tasks(Path(tasks), Path(videos) if videos else None)
+        columns = validate(TakesTasks, {"columns": columns or {}}, "arguments").columns
+        if isinstance(tasks, str | os.PathLike):
+            self._source = os.fspath(tasks)
+            self._tasks = read_tasks(Path(tasks), Path(videos) if videos else None, columns=columns)
+        else:
+            self._source = "tasks"
+            self._tasks = tasks_from(numbered(tasks, "tasks"), Path(videos or ""), False, columns)
+            if not self._tasks:
+                raise InputError("tasks: is empty")
         self._environment.check_ready(self._tasks)
         self._by_id = {task.id: task for task in self._tasks}
         self._investigation: Investigation | None = None

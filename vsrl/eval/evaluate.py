@@ -52,7 +52,8 @@ def evaluate(options: EvalOptions) -> Report | None:
 
 
 def _evaluate_model(options: EvalOptions) -> Report | None:
-    tasks = controlled_tasks(read_tasks(options.tasks, options.videos, need_answers=True)[: options.limit], options)
+    tasks = read_tasks(options.tasks, options.videos, need_answers=True, columns=options.columns)
+    tasks = controlled_tasks(tasks[: options.limit], options)
     rubric = rubric_for(options)
     environment = controlled_environment(settings_for(options.model, options.env, options.trust_remote_code), options)
     protocol, path = _protocol(options, environment), options.output / REPORT

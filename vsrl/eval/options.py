@@ -6,11 +6,12 @@ from pydantic import Field, model_validator
 from vsrl.config import Settings
 from vsrl.envs import EnvSource
 from vsrl.machine import Dtype
+from vsrl.records import TakesTasks
 from vsrl.shards import Sharded
 from vsrl.tools.tool import MAX_SIZE
 
 
-class ResultOptions(Settings):
+class ResultOptions(TakesTasks):
     output: Path
     """Folder for report.json, episodes.jsonl and scores.jsonl."""
     rewards: dict[str, float] = {}
@@ -38,7 +39,7 @@ class InferenceOptions(Settings):
 
 class EvalOptions(Sharded, ResultOptions, InferenceOptions):
     tasks: Path
-    """A JSONL file of tasks with answers."""
+    """A table of tasks with answers."""
     videos: Path | None = None
     """Folder that the tasks' videos are relative to. By default, the file's own."""
     checkpoints: bool = False
@@ -80,7 +81,7 @@ class ScoreOptions(ResultOptions):
     predictions: Path
     """Saved episodes, or rows of `id`, `response` and perhaps `span`, in JSONL, JSON, CSV or Parquet."""
     tasks: Path | None = None
-    """A JSONL file of tasks with answers. By default, those that the episodes hold."""
+    """A table of tasks with answers. By default, those that the episodes hold."""
 
 
 class CompareOptions(Settings):

@@ -1,6 +1,5 @@
 """The files that an evaluation leaves, and its figures as text."""
 
-import hashlib
 import logging
 from collections import defaultdict
 from pathlib import Path
@@ -15,6 +14,7 @@ from vsrl.progress import as_table
 from vsrl.records import Episode, write_episodes
 from vsrl.rewards.outcome import accuracy, final_answer
 from vsrl.rewards.rubric import WEIGHTS, Rubric
+from vsrl.tables import table_digest
 
 REPORT, EPISODES, SCORES = "report.json", "episodes.jsonl", "scores.jsonl"
 MAX_FAILURES_SHOWN = 10
@@ -27,7 +27,7 @@ def rubric_for(options: ResultOptions, usual: dict[str, float] = WEIGHTS) -> Rub
 
 
 def describe_tasks(path: Path) -> dict[str, str]:
-    return {"tasks": str(path), "tasks_sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+    return {"tasks": str(path), "tasks_sha256": table_digest(path)}
 
 
 def write_results(

@@ -45,7 +45,7 @@ def score(options: ScoreOptions) -> dict[str, Any]:
     path = options.predictions
     if not options.overwrite and any((options.output / name).exists() for name in (REPORT, EPISODES)):
         raise InputError(f"{options.output}: holds an evaluation; choose another --output, or pass --overwrite")
-    tasks = read_tasks(options.tasks, need_answers=True) if options.tasks else []
+    tasks = read_tasks(options.tasks, need_answers=True, columns=options.columns) if options.tasks else []
     protocol: dict[str, Any] = {}
     seconds: dict[str, float] = {}
     if "steps" in next(read_table(path), ("", {}))[1]:

@@ -20,10 +20,20 @@ log = logging.getLogger(__name__)
 
 def build_indexes(indexes: Indexes, videos: Iterable[Path], overwrite: bool = False, dry_run: bool = False) -> None:
     """A video that fails spoils no other, and is named in the error at the end."""
+    failures = try_indexing(indexes, videos, overwrite, dry_run)
+    for failure in failures[1:]:
+        log.warning(f"Not indexed: {failure}")
+    if failures:
+        raise InputError(f"could not index {len(failures)} of the videos, the first being {failures[0]}")
+
+
+def try_indexing(
+    indexes: Indexes, videos: Iterable[Path], overwrite: bool = False, dry_run: bool = False, is_cached: bool = False
+) -> list[str]:
+    """Returns the failures. Uncached unless asked, because the index is the store, and a hit spoils the estimate."""
     failures: list[str] = []
     clips = _unindexed(indexes, videos, overwrite, failures)
-    # Uncached, because the index is the store, and a cache hit would spoil the estimate.
-    perception, parts = Perception(indexes.models, is_cached=False), indexes.settings.parts
+    perception, parts = Perception(indexes.models, is_cached), indexes.settings.parts
     while clips:
         try:
             _estimate(indexes, clips, perception)
@@ -39,10 +49,7 @@ def build_indexes(indexes: Indexes, videos: Iterable[Path], overwrite: bool = Fa
                     _index(indexes, clip, perception, bar, per_second)
                 except EPISODE_FAILURES as error:
                     failures.append(str(error))
-    for failure in failures[1:]:
-        log.warning(f"Not indexed: {failure}")
-    if failures:
-        raise InputError(f"could not index {len(failures)} of the videos, the first being {failures[0]}")
+    return failures
 
 
 def _unindexed(indexes: Indexes, videos: Iterable[Path], overwrite: bool, failures: list[str]) -> list[Clip]:

@@ -102,6 +102,13 @@ def digest(path: Path) -> str:
     return remember(("sha256", str(path.absolute()), file_version(str(path))), compute)
 
 
+def read_sightings(index: Path) -> list[Any]:
+    """Each sighting's object, category, appearance, time and box, in order of object and time."""
+    with reading(index) as tables:
+        columns = "id, category, appearance, time, x0, y0, x1, y1"
+        return tables.execute(f"SELECT {columns} FROM sightings JOIN objects ON id = object ORDER BY 1, 4").fetchall()
+
+
 def read_only_address(path: Path) -> str:
     """A whole index is replaced but never changed, so readers need no lock, on a network disk either."""
     return f"{path.absolute().as_uri()}?mode=ro&immutable=1"

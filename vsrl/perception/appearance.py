@@ -28,5 +28,11 @@ def describe_colour(perception: Perception, crop: Vector, label: str) -> str:
     return phrases[int(np.argmax(_embed(perception, phrases) @ crop))]
 
 
+def rank_of(perception: Perception, crop: Vector, label: str, labels: Sequence[str]) -> int:
+    """1 if no other label fits the crop better."""
+    similarities = _embed(perception, [label, *labels]) @ crop
+    return 1 + int((similarities[1:] > similarities[0] + 1e-6).sum())
+
+
 def _embed(perception: Perception, phrases: list[str]) -> Vector:
     return perception.embed_descriptions([f"a photo of a {phrase}." for phrase in phrases])

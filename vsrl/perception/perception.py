@@ -1,5 +1,6 @@
 """The models of one environment, asked about frame references. A result that is cached needs no pixels and no model."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -88,10 +89,17 @@ class Perception:
         if not (self._is_cached and items):
             return compute(list(items)) if items else []
         model = role, version(getattr(self.settings, role))
-        return remember_each([(model, how, item, _file_versions(item)) for item in items], items, compute)
+        return remember_each([(model, how, _in_the_file(item), _file_versions(item)) for item in items], items, compute)
 
     def _use(self, role: str) -> Any:
         return backends.use(role, getattr(self.settings, role), self.settings.concurrency)
+
+
+def _in_the_file(item: Any) -> Any:
+    """A frame on its file's own clock, so that the tasks of different windows share their results."""
+    if isinstance(item, Frame) and item.time is not None:
+        return dataclasses.replace(item, time=round(item.offset + item.time, 6), offset=0.0)
+    return item
 
 
 def _file_versions(item: Frame | Observation | str) -> list[object]:

@@ -2,6 +2,8 @@
 
 from vsrl.records.units import Box
 
+EDGE = 0.03
+
 
 def centre(box: Box) -> tuple[float, float]:
     return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
@@ -14,6 +16,13 @@ def area(box: Box) -> float:
 def iou(a: Box, b: Box) -> float:
     shared = area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
     return shared / (area(a) + area(b) - shared)
+
+
+def edge(box: Box) -> str | None:
+    """The side of the picture that it touches."""
+    gaps = {"left": box[0], "top": box[1], "right": 1 - box[2], "bottom": 1 - box[3]}
+    side = min(gaps, key=gaps.__getitem__)
+    return side if gaps[side] < EDGE else None
 
 
 def place(box: Box) -> str:

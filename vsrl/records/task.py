@@ -1,16 +1,13 @@
-"""A question about a video, and files of them."""
+"""A question about a video."""
 
 import os
 import string
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from vsrl.config import validate
-from vsrl.errors import InputError
-from vsrl.files import read_jsonl, write_jsonl
 from vsrl.records.frame import Drawing, Shape
 from vsrl.records.units import Box, Seconds
 
@@ -77,9 +74,11 @@ class Task(BaseModel):
     choices: tuple[str, ...] = Field((), max_length=len(LETTERS))
     answer: str | None = None
     unlabelled: str | None = None  # why it has no answer, which lets it be evaluated all the same
+    answer_source: str | None = None
     tolerance: float = Field(0.0, ge=0)
     family: str | None = None
     evidence: tuple[Evidence, ...] = ()
+    needs_tools: bool | None = None
     start: Seconds = Field(0.0, ge=0)
     end: Seconds | None = None
     subtitles: str | None = None
@@ -92,7 +91,7 @@ class Task(BaseModel):
         """Tables write null, NaN or "" where a row has no value."""
         if not isinstance(row, dict):
             return row
-        return {key: value for key, value in row.items() if key not in cls.model_fields or not _is_empty(value)}
+        return {key: value for key, value in row.items() if key not in cls.model_fields or not is_empty(value)}
 
     @field_validator("video", "subtitles", "image")
     @classmethod
@@ -137,7 +136,7 @@ class Task(BaseModel):
         return self.model_copy(update={field: convert(path) for field, path in paths.items() if path})
 
 
-def _is_empty(value: Any) -> bool:
+def is_empty(value: Any) -> bool:
     return value is None or value != value or (isinstance(value, str) and not value.strip())
 
 
@@ -149,27 +148,3 @@ def absolute_from(folder: Path) -> Callable[[str], str]:
 def relative_to(folder: Path) -> Callable[[str], str]:
     root = folder.resolve()
     return lambda path: os.path.relpath(path, root)
-
-
-def read_tasks(path: Path, videos: Path | None = None, need_answers: bool = False) -> list[Task]:
-    """Tasks with absolute paths. A row with no id is named by its place in the file."""
-    tasks: dict[str, Task] = {}
-    absolute = absolute_from(videos or path.parent)
-    for line, row in read_jsonl(path):
-        where = f"{path}, line {line}"
-        if _is_empty(row.get("id")):
-            row["id"] = f"row{len(tasks) + 1}"
-        task = validate(Task, row, where)
-        if task.id in tasks:
-            raise InputError(f"{where}: id: {task.id!r} is used twice")
-        if need_answers and task.answer is None and not task.unlabelled:
-            raise InputError(f"{where}: answer: is required to train or score")
-        tasks[task.id] = task.with_paths(absolute)
-    if not tasks:
-        raise InputError(f"{path}: holds no tasks")
-    return list(tasks.values())
-
-
-def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
-    relative = relative_to(path.parent)
-    write_jsonl(path, (task.with_paths(relative).model_dump(mode="json", exclude_defaults=True) for task in tasks))

@@ -1,11 +1,12 @@
 """Times are seconds, and boxes are fractions of the upright picture."""
 
+import datetime
 import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
-_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:\.\d+)?)")
+_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 _WITH_UNIT = re.compile(r"([-+]?[\d.]+) ?(?:s|secs?|seconds?)")
 
 
@@ -17,13 +18,17 @@ def format_span(start: float, end: float) -> str:
     return "-".join(dict.fromkeys(map(format_seconds, (start, end))))
 
 
-def _read_seconds(value: Any) -> Any:
+def read_seconds(value: Any) -> Any:
     """Let `12s`, `01:30` and `1:02:03.5` stand for numbers of seconds."""
     if isinstance(value, bool):
         raise ValueError("should be a number of seconds")
+    if isinstance(value, datetime.timedelta):  # Parquet has types of its own for times
+        return value.total_seconds()
+    if isinstance(value, datetime.time):
+        value = value.isoformat()
     if isinstance(value, str):
         if clock := _CLOCK.fullmatch(value.strip()):
-            return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3])
+            return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
         if with_unit := _WITH_UNIT.fullmatch(value.strip()):
             return with_unit[1]
     return value
@@ -36,5 +41,5 @@ def check_box(box: tuple[float, float, float, float]) -> tuple[float, float, flo
     return box
 
 
-Seconds = Annotated[float, BeforeValidator(_read_seconds)]
+Seconds = Annotated[float, BeforeValidator(read_seconds)]
 Box = Annotated[tuple[float, float, float, float], AfterValidator(check_box)]

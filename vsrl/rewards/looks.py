@@ -23,7 +23,7 @@ def evidence(task: Task, episode: Episode) -> float | None:
 
     Like an IoU, it falls with every look elsewhere, and a second look at the same thing adds nothing.
     """
-    if not task.evidence or getattr(task, "needs_tools", True) is False:
+    if not task.evidence or task.needs_tools is False:
         return None
     seen = [[_clarity(look, item) for item in task.evidence] for look in set(_looks(episode))]
     found = sum(map(max, zip(*seen, strict=True)))

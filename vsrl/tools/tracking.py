@@ -11,14 +11,13 @@ from vsrl.errors import ToolError
 from vsrl.perception import Detection
 from vsrl.perception.tracking import PATIENCE_SECONDS, Sighting, Track, Tracker
 from vsrl.records import Box, Drawing, Seconds, format_seconds
-from vsrl.records.boxes import area, centre, iou, place
+from vsrl.records.boxes import area, centre, edge, iou, place
 from vsrl.tools.context import ToolContext, ToolResult
 from vsrl.tools.detection import detect_at, select
 from vsrl.tools.regions import MARKED, parse_region
 
 MIN_IOU = 0.2
 MIN_MOVE = 0.03
-EDGE = 0.03
 MAX_WAYPOINTS = 5
 
 _ID = re.compile(r"(?:[a-z ]{0,30}[ #])?(\d{1,9})")
@@ -61,7 +60,8 @@ def track(context: ToolContext, target: int | str | list[float], duration: Secon
     context.cursor, is_lost = last.time, last.time != end
     text = f"{instances.label(id)} {id} {_story(sorted(path))}"
     if is_lost:
-        text += f" Lost {'before' if end < start.time else 'after'} {format_seconds(last.time)}{_edge(last.box)}."
+        where = f", at the {side} edge" if (side := edge(last.box)) else ""
+        text += f" Lost {'before' if end < start.time else 'after'} {format_seconds(last.time)}{where}."
     elif abs(duration) > longest:
         text += f" One call follows {longest}s at most."
     frame = dataclasses.replace(context.frame(last.time), drawings=(Drawing("box", last.box, str(id)),))
@@ -120,9 +120,3 @@ def _story(path: list[Sighting]) -> str:
     route = ", ".join(f"{place(box)} at {format_seconds(time)}" for time, box, _ in stops)
     verb = f"moves {' and '.join(ways)}" if ways else "ends where it began" if len(path) > 1 else "is seen once"
     return f"{verb}: {route}."
-
-
-def _edge(box: Box) -> str:
-    gaps = {"left": box[0], "top": box[1], "right": 1 - box[2], "bottom": 1 - box[3]}
-    side = min(gaps, key=gaps.__getitem__)
-    return f", at the {side} edge" if gaps[side] < EDGE else ""

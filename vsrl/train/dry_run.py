@@ -13,6 +13,7 @@ from vsrl.models import Family, Trace, load_outline
 from vsrl.progress import progress
 from vsrl.records import Episode, Task
 from vsrl.train import run
+from vsrl.train.mixture import read_validation
 from vsrl.train.options import GRPOOptions, RFTOptions, TrainOptions
 from vsrl.video import Clip, render_all
 
@@ -32,7 +33,7 @@ class Lengths(NamedTuple):
 
 def dry_run(options: TrainOptions, args: Any, environment: Environment, rows: list[Task] | list[Episode]) -> None:
     tasks = [row.task if isinstance(row, Episode) else row for row in rows]
-    _check_videos([*tasks, *run.read_validation(options, environment)])
+    _check_videos([*tasks, *read_validation(options, environment)])
     network, family = load_outline(options.model, run.lora_of(options))
     prompter, sample = Prompter(family, environment), random.Random(0).sample(rows, min(SAMPLE, len(rows)))
     _print_batches(options, args, len(rows))

@@ -13,6 +13,7 @@ from vsrl.rewards.rubric import Rubric
 from vsrl.train import run
 from vsrl.train.dry_run import dry_run
 from vsrl.train.grpo_trainer import EpisodeTrainer
+from vsrl.train.mixture import read_training_tasks, read_validation
 from vsrl.train.options import GRPOOptions
 from vsrl.train.pass_rates import without_settled
 from vsrl.train.trl_config import trl_config
@@ -43,12 +44,13 @@ def build_trainer(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = Ep
 
 def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, Environment, Any]:
     run.check_output(options)
-    tasks, rubric = run.read_training_tasks(options), Rubric(options.rewards, options.judge)
+    tasks, rubric = read_training_tasks(options), Rubric(options.rewards, options.judge)
     if options.pass_rates:
         tasks = without_settled(tasks, options.pass_rates)
     settings = settings_for(options.model, options.env, options.trust_remote_code)
     environment = Environment(settings, is_training=True)
     environment.check_ready(tasks)
+    read_validation(options, environment)  # its faults are reported before the model loads
     longest = settings.max_turn_tokens * (settings.max_steps + 1)
     defaults = {**DEFAULTS, "max_completion_length": longest, "reward_weights": list(options.rewards.values())}
     args = trl_config(GRPOConfig, options, defaults)

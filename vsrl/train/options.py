@@ -1,17 +1,28 @@
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
 from vsrl.config import Settings
 from vsrl.envs import EnvSource
+from vsrl.records import TakesTasks
 from vsrl.rewards.rubric import WEIGHTS
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 _TRL_NAMES = {"output_dir": "output", "model_name_or_path": "model"}
+MAX_WEIGHT = 1000
 
 
-class TrainOptions(Settings):
+def _weigh_equally(files: Any) -> Any:
+    if isinstance(files, list) and all(isinstance(each, str | Path) for each in files):
+        return dict.fromkeys(files, 1)
+    return {files: 1} if isinstance(files, str | Path) else files
+
+
+Files = Annotated[dict[Path, Annotated[float, Field(gt=0, le=MAX_WEIGHT)]], BeforeValidator(_weigh_equally)]
+
+
+class TrainOptions(TakesTasks):
     """Any other key is an option of TRL's trainer."""
 
     model_config = ConfigDict(extra="allow")
@@ -37,7 +48,9 @@ class TrainOptions(Settings):
     trust_remote_code: bool = False
     """Run the tools that the model or the demonstrations bring with them."""
     validation: Path | None = None
-    """A JSONL file of tasks, played greedily as the run goes."""
+    """A table of tasks, played greedily as the run goes."""
+    test: Path | None = None
+    """Tasks that are only checked for footage that training shares. By default, test.jsonl beside the training data."""
     validation_steps: int = Field(50, ge=1)
     """Steps between validations. There is one at the end too."""
     dry_run: bool = False
@@ -54,13 +67,13 @@ class TrainOptions(Settings):
 
 
 class SFTOptions(TrainOptions):
-    demonstrations: Path
-    """A file of episodes to imitate, such as demonstrations.jsonl from `vsrl generate`."""
+    demonstrations: Files = Field(min_length=1)
+    """Files of episodes to imitate. With FILE=2, each of its episodes comes twice an epoch."""
 
 
 class RewardOptions(TrainOptions):
-    tasks: Path
-    """A JSONL file of tasks with answers."""
+    tasks: Files = Field(min_length=1)
+    """Tables of tasks with answers. With FILE=2, each of its tasks comes twice an epoch."""
     videos: Path | None = None
     """Folder that the tasks' videos are relative to. By default, the file's own."""
     rewards: dict[str, float] = Field(WEIGHTS, min_length=1)
@@ -84,8 +97,8 @@ class RFTOptions(RewardOptions):
     """Times to sample and fine-tune."""
     tasks_per_round: int | None = Field(None, ge=1)
     """Take only so many tasks a round, and the next ones in the next. By default, all."""
-    demonstrations: Path | None = None
-    """Episodes to train on beside those that are kept."""
+    demonstrations: Files = {}
+    """Files of episodes to train on beside those that are kept, each perhaps with a weight."""
     sampling_batch_size: int = Field(64, ge=1)
     """Episodes played at once."""
 

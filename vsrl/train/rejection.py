@@ -86,7 +86,7 @@ def _choose(right: list[tuple[Episode, Scores]], rubric: Rubric, keep: int, drop
     for episode, scores in sorted(right, key=rank):
         if valid_format(episode.task, episode) < 1:
             dropped["invalid"] += 1
-        elif scores.get("evidence") == 0 or (getattr(episode.task, "needs_tools", False) and not episode.tool_calls):
+        elif scores.get("evidence") == 0 or (episode.task.needs_tools and not episode.tool_calls):
             dropped["lucky"] += 1
         elif no_repeats(episode.task, episode) < 1 or (chosen and episode.tool_calls > chosen[0].tool_calls):
             dropped["wasteful"] += 1

@@ -15,10 +15,11 @@ from vsrl.agent.player import LocalPlayer
 from vsrl.envs import Environment
 from vsrl.errors import InputError
 from vsrl.files import read_json, write_json
-from vsrl.records import Task, read_episodes, write_episodes
+from vsrl.records import Task, write_episodes
 from vsrl.rewards.rubric import Rubric
 from vsrl.train import run
 from vsrl.train.dry_run import dry_run
+from vsrl.train.mixture import read_demonstrations, read_training_tasks, read_validation
 from vsrl.train.monitor import CURVES
 from vsrl.train.options import RFTOptions, SFTOptions, TrainOptions
 from vsrl.train.pass_rates import PASS_RATES, read_pass_rates, write_pass_rates
@@ -34,12 +35,11 @@ log = logging.getLogger(__name__)
 
 def rft(options: RFTOptions) -> None:
     run.check_output(options)
-    tasks, rubric = run.read_training_tasks(options), Rubric(options.rewards, options.judge)
+    tasks, rubric = read_training_tasks(options), Rubric(options.rewards, options.judge)
     environment = Environment(settings_for(options.model, options.env, options.trust_remote_code), is_training=True)
     environment.check_ready(tasks)
-    run.read_validation(options, environment)  # its faults, like TRL's options, are reported before any sampling
-    if options.demonstrations:
-        read_episodes(options.demonstrations)
+    read_validation(options, environment)  # its faults, like TRL's options, are reported before any sampling
+    read_demonstrations(options.demonstrations)
     args = trl_config(SFTConfig, options, DEFAULTS)
     if options.dry_run:
         dry_run(options, args, environment, tasks)
@@ -101,8 +101,7 @@ def _gather(
         )
         write_pass_rates(folder / PASS_RATES, result.rates)
         if result.kept:
-            given = read_episodes(options.demonstrations) if options.demonstrations else []
-            write_episodes(folder / KEPT, [*result.kept, *given])
+            write_episodes(folder / KEPT, [*result.kept, *read_demonstrations(options.demonstrations)])
             write_json(folder / REPORT, report)
     args.distributed_state.wait_for_everyone()
     if not (folder / REPORT).exists():

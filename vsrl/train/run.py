@@ -15,14 +15,14 @@ from vsrl.envs import Environment
 from vsrl.errors import InputError
 from vsrl.files import read_json, write_json
 from vsrl.models import Lora, load_for_training
-from vsrl.records import Task, read_tasks
+from vsrl.train.mixture import read_validation
 from vsrl.train.monitor import Monitor
-from vsrl.train.options import RewardOptions, TrainOptions
+from vsrl.train.options import TrainOptions
 
 OPTIONS = "options.json"
 # These change nothing that is learnt, so a resumed run may have others.
 _FREE_TO_CHANGE = {
-    *("output", "overwrite", "validation", "validation_steps", "sample_steps", "report_to", "run_name"),
+    *("output", "overwrite", "validation", "test", "validation_steps", "sample_steps", "report_to", "run_name"),
     *("dry_run", "dry_run_processes", "trust_remote_code", "save_steps", "save_total_limit"),
 }
 
@@ -55,30 +55,6 @@ def claim_output(options: TrainOptions, args: Any) -> None:
                 sample.unlink()
         write_json(options.output / OPTIONS, _recorded(options))
     args.distributed_state.wait_for_everyone()
-
-
-def read_training_tasks(options: RewardOptions) -> list[Task]:
-    tasks = _labelled(options.tasks, options.videos)
-    if not any(Path(task.video).exists() for task in tasks):
-        raise InputError(f"{options.tasks}: none of its videos exists, such as {tasks[0].video}; set --videos")
-    return tasks
-
-
-def read_validation(options: TrainOptions, environment: Environment) -> list[Task]:
-    if options.validation is None:
-        return []
-    tasks = _labelled(options.validation, getattr(options, "videos", None))
-    environment.check_ready(tasks)
-    return tasks
-
-
-def _labelled(path: Path, videos: Path | None) -> list[Task]:
-    tasks = read_tasks(path, videos, need_answers=True)
-    if not (labelled := [task for task in tasks if task.answer is not None]):
-        raise InputError(f"{path}: no task has an answer")
-    if len(labelled) < len(tasks):
-        log.warning(f"{path}: left out {len(tasks) - len(labelled)} tasks that have no answer")
-    return labelled
 
 
 def lora_of(options: TrainOptions) -> Lora:

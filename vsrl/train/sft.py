@@ -13,11 +13,12 @@ from vsrl.config import validate
 from vsrl.envs import Environment, EnvSettings, load_settings
 from vsrl.errors import InputError, VideoError
 from vsrl.models import score
-from vsrl.records import Episode, read_episodes
+from vsrl.records import Episode
 from vsrl.stopwatch import stopwatch
 from vsrl.train import run
 from vsrl.train.base import PolicyTrainer
 from vsrl.train.dry_run import dry_run
+from vsrl.train.mixture import read_demonstrations, read_validation, warn_of_shared_footage
 from vsrl.train.options import SFTOptions
 from vsrl.train.trl_config import trl_config
 from vsrl.video import Clip
@@ -40,8 +41,10 @@ def sft(options: SFTOptions) -> None:
     args = trl_config(SFTConfig, options, DEFAULTS)
     if args.loss_type != "nll":
         raise InputError("loss_type: vsrl supports only nll")
-    episodes = read_episodes(options.demonstrations)
+    episodes = read_demonstrations(options.demonstrations)
     environment = Environment(_settings(episodes, options))
+    read_validation(options, environment)  # its faults are reported before the model loads
+    warn_of_shared_footage([episode.task for episode in episodes], options.demonstrations, options)
     if options.dry_run:
         dry_run(options, args, environment, episodes)
         return
@@ -94,7 +97,7 @@ def _usable(episodes: list[Episode], options: SFTOptions) -> list[Episode]:
     readable = [episode for episode in episodes if episode.task.video not in unreadable]
     usable = [episode for episode in readable if any(step.error is None for step in episode.steps)]
     if not usable:
-        raise InputError(f"{options.demonstrations}: no episode has both a readable video and a valid turn")
+        raise InputError(f"{_named(options)}: no episode has both a readable video and a valid turn")
     if len(usable) < len(episodes):
         log.warning(
             f"Of {len(episodes)} demonstrations, left out {len(episodes) - len(readable)} for an unreadable video "
@@ -107,9 +110,11 @@ def _settings(episodes: list[Episode], options: SFTOptions) -> EnvSettings:
     if options.env is not None:
         return load_settings(options.env)
     if any(episode.environment != episodes[0].environment for episode in episodes):
-        raise InputError(
-            f"{options.demonstrations}: its episodes come from different environments; name one with --env"
-        )
-    settings = validate(EnvSettings, episodes[0].environment, options.demonstrations)
-    check_trust(settings, options.demonstrations, options.trust_remote_code)
+        raise InputError(f"{_named(options)}: the episodes come from different environments; name one with --env")
+    settings = validate(EnvSettings, episodes[0].environment, _named(options))
+    check_trust(settings, _named(options), options.trust_remote_code)
     return settings
+
+
+def _named(options: SFTOptions) -> str:
+    return ", ".join(map(str, options.demonstrations))

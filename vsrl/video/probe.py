@@ -57,6 +57,18 @@ def probe(path: Path) -> Layout:
         raise VideoError(f"{path}: not a readable video, or cut off ({error.strerror})") from error
 
 
+def frame_times(path: Path) -> list[float]:
+    """When each frame comes on screen. It reads the whole file, but decodes nothing."""
+    layout = probe(path)
+    try:
+        with open_container(path) as container:
+            read = packets(container, container.streams[layout.stream])
+            stamps = sorted(each.pts for each in read if each.pts is not None and not each.is_discard)
+    except av.FFmpegError as error:
+        raise VideoError(f"{path}: cannot be read to its end ({error.strerror})") from error
+    return [float((stamp - layout.first_stamp) * layout.time_base) for stamp in stamps if stamp >= layout.first_stamp]
+
+
 def _measure(path: Path, container: InputContainer) -> Layout:
     streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
     if not streams:

@@ -24,9 +24,10 @@ def plant(scene: Scene) -> Question:
             stride = math.ceil(len(suspects) / (MOST_FRAMES_A_SCAN + 1))
             probes, thought = suspects[stride - 1 : -1 : stride], _sightings(ball, shown)
             if len(probes) == 1:
-                shown = yield call(thought, "seek", time=probes[0])
+                result = yield call(thought, "seek", time=probes[0])
             else:
-                shown = yield call(thought, "scan", start=probes[0], end=probes[-1], frames=len(probes))
+                result = yield call(thought, "scan", start=probes[0], end=probes[-1], frames=len(probes))
+            shown = result["times"]
             suspects = [each for each in suspects if all((time >= each) == ball.is_visible(time) for time in shown)]
         yield answer(f"{_sightings(ball, shown)} It appears at {suspects[0]}s.", suspects[0])
 

@@ -21,7 +21,7 @@ def plant(scene: Scene) -> Question:
     def solve() -> Script:
         start, end = window[0], window[-1]
         shown = yield call(f"Check {start}s to {end}s.", "scan", start=start, end=end, frames=SECONDS)
-        seen = [(time, ball.look) for time in shown for ball in balls if ball.is_visible(time)]
+        seen = [(time, ball.look) for time in shown["times"] for ball in balls if ball.is_visible(time)]
         yield answer(" ".join(f"{format_seconds(time)} {colour}." for time, colour in seen), seen[0][1])
 
     text = f"What colour is the first ball between {window[0]}s and {window[-1]}s?"

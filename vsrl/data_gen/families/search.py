@@ -2,7 +2,7 @@
 
 import math
 
-from vsrl.data_gen.question import Question, Script, answer, call
+from vsrl.data_gen.question import Question, Script, answer, call, tidy
 from vsrl.data_gen.scene import Instance, Scene
 from vsrl.records import format_seconds
 
@@ -25,12 +25,12 @@ def plant(scene: Scene) -> Question:
             probes = [round(step * index, 2) for index in range(first, PROBES, 2)]
             if set(probes) <= set(scene.overview):
                 continue
-            shown = yield call(thought, "scan", start=_tidy(probes[0]), end=_tidy(probes[-1]), frames=len(probes))
-            thought = " ".join(f"{format_seconds(time)} {_colour_at(scene, time)}." for time in shown)
-            if found := [time for time in shown if ball.is_visible(time)]:
+            shown = yield call(thought, "scan", start=tidy(probes[0]), end=tidy(probes[-1]), frames=len(probes))
+            thought = " ".join(f"{format_seconds(time)} {_colour_at(scene, time)}." for time in shown["times"])
+            if found := [time for time in shown["times"] if ball.is_visible(time)]:
                 break
             thought += f" No {ball.look}."
-        yield call(f"{thought} It is {ball.look} at {format_seconds(found[0])}.", "seek", time=_tidy(found[0]))
+        yield call(f"{thought} It is {ball.look} at {format_seconds(found[0])}.", "seek", time=tidy(found[0]))
         yield answer(f"The sign shows {digit}.", digit)
 
     return Question(f"What number is on the sign beside the {ball.look} ball?", digit, [scene.evidence(sign)], solve)
@@ -38,7 +38,3 @@ def plant(scene: Scene) -> Question:
 
 def _colour_at(scene: Scene, time: float) -> str:
     return next((each.look for each in scene.instances if each.shape == "ball" and each.is_visible(time)), "none")
-
-
-def _tidy(time: float) -> float:
-    return int(time) if time == int(time) else time

@@ -1,0 +1,55 @@
+"""What each kind of data hands to the generator: batches of tasks that are still to be checked and demonstrated."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from vsrl.data_gen.question import Script
+from vsrl.records import Task
+from vsrl.shards import Unfinished
+
+T = TypeVar("T")
+
+BATCH = 32
+
+
+class Draft(NamedTuple):
+    split: str
+    task: Task
+    solve: Callable[[], Script] | None = None
+
+
+class Batch(NamedTuple):
+    """The unit of work that is shared among jobs, and kept when one stops."""
+
+    content: Any  # in JSON types, and equal only for batches that make the same
+    make: Callable[[], list[Draft]]
+
+
+@dataclass
+class Losses:
+    videos: list[str] = field(default_factory=list)  # each with its cause
+    questions: Counter[str] = field(default_factory=Counter)  # by filter
+
+
+class Maker(Protocol):
+    """Making one checks the user's files. Nothing slow is done before `batches`."""
+
+    recipe: Any  # what the work depends on, besides the options
+    losses: Losses
+
+    def batches(self, work: Unfinished) -> list[Batch]: ...
+
+
+def in_batches(items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def ready_batches(drafts: Sequence[Draft]) -> list[Batch]:
+    def batch(some: Sequence[Draft]) -> Batch:
+        # Without paths, since each machine may mount the videos elsewhere.
+        rows = [task.model_dump(mode="json", exclude={"video", "subtitles", "image"}) for _, task, _ in some]
+        return Batch([rows, [draft.split for draft in some]], lambda: list(some))
+
+    return list(map(batch, in_batches(drafts)))

@@ -1,0 +1,1 @@
+"""Questions about what is really in the footage."""

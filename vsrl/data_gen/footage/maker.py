@@ -1,0 +1,154 @@
+"""From the user's videos, and perhaps their tracks, to batches of tasks."""
+
+import functools
+import random
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from vsrl.data_gen.balance import lopsided
+from vsrl.data_gen.drafts import Batch, Draft, Losses, in_batches, ready_batches
+from vsrl.data_gen.footage.asking import FILTERS, LOPSIDED, Candidate, ask_about, choose, windows_of
+from vsrl.data_gen.footage.mot import labelled_things, video_of
+from vsrl.data_gen.footage.remembered import remembered_things
+from vsrl.data_gen.footage.things import Thing
+from vsrl.data_gen.footage.writer import OPENINGS, Moment, Writer
+from vsrl.data_gen.indexing import index_together
+from vsrl.data_gen.options import GenerateOptions
+from vsrl.data_gen.sources import Source, apportion, find_sources, leave_out, split_sources
+from vsrl.envs import Environment
+from vsrl.errors import InputError, VideoError
+from vsrl.memory import Indexes
+from vsrl.progress import progress
+from vsrl.records import Mark, Task
+from vsrl.shards import Unfinished
+from vsrl.tables import table_digest
+from vsrl.video import Clip
+
+CANDIDATES_PER_TASK = 30  # rare answers need many to choose from
+PROPOSALS_AT_ONCE = 8
+PROPOSED = "proposed"
+
+
+class Footage:
+    def __init__(self, options: GenerateOptions, environment: Environment) -> None:
+        assert options.videos
+        self._options, self._environment, self.losses = options, environment, Losses()
+        self.losses.questions.update(dict.fromkeys(FILTERS, 0))
+        self._sources = find_sources(options.videos, options.output, self.losses.videos)
+        self._labelled: dict[str, tuple[list[Thing], Path]] = {}
+        if options.tracks:
+            self._sources = self._read_tracks()
+        self._writer = Writer(options.writer or "", environment)
+        self.recipe = [[(x.name, x.clip.duration) for x in self._sources], list(map(table_digest, options.tracks))]
+
+    def batches(self, work: Unfinished) -> list[Batch]:
+        options = self._options
+        splits = split_sources(self._indexed(), options.wanted, options.seed)
+        batches = ready_batches(self.drafts(splits))
+        if options.reword_share:
+            batches = [Batch(batch.content, functools.partial(self._reworded, batch)) for batch in batches]
+        return [*batches, *self._proposals(splits)]
+
+    def drafts(self, splits: dict[str, list[Source]]) -> list[Draft]:
+        drafts = [
+            Draft(split, self._task(f"{split}-{number:05}", each), each.asked.question.solve)
+            for split, sources in splits.items()
+            for number, each in enumerate(self._choose(split, sources))
+        ]
+        dropped = lopsided([(draft.split, draft.task) for draft in drafts])
+        self.losses.questions[LOPSIDED] += len(dropped)
+        kept = (draft for draft in drafts if draft.task.id not in dropped)
+        return sorted(kept, key=lambda draft: (draft.split, draft.task.video, draft.task.start))
+
+    def _read_tracks(self) -> list[Source]:
+        stretches = []
+        for file in self._options.tracks:
+            source = video_of(file, self._sources)
+            if source.name in self._labelled:
+                raise InputError(f"{file}: {source.name} has its tracks in {self._labelled[source.name][1]} already")
+            things, stretch = labelled_things(file, source, self._options.kinds or ["person"])
+            self._labelled[source.name] = things, file
+            stretches.append(stretch)
+        self.losses.videos += [f"{x.name}: no tracks are given" for x in self._sources if x.name not in self._labelled]
+        return stretches
+
+    def _indexed(self) -> list[Source]:
+        """With the parts that the tools read and, unless tracks are given, the objects."""
+        environment, options = self._environment, self._options
+        is_read = environment.videos_to_index([Task(id="any", video="any", question="any")])
+        parts = dict.fromkeys(
+            [*(environment.settings.memory.parts if is_read else ()), *["objects"] * (not options.tracks)]
+        )
+        indexes = Indexes(
+            environment.settings.memory.model_copy(update={"parts": tuple(parts)}), environment.settings.perception
+        )
+        videos = [Path(source.clip.path) for source in self._sources if parts]
+        failed = index_together(indexes, videos, options, self.losses.videos)
+        if not (sources := [source for source in self._sources if source.clip.path not in failed]):
+            raise InputError(f"{options.videos}: none of its videos could be indexed")
+        return sources
+
+    def _choose(self, split: str, sources: list[Source]) -> list[Candidate]:
+        options, losses = self._options, self.losses
+        rng, candidates = random.Random(f"{options.seed} {split}"), []
+        per_second = CANDIDATES_PER_TASK * options.wanted[split] / (sum(x.clip.duration for x in sources) or 1)
+        for source in progress(f"Asking ({split})", len(sources), "video", sources):
+            if not (windows := windows_of(source, options.durations, rng)):
+                leave_out(f"{source.name}: its {source.clip.duration:g} s for {split} are too short", losses.videos)
+                continue
+            try:
+                things = self._labelled[source.name][0] if options.tracks else None
+                things = remembered_things(self._environment, source.clip.path) if things is None else things
+                what = list(options.weights), options.kinds, per_second * source.clip.duration
+                candidates += ask_about(source, things, windows, self._environment, *what, rng, losses.questions)
+            except VideoError as error:
+                leave_out(str(error), losses.videos)
+        return choose(candidates, apportion(options.wanted[split], options.weights), rng, losses.questions)
+
+    def _task(self, id: str, candidate: Candidate) -> Task:
+        source, start, duration, family, asked = candidate
+        if self._options.tracks:
+            answer_source = f"tracks: {self._labelled[source.name][1].name}"
+        else:
+            answer_source = f"model-labelled: {self._environment.settings.perception.detector}"
+        return asked.question.as_task(
+            **{"id": id, "video": source.clip.path, "start": start, "end": start + duration, "family": family},
+            answer_source=answer_source,
+            tolerance=asked.tolerance,
+            mark=Mark(time=asked.about["time"], box=asked.about["box"]) if asked.is_marked else None,
+            about=asked.about,
+        )
+
+    def _reworded(self, batch: Batch) -> list[Draft]:
+        drafts, options = batch.make(), self._options
+        some = [
+            x.task
+            for x in drafts
+            if random.Random(f"{options.seed} reword {x.task.id}").random() < options.reword_share
+        ]
+        reworded = {task.id: task for task in self._writer.reword(some)}
+        return [draft._replace(task=reworded.get(draft.task.id, draft.task)) for draft in drafts]
+
+    def _proposals(self, splits: dict[str, list[Source]]) -> Iterator[Batch]:
+        options = self._options
+        for split, count in apportion(options.proposals, options.wanted).items():
+            rng = random.Random(f"{options.seed} {split} proposals")
+            windows = [(x, *window) for x in splits[split] for window in windows_of(x, options.durations, rng)]
+            moments = []
+            for number, (source, start, length) in enumerate(rng.choices(windows, k=count) if windows else ()):
+                moment = Moment(
+                    Clip(source.clip.path, start, start + length), rng.randrange(1, length), rng.choice(OPENINGS)
+                )
+                moments.append((f"{split}-{PROPOSED}-{number:05}", moment))
+            for some in in_batches(moments, PROPOSALS_AT_ONCE):
+                yield Batch([id for id, _ in some], functools.partial(self._propose, split, some))
+
+    def _propose(self, split: str, moments: Sequence[tuple[str, Moment]]) -> list[Draft]:
+        drafts, shared = [], {"family": PROPOSED, "answer_source": f"model-labelled: {self._writer.name}"}
+        for (id, (clip, *_)), question in zip(moments, self._writer.propose([x for _, x in moments]), strict=True):
+            if question:
+                task = question.as_task(
+                    id=id, video=clip.path, start=clip.start, end=clip.start + clip.duration, **shared
+                )
+                drafts.append(Draft(split, task, question.solve))
+        return drafts

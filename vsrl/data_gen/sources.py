@@ -1,0 +1,102 @@
+"""The user's videos, and which split gets which."""
+
+import itertools
+import logging
+import math
+import random
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from vsrl.errors import InputError, VideoError
+from vsrl.video import Clip
+from vsrl.video.folder import find_videos
+from vsrl.video.sharing import originals
+
+Group = TypeVar("Group", bound=Hashable)
+
+TRIES = 50
+HELD_OUT_SECONDS = 12  # at least, of a video that the splits must share
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A stretch of one of the user's videos."""
+
+    name: str
+    clip: Clip
+
+    def between(self, start: float, end: float) -> "Source":
+        return Source(self.name, Clip(self.clip.path, start, end))
+
+
+def find_sources(folder: Path, output: Path, left_out: list[str]) -> list[Source]:
+    """Those that open, and only one of several copies, since copies must not land in different splits."""
+    sources: dict[str, Source] = {}
+    paths = [path for path in find_videos(folder) if not path.resolve().is_relative_to(output.resolve() / "videos")]
+    original = originals(map(str, paths))
+    for path in paths:
+        try:
+            name = path.relative_to(folder).as_posix() if path != folder else path.name
+            source = Source(name, Clip(str(path.resolve())))
+        except VideoError as error:
+            leave_out(str(error), left_out)
+            continue
+        if (first := sources.setdefault(original[str(path)], source)) is not source:
+            leave_out(f"{path}: a copy of {first.name}", left_out)
+    if not sources:
+        raise InputError(f"{folder}: holds no readable video")
+    return list(sources.values())
+
+
+def leave_out(why: str, left_out: list[str]) -> None:
+    log.warning(f"Left out {why}")
+    left_out.append(why)
+
+
+def split_groups(sizes: Mapping[Group, float], wanted: Mapping[str, int], seed: int) -> dict[Group, str]:
+    """Of some random ways to deal whole groups, that whose shares are nearest to those wanted.
+
+    With too few groups, validation goes without, and then test.
+    """
+    rng, splits = random.Random(seed), sorted(wanted, key=["train", "test", "validation"].index)[: len(sizes)]
+    scale = sum(sizes.values()) / sum(wanted[split] for split in splits)
+
+    def deal() -> tuple[float, dict[Group, str]]:
+        room, dealt = {split: wanted[split] * scale for split in splits}, {}
+        for place, group in enumerate(rng.sample(list(sizes), len(sizes))):
+            dealt[group] = splits[place] if place < len(splits) else max(room, key=room.__getitem__)
+            room[dealt[group]] -= sizes[group]
+        return sum(map(abs, room.values())), dealt
+
+    return min((deal() for _ in range(TRIES)), key=lambda tried: tried[0])[1]
+
+
+def split_sources(sources: list[Source], wanted: Mapping[str, int], seed: int) -> dict[str, list[Source]]:
+    """Give each split its own videos or, if there are too few, its own stretch of each."""
+    if len(sources) >= len(wanted):
+        dealt = split_groups({source: source.clip.duration for source in sources}, wanted, seed)
+        return {split: [source for source in sources if dealt[source] == split] for split in wanted}
+    log.warning("There are fewer videos than splits, so each split gets its own stretch of time")
+    parts: dict[str, list[Source]] = {split: [] for split in wanted}
+    for source in sources:
+        start, whole = source.clip.start, source.clip.duration
+        least = min(HELD_OUT_SECONDS, whole / len(wanted))
+        spare = (whole - least * len(wanted)) / sum(wanted.values())
+        *cuts, _ = itertools.accumulate((least + spare * count for count in wanted.values()), initial=start)
+        for split, span in zip(wanted, itertools.pairwise([*map(math.ceil, cuts), start + whole]), strict=True):
+            if span[0] < span[1]:
+                parts[split].append(source.between(*span))
+    return parts
+
+
+def apportion(total: int, weights: Mapping[str, float]) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    weight_left = sum(weights.values())
+    for name, weight in weights.items():
+        counts[name] = round((total - sum(counts.values())) * weight / weight_left)
+        weight_left -= weight
+    return counts
