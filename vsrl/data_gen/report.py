@@ -51,7 +51,9 @@ def _as_text(report: dict[str, Any]) -> str:
     counts, shares = [*SPLITS, "demonstrations"], ["commonest", "chance"]
     families = report["families"]
     table = [[name, *(str(x[n]) for n in counts), *(f"{x[n]:.0%}" for n in shares)] for name, x in families.items()]
-    total = ["all", *(str(sum(x[name] for x in families.values())) for name in counts), "", ""]
+    sizes = [(family, sum(family[split] for split in SPLITS)) for family in families.values()]
+    total = ["all", *(str(sum(family[name] for family in families.values())) for name in counts)]
+    total += [f"{sum(x[name] * size for x, size in sizes) / max(sum(n for _, n in sizes), 1):.0%}" for name in shares]
     sections = [as_table([["family", *counts, *shares], *table, total])]
     titles = {"answer_sources": "Answers", "filtered": "Filtered out", "not_demonstrated": "No demonstration"}
     for key, title in titles.items():

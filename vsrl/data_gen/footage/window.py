@@ -58,14 +58,13 @@ class Window:
 
     def all_of(self, kind: str, time: float) -> list[Thing]:
         """From left to right, if it is certain that there are these and no more."""
-        things = self.at(time, kind, STEADY_SECONDS)
-        start, end = max(time - STEADY_SECONDS, 0), min(time + STEADY_SECONDS, self.duration - TICK)
-        if self.has_loose_end(kind, time) or not all(
-            x.is_solid and x.is_seen(time, time) for x in things if x.shows(time)
-        ):
+        things = self.at(time, kind, TICK)
+        if self.has_loose_end(kind, time) or not all(thing.is_solid for thing in things):
             raise Unstable
-        if not all(x.is_solid and x.shows(start) and x.shows(end) for x in things):
-            raise Ambiguous if all(x.is_solid for x in things) else Unstable
+        if not all(thing.shows(time - TICK) and thing.shows(time + TICK) for thing in things):
+            raise Ambiguous  # one is half in the picture
+        if not all(thing.is_seen(time, time) for thing in things):
+            raise Unstable
         if any(hides(a.box(time), b.box(time)) for a, b in itertools.combinations(things, 2)):
             raise Ambiguous
         return sorted(things, key=lambda thing: centre(thing.box(time)))
