@@ -1,7 +1,9 @@
 """A scene of coloured squares, and simple back ends that really read its pixels, to test the tools quickly."""
 
+import random
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import gymnasium
@@ -28,18 +30,60 @@ def squares(time):
     return shown
 
 
-def write_scene(path, seconds=40, cut=20):
+def write_scene(path, seconds=40, cut=20, shown=lambda time: squares(time) if time < 16 else {}):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=8, options={"preset": "ultrafast", "crf": "12", "g": "16"})
         stream.width = stream.height = 160
         for time in np.arange(0, seconds, 1 / 8):
             pixels = np.full((160, 160, 3), 90 if time < cut else 200, np.uint8)
-            for colour, (x, y) in squares(time).items() if time < 16 else ():
+            for colour, (x, y) in shown(time).items():
                 left, top = round(x * 160) - 8, round(y * 160) - 8
-                pixels[top : top + 16, left : left + 16] = RGB[colour]
+                pixels[max(top, 0) : top + 16, max(left, 0) : left + 16] = RGB[colour]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode(None))
     return path
+
+
+class Street:
+    """Each square crosses the picture again and again, in a lane of its own, and is away for a while between."""
+
+    def __init__(self, seed, seconds=64):
+        rng, self.seconds, self.crossings = random.Random(seed), seconds, []
+        for colour, lane in zip(RGB, (0.3, 0.55, 0.42), strict=True):
+            start = rng.uniform(-3, 4)
+            while start < seconds:
+                end = start + rng.uniform(7, 11)
+                self.crossings.append(Crossing(colour, start, end, lane, rng.choice([-1, 1]), seed % 2))
+                start = end + rng.uniform(3, 6)
+
+    def at(self, time):
+        return [crossing for crossing in self.crossings if crossing.start <= time <= crossing.end]
+
+    def write(self, path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return write_scene(path, self.seconds, 0, lambda time: {x.colour: x.centre(time) for x in self.at(time)})
+
+    def as_mot(self):
+        """People are class 1, and cars class 2."""
+        return "".join(
+            f"{frame + 1},{self.crossings.index(each) + 1},{x * 160 - 8:.1f},{y * 160 - 8:.1f},16,16,1,{kind},1\n"
+            for frame in range(self.seconds * 8)
+            for each in self.at(frame / 8)
+            for x, y, kind in [(*each.centre(frame / 8), 1 + (each.colour == "green"))]
+        )
+
+
+class Crossing(NamedTuple):
+    colour: str
+    start: float
+    end: float
+    lane: float
+    way: int
+    axis: int
+
+    def centre(self, time):
+        along = 0.5 + self.way * ((time - self.start) / (self.end - self.start) - 0.5)
+        return (self.lane, along) if self.axis else (along, self.lane)
 
 
 def masks(pixels):

@@ -3,16 +3,22 @@
 import json
 import logging
 import os
+import threading
+from contextlib import contextmanager
 from fractions import Fraction
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.request import urlopen
 
 import av
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
 from vsrl.cli import main
+from vsrl.envs import Environment, Investigation, load_settings
 from vsrl.models import CachedSampler, Chat, Lora, load_for_training
 
 ROOT = Path(__file__).parents[1]
@@ -59,6 +65,40 @@ def write_rows(path, rows):
 
 def read_rows(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def replayed(episode):
+    investigation = Investigation(Environment(load_settings(episode.environment)), episode.task, episode.max_steps)
+    for step in episode.steps:
+        investigation.step(step.action)
+    return investigation.episode(episode.tokens)
+
+
+@contextmanager
+def served(reply):
+    """The name of a model on a mock server, which says `reply(text, pictures)` of the whole conversation."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
+            contents = [each["content"] for each in messages if each["role"] != "system"]
+            parts = [part for each in contents for part in ([{"text": each}] if isinstance(each, str) else each)]
+            pictures = [urlopen(part["image_url"]["url"]) for part in parts if "image_url" in part]  # data: URLs
+            said = reply("".join(part.get("text", "") for part in parts), [np.array(Image.open(x)) for x in pictures])
+            self.send_response(200 if said else 400)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"choices": [{"message": {"role": "assistant", "content": said}}]}).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"mock@http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()
 
 
 def vsrl(*arguments):

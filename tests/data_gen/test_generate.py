@@ -5,13 +5,12 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
-from support import write_video
+from support import replayed, write_video
 
 from vsrl import InputError, Video
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.data_gen.families import FAMILIES
 from vsrl.data_gen.scene import COLOURS
-from vsrl.envs import Environment, Investigation, load_settings
 from vsrl.envs.investigation import ANSWER_NOW
 from vsrl.records import read_episodes, read_tasks
 from vsrl.rewards import accuracy
@@ -46,10 +45,7 @@ def cropped(pixels, box):
 def test_every_demonstration_replays_to_the_right_answer(demonstrations):
     assert {episode.task.family for episode in demonstrations} == set(FAMILIES)
     for episode in demonstrations:
-        investigation = Investigation(Environment(load_settings(episode.environment)), episode.task, episode.max_steps)
-        for step in episode.steps:
-            investigation.step(step.action)
-        assert investigation.episode() == episode
+        assert replayed(episode) == episode
         if not is_guess(episode):
             assert accuracy(episode.task, episode) == 1
             assert (episode.tool_calls > 0) == episode.task.needs_tools

@@ -34,6 +34,11 @@ COMMANDS = {
     "generate": Command(
         "Make questions that need tools, and demonstrations.", "vsrl.data_gen:GenerateOptions", "vsrl.data_gen:generate"
     ),
+    "demonstrate": Command(
+        "Play tasks yourself, or take over from a policy.",
+        "vsrl.data_gen.person.options:DemonstrateOptions",
+        "vsrl.data_gen.person.demonstrate:demonstrate",
+    ),
     "import": Command(
         "Turn a benchmark's own files into tasks.",
         "vsrl.eval.options:ImportOptions",

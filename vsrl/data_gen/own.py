@@ -53,7 +53,7 @@ class OwnTasks:
         return Draft(self._splits[task.id], task, solve)
 
     def _measure(self, tasks: list[Task]) -> dict[str, float]:
-        durations, problems = {}, {}
+        durations, problems = {}, dict[str, None]()
         for task in sorted(tasks, key=lambda task: task.video):
             try:
                 duration = durations[task.id] = Clip(task.video, task.start, task.end).duration

@@ -54,7 +54,7 @@ class Planted:
     def _plan(self) -> Iterator[Plan]:
         options, footage = self._options, None
         if options.videos:
-            sources = find_sources(options.videos, options.output, self.losses.videos)
+            sources = find_sources(options.videos, self.losses.videos, made=options.output / "videos")
             footage = split_backgrounds(sources, list(options.wanted), random.Random(options.seed))
         for split, total in options.wanted.items():
             rng, made = random.Random(f"{options.seed} {split}"), 0

@@ -33,10 +33,12 @@ class Source:
         return Source(self.name, Clip(self.clip.path, start, end))
 
 
-def find_sources(folder: Path, output: Path, left_out: list[str]) -> list[Source]:
-    """Those that open, and only one of several copies, since copies must not land in different splits."""
+def find_sources(folder: Path, left_out: list[str], made: Path | None = None) -> list[Source]:
+    """Those that open, other than in the folder `made`. Only one of several copies, lest they land in two splits."""
+    if made and folder.resolve().is_relative_to(made.resolve()):
+        raise InputError(f"{folder}: is where the new videos go; choose another --output")
     sources: dict[str, Source] = {}
-    paths = [path for path in find_videos(folder) if not path.resolve().is_relative_to(output.resolve() / "videos")]
+    paths = [path for path in find_videos(folder) if not (made and path.resolve().is_relative_to(made.resolve()))]
     original = originals(map(str, paths))
     for path in paths:
         try:

@@ -38,20 +38,20 @@ class Investigation:
         self._confidence: float | None = None
         self._cursor = round(task.mark.time, 2) if task.mark else 0.0
         self._frames_left = settings.max_frames
-        self._opening = Observation()
+        self.opening = Observation()
         self.duration: float | None = None
         try:
             opening = self._open()
         except VideoError as error:
             self.fail(error)
             return
-        self._opening = Observation(text=_encodable(opening.text), frames=opening.frames)
+        self.opening = Observation(text=_encodable(opening.text), frames=opening.frames)
         self._check_budget()
 
     @property
     def observation(self) -> Observation:
         """What the policy is to be shown next."""
-        return (self.steps[-1].observation or Observation()) if self.steps else self._opening
+        return (self.steps[-1].observation or Observation()) if self.steps else self.opening
 
     def step(self, text: str) -> Step:
         assert self.stop is None, "the episode is over"
@@ -79,7 +79,7 @@ class Investigation:
         if self.steps:
             self.steps[-1] = self.steps[-1].model_copy(update={"observation": asked})
         else:
-            self._opening = asked
+            self.opening = asked
 
     def fail(self, error: InputError) -> None:
         self.stop, self.failure, self._answer = Stop.FAILED, str(error), None
@@ -91,7 +91,7 @@ class Investigation:
             environment=self.environment.settings.model_dump(mode="json"),
             max_steps=self.max_steps,
             duration=self.duration,
-            opening=self._opening,
+            opening=self.opening,
             steps=tuple(self.steps),
             stop=self.stop,
             answer=self._answer,

@@ -1,13 +1,14 @@
 """One episode as a picture: each observation, and under it what the policy wrote."""
 
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
 from vsrl.errors import InputError
 from vsrl.files import replacing
-from vsrl.records import Episode, Frame, format_seconds
+from vsrl.records import Episode, Frame, Observation, format_seconds
 from vsrl.video import render
 
 WIDTH, MARGIN, GAP, LINE = 720, 16, 8, 22
@@ -16,15 +17,20 @@ FONT = ImageFont.load_default(16)
 
 
 def draw_episode(episode: Episode, path: Path) -> None:
+    draw_turns(episode.observations, [step.action for step in episode.steps], path, "Policy", episode.task.answer)
+
+
+def draw_turns(
+    observations: Sequence[Observation], turns: Sequence[str], path: Path, player: str, truth: str | None = None
+) -> None:
     if path.suffix.lower() != ".png":
         raise InputError(f"{path}: the name of the picture must end in .png")
     blocks = []
-    for index, observation in enumerate(episode.observations):
+    for index, observation in enumerate(observations):
         blocks += [*_frames(observation.frames), *_text("", observation.text, INK)]
-        for step in episode.steps[index : index + 1]:
-            blocks += _text("Policy", step.action, POLICY_INK)
-    if episode.task.answer is not None:
-        blocks += _text("Truth", episode.task.answer, INK)
+        for turn in turns[index : index + 1]:
+            blocks += _text(player, turn, POLICY_INK)
+    blocks += _text("Truth", truth or "", INK)
     picture = Image.new("RGB", (WIDTH, sum(block.height + GAP for block in blocks) + 2 * MARGIN - GAP), "white")
     top = MARGIN
     for block in blocks:

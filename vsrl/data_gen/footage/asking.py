@@ -66,7 +66,7 @@ def ask_about(
         window = Window(length, width / height, shifted, solid, tools, environment.overview_times(length), rng)
         for family, time, subject in _occasions(window, families):
             try:
-                asked = (ABOUT_A_KIND | ABOUT_A_THING)[family](window, time, subject)  # type: ignore[operator]
+                asked = (ABOUT_A_KIND | ABOUT_A_THING)[family](window, time, subject)
             except (Unstable, Ambiguous) as flaw:
                 losses[UNSTABLE if isinstance(flaw, Unstable) else AMBIGUOUS] += 1
                 continue
@@ -97,7 +97,7 @@ def choose(
     for each in _taking_turns(rng.sample(candidates, len(candidates))):
         kind = "" if each.family == "kind" else each.asked.about["kind"]
         piles[each.family, kind][each.asked.question.answer].append(each)
-    even = defaultdict(list)
+    even: defaultdict[str, list[tuple[int, Candidate]]] = defaultdict(list)
     for (family, _), by_answer in piles.items():
         kept = even_out({answer: len(pile) for answer, pile in by_answer.items()})
         even[family] += [(rank, x) for answer in kept for rank, x in enumerate(by_answer[answer][: kept[answer]])]

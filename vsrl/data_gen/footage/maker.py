@@ -34,7 +34,7 @@ class Footage:
         assert options.videos
         self._options, self._environment, self.losses = options, environment, Losses()
         self.losses.questions.update(dict.fromkeys(FILTERS, 0))
-        self._sources = find_sources(options.videos, options.output, self.losses.videos)
+        self._sources = find_sources(options.videos, self.losses.videos)
         self._labelled: dict[str, tuple[list[Thing], Path]] = {}
         if options.tracks:
             self._sources = self._read_tracks()

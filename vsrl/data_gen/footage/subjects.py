@@ -13,7 +13,7 @@ from vsrl.records.boxes import edge, iou
 WORDS_SHARE = 0.5
 COLOUR_AREA = 0.04  # below this, and of people's clothes, the embedder's colours are not to be trusted
 SAME_IOU = 0.3
-LOOK_AGAIN_SECONDS = 2
+LOOK_AGAIN_SECONDS = 3  # twice as long as the tracker waits
 
 Path = list[tuple[float, Box]]
 

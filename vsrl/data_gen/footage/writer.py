@@ -88,7 +88,7 @@ class Writer:
 
 
 def _question_in(reply: str) -> str | None:
-    found = re.search(r"[^\W\d_][^.:?\n\"]{8,200}\?", reply)
+    found = re.search(r"[^\W\d_][^.:!?\n\"]{8,200}\?", reply)
     return found[0] if found else None
 
 
