@@ -10,9 +10,9 @@ from vsrl.cli import COMMANDS
 
 OPENING = """# Commands
 
-Each takes `--config FILE.yaml`, whose keys are these names with underscores. Flags override it. Paths in it are
-relative to where you run the command, except for `file.py:function`, which is relative to the YAML. An unknown key is
-an error that suggests the nearest one. The trainers also take [TRL's options](training.md).
+Each takes `--config FILE.yaml`, whose keys are these names with underscores. Flags override it, and `null` unsets.
+Paths in it are relative to where you run the command, except for `file.py:function`, which is relative to the YAML.
+An unknown key is an error that suggests the nearest one. The trainers also take [TRL's options](training.md).
 `python docs/commands.py` writes this page.
 """
 TRAINERS = ("sft", "rft", "grpo")

@@ -75,12 +75,13 @@ def _csv(path: Path) -> Rows:
     text = read_text(path)
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)  # spreadsheets choose by locale
     csv.field_size_limit(MAX_CELL_CHARACTERS)
-    lines = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
+    lines = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        filled = (cells for cells in lines if any(map(str.strip, cells)))
-        names = [name.strip().lower() for name in next(filled, ())]
-        if len(names) == 1 or any(names.count(name) > 1 for name in filter(None, names)):
-            raise InputError(f"{path}: expected a first line of different column names")
+        filled = ([cell.strip() for cell in cells] for cells in lines if any(map(str.strip, cells)))
+        names = [name.lower() for name in next(filled, ())]
+        given = list(filter(None, names))
+        if len(given) == 1 or len(set(given)) < len(given):
+            raise InputError(f"{path}: expected a first line of different column names, with no title above it")
         for cells in filled:
             where = f"{path}, line {lines.line_num}"
             if len(cells) != len(names):

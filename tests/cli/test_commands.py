@@ -72,20 +72,15 @@ def test_the_quickstart_skips_what_is_finished(tmp_path, capsys):
     ],
 )
 def test_flags_override_a_shipped_recipe(command, recipe):
-    assert (
-        str(
-            parse(
-                command,
-                "--config",
-                ROOT / recipe,
-                "--model" if command == "eval" else "--env",
-                "x",
-                "--output",
-                "elsewhere",
-            ).output
-        )
-        == "elsewhere"
-    )
+    flags = ["--model" if command == "eval" else "--env", "x", "--output", "elsewhere"]
+    assert str(parse(command, "--config", ROOT / recipe, *flags).output) == "elsewhere"
+
+
+def test_null_undoes_an_optional_setting_and_is_otherwise_text():
+    recipe = ["generate", "--config", ROOT / "data_gen/footage.yaml", "--videos", "footage"]
+    assert parse(*recipe).checker
+    options = parse(*recipe, "--checker", "null", "--output", "null")
+    assert (options.checker, str(options.output)) == (None, "null")
 
 
 def test_accelerate_launches_the_recipes(smolvlm, data, tmp_path):

@@ -1,6 +1,7 @@
 """The manual names everything, its links lead somewhere, and its examples run."""
 
 import functools
+import io
 import re
 import runpy
 import shlex
@@ -8,7 +9,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from stand_ins import MODELS
+import yaml
+from stand_ins import MODELS, Street
 from support import ROOT, scripted, vsrl
 
 import vsrl as package
@@ -16,6 +18,7 @@ from vsrl import rewards
 from vsrl.agent import player, roll_out
 from vsrl.config import read_yaml
 from vsrl.data_gen import families
+from vsrl.data_gen.footage import families as tracked
 from vsrl.envs.settings import EnvSettings, Overview
 from vsrl.eval.importers import IMPORTERS
 from vsrl.memory import MemorySettings
@@ -41,7 +44,7 @@ def test_the_page_of_commands_is_up_to_date():
 def test_every_tool_reward_and_key_is_in_the_manual():
     code = " ".join(x for page in PAGES for x in re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.DOTALL))
     sections = (EnvSettings, Overview, PerceptionSettings, MemorySettings, CurriculumOptions, Task)
-    names = {*BUILT_IN, *rewards.__all__, *package.__all__, *families.FAMILIES, *IMPORTERS}
+    names = {*BUILT_IN, *rewards.__all__, *package.__all__, *families.FAMILIES, *tracked.FAMILIES, *IMPORTERS}
     names |= {key for section in sections for key in section.model_fields}
     names |= {option for _, options in BUILT_IN.values() for option in options}
     missing = names - set(re.findall(r"[\w-]+", code))
@@ -60,7 +63,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_examples_run(tiny_models, video, stand_ins, tmp_path, monkeypatch):
     """As written, in one process, with flags added for a tiny model and little data."""
-    assert {page.stem for page in DOCS.glob("*.md") if examples(page)} == set(IN_ORDER)
+    assert {page.stem for page in DOCS.glob("*.md") if examples(page)} == {*IN_ORDER, "guide"}
     for folder in ("data_gen", "envs", "eval", "recipes"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
@@ -86,10 +89,30 @@ def test_the_examples_run(tiny_models, video, stand_ins, tmp_path, monkeypatch):
             elif language == "python":
                 exec(text, {})
             elif language == "sh":
-                for line in text.replace("\\\n", " ").splitlines():
-                    name, *flags = as_command(shlex.split(line, comments=True))
-                    vsrl(name, *flags, *small.get(name, ()))
+                run_lines(text, small)
     assert all(Path("runs", made).exists() for made in ("report.html", "mine-export/tools/mine.py", "large/vsrl.json"))
+
+
+def test_the_guide_runs(tiny_models, stand_ins, tmp_path, monkeypatch):
+    for folder in ("data_gen", "envs", "recipes"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate("abc"):
+        Street(seed, 32).write(Path(f"footage/{name}.mp4"))
+    for file, changes in {"envs/tracks.yaml": {"perception": MODELS}, "data_gen/footage.yaml": {"train": 20}}.items():
+        Path(file).write_text(yaml.dump(read_yaml(ROOT / file) | changes))
+    Path("questions.csv").write_text(re.search(r"```csv\n(.*?)```", (DOCS / "guide.md").read_text(), re.DOTALL)[1])
+    monkeypatch.setattr("sys.stdin", io.StringIO("seek(3)\nanswer 2\nanswer left\nanswer a cup\n"))
+    small = {"sft": ["--model", tiny_models / "smolvlm", "--max_steps=1", "--bf16=false"], "eval": ["--limit=2"]}
+    for _, text in examples(DOCS / "guide.md"):
+        run_lines(text, small)
+    assert all(Path("runs", x).exists() for x in ("questions/mine.jsonl", "own/report.html", "own/export/vsrl.json"))
+
+
+def run_lines(text, more_flags):
+    for line in text.replace("\\\n", " ").splitlines():
+        name, *flags = as_command(shlex.split(line, comments=True))
+        vsrl(name, *flags, *more_flags.get(name, ()))
 
 
 def as_command(words):

@@ -74,3 +74,16 @@ def test_a_fault_is_named_by_file_row_and_field(text, problem, tmp_path):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=re.escape(problem)):
         read_tasks(tmp_path / "t.csv")
+
+
+def test_spaces_around_cells_are_not_part_of_them(tmp_path):
+    (tmp_path / "t.csv").write_text('video, question, camera\na.mp4, "Who, or what?", north \n')
+    (task,) = read_tasks(tmp_path / "t.csv")
+    assert (task.question, task.camera) == ("Who, or what?", "north")
+
+
+@pytest.mark.parametrize("title", ["My questions", "My questions,", "sep=,"])
+def test_a_line_above_the_header_is_named_as_the_fault(title, tmp_path):
+    (tmp_path / "t.csv").write_text(f"{title}\nvideo,question\na.mp4,Who?\n")
+    with pytest.raises(InputError, match="no title above it"):
+        read_tasks(tmp_path / "t.csv")

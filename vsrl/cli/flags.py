@@ -51,6 +51,8 @@ def parse_options(
             flags[name] = dict(_pair(each, typing.get_args(field.annotation)[0]) for each in flags[name])
         elif isinstance(flags.get(name), str) and flags[name][:1] == "{" and _takes_mapping(field):
             flags[name] = _value(flags[name])
+        elif flags.get(name) == "null" and type(None) in typing.get_args(field.annotation):
+            flags[name] = None  # to undo what the file sets
     return validate(options, values | flags, config or "options")
 
 

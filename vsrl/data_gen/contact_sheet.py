@@ -9,6 +9,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from vsrl.data_gen.footage.families import FAMILIES
 from vsrl.errors import VideoError
 from vsrl.files import replacing
 from vsrl.records import Drawing, Frame, Task, format_seconds
@@ -53,6 +54,9 @@ def _frames(task: Task) -> list[Frame]:
     except VideoError:
         return []
     drawn = {task.mark.time: [task.mark.drawing]} if task.mark else {}
+    about = getattr(task, "about", None) if task.family in FAMILIES else None
+    if not drawn and isinstance(about, dict) and "box" in about:
+        drawn[about["time"]] = [Drawing("box", tuple(about["box"]))]  # where its words point
     for item in task.evidence:
         drawn.setdefault((item.start + item.end) / 2, []).extend([Drawing("box", item.box)] if item.box else [])
     drawn = drawn or {clip.duration * (part + 0.5) / FRAMES: [] for part in range(FRAMES)}

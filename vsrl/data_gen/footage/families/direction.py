@@ -9,7 +9,6 @@ from vsrl.data_gen.question import Question, Script, answer, call
 from vsrl.records.boxes import centre, place
 
 WAYS = [("left", "right"), ("up", "down")]
-OFFERS = ["left or right", "up or down in the picture"]  # one who walks away goes up in it
 MIN_MOVE = 0.05  # of the picture
 STRAIGHT = 0.8  # of all its moving along the axis, that which gets it somewhere
 
@@ -38,6 +37,7 @@ def ask(window: Window, time: int, thing: Thing, axis: int) -> Asked | None:
         yield call(f"It is at the {place(thing.box(time))}.", "play", duration=seconds)
         yield answer(f"It moves {way}, to the {place(thing.box(time + seconds))}.", way)
 
-    text = f"Start at {time}s. In the next {seconds}s, does {subject.phrase} move {OFFERS[axis]}?"
+    offer = f"{' or '.join(WAYS[axis])} in the picture"  # one who walks away goes up in it, and a camera may pan
+    text = f"Start at {time}s. In the next {seconds}s, does {subject.phrase} move {offer}?"
     solve = window.best(("seek track", by_tracking), ("seek play eyes", by_looking))
     return subject.asked(Question(text, way, [evidence(time + seconds, thing)], solve), seconds=seconds)
