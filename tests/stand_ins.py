@@ -119,8 +119,8 @@ class Models:
     def reply(self, prompts, max_tokens):
         calls["observe"] += len(prompts)
         replies = []
-        for *pictures, question in prompts:
-            seen = sorted({name for pixels in pictures for name in masks(pixels)})
+        for *parts, question in prompts:
+            seen = sorted({name for part in parts if not isinstance(part, str) for name in masks(part)})
             verdict = "Yes." if any(name in question for name in seen) else "No."
             replies.append(verdict if "yes or no" in question else " and ".join(seen) or "nothing")
         return replies
