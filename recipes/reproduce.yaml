@@ -6,17 +6,15 @@ env:
   tools:
     seek: {size: 256}
     scan: {size: 128, frames: 4}
-    play: {size: 256, frames: 1}
-    zoom: {size: 320}
   system_prompt: Use tools to answer about the video.  # the demonstrations teach the rest, and each token costs time
   overview: {frames: 2, size: 128}
   max_steps: 3
   max_turn_tokens: 56
 
 generate:
-  families: [search, read_small, where, count]
-  train: 200  # the only tasks with demonstrations
-  validation: 160
+  families: [search, read, count, colour, still_there]
+  train: 300  # for rejection sampling and GRPO, which get the answers, but neither demonstrations nor evidence
+  validation: 120
   test: 320
   durations: [16, 24, 32]
   size: 448
@@ -24,7 +22,10 @@ generate:
   budget_end_share: 0.1
   guess_share: 0
 
-answers_only: 600  # more tasks, with neither demonstration nor evidence, for rejection sampling and GRPO
+# Changes to `generate` for the only tasks with demonstrations. `colour` gets none.
+demonstrated:
+  families: [search, read, count, still_there]
+  train: 200
 
 # Cycles on the same demonstrations, each of which takes the learning rate down to 0. Every second epoch is
 # validated, and the best is the start.
@@ -36,33 +37,30 @@ sft:
     save_steps: 50
     validation_steps: 100
     save_total_limit: null
-  - {<<: *cycle, learning_rate: 3.0e-4, num_train_epochs: 2}
-  - {<<: *cycle, learning_rate: 3.0e-4}
+  - &short_cycle {<<: *cycle, learning_rate: 3.0e-4, num_train_epochs: 2}
+  - *short_cycle
 
 rft:
-  rounds: 2
-  tasks_per_round: 300
   samples: 6
-  temperature: 1.5  # at 1, the start seldom tries another answer
+  temperature: 1.2  # at 1, the start seldom tries another answer
   skip_solved: true
   sampling_batch_size: 96
-  learning_rate: 4.0e-4
+  learning_rate: 2.0e-4
   num_train_epochs: 2
-  warmup_steps: 5
-  save_steps: 50
+  warmup_steps: 3
+  save_steps: 25
   validation_steps: 1000  # so only at the end
 
 grpo:
-  max_steps: 60
-  learning_rate: 1.5e-4
-  temperature: 1.3
-  warmup_steps: 2
+  max_steps: 20
+  learning_rate: 1.0e-4
+  warmup_steps: 1
   num_generations: 8
   per_device_train_batch_size: 8
   gradient_accumulation_steps: 4
-  curriculum: {seconds: [16, 24], steps: 10, earlier_share: 0.5}
-  save_steps: 5
-  validation_steps: 30
+  curriculum: {seconds: [16, 24], steps: 4, earlier_share: 0.5}
+  save_steps: 2
+  validation_steps: 1000
 
 uniform:
   num_train_epochs: 1

@@ -49,25 +49,26 @@ def reproduce(plan: Plan) -> None:
 class Experiment:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.folder, self.stages = plan, plan.output, Stages(plan.output)
-        self.data = self.folder / "data"
+        self.data, self.demonstrated = self.folder / "data", self.folder / "data" / "demonstrated"
         self.validation, self.answers_only = self.data / "validation.jsonl", self.data / "answers_only.jsonl"
 
     def generate(self) -> None:
         def work() -> None:
             self._generate(self.data, seed=0)
-            self._generate(self.data / "more", seed=1, train=self.plan.answers_only, validation=0, test=0)
+            self._generate(self.demonstrated, seed=1, validation=0, test=0, **self.plan.demonstrated)
             columns = {"id", "video", "question", "answer", "family"}
-            tasks = read_tasks(self.data / "more" / "train.jsonl")
+            tasks = read_tasks(self.data / "train.jsonl")
             write_tasks(self.answers_only, (Task(**task.model_dump(include=columns)) for task in tasks))
 
-        self.stages.run("data", self.answers_only, work, [self.plan.env, self.plan.generate, self.plan.answers_only])
+        self.stages.run("data", self.answers_only, work, [self.plan.env, self.plan.generate, self.plan.demonstrated])
 
     def imitate(self) -> None:
         """Each cycle goes on from the last. The start is the checkpoint that does best on the validation split."""
         model, start, accuracies = self.plan.model, self.folder / "sft", {}
+        demonstrations = self.demonstrated / DEMONSTRATIONS
         for number, section in enumerate(self.plan.sft, start=1):
             cycle = self.folder / f"sft-cycle-{number}"
-            work = partial(self._sft, model, self.data / DEMONSTRATIONS, cycle, section, validation=self.validation)
+            work = partial(self._sft, model, demonstrations, cycle, section, validation=self.validation)
             self.stages.run(cycle.name, cycle / CARD, work, [self.plan.model, section])
             for _, entry in read_jsonl(cycle / LOG):
                 if "validation/accuracy" in entry:
@@ -96,7 +97,7 @@ class Experiment:
 
         def work() -> None:
             environment, episodes = Environment(load_settings(env)), self.data / "uniform.jsonl"
-            tasks = [*read_tasks(self.data / "train.jsonl"), *read_tasks(self.answers_only)]
+            tasks = [*read_tasks(self.demonstrated / "train.jsonl"), *read_tasks(self.answers_only)]
             write_episodes(episodes, (answer_at_once(environment, task, str(task.answer)) for task in tasks))
             self._sft(self.plan.model, episodes, self.folder / "uniform", self.plan.uniform)
 

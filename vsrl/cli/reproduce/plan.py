@@ -19,7 +19,7 @@ class Plan(Settings):
     """Without it, only train, so that settings can be chosen on the validation split."""
     env: Section
     generate: Section
-    answers_only: int
+    demonstrated: Section
     sft: list[Section]
     rft: Section
     grpo: Section
