@@ -28,7 +28,7 @@ demonstrated:
   train: 200
 
 # Cycles on the same demonstrations, each of which takes the learning rate down to 0. Every second epoch is
-# validated, and the best is the start.
+# validated, and the best is the start. The last cycle is the first that brings no gain.
 sft:
   - &cycle
     learning_rate: 5.0e-4
@@ -52,13 +52,13 @@ rft:
   validation_steps: 1000  # so only at the end
 
 grpo:
-  max_steps: 20
-  learning_rate: 1.0e-4
+  max_steps: 10
+  learning_rate: 5.0e-5  # 20 smaller steps at 1e-4 lose 3 points on the validation split
   warmup_steps: 1
   num_generations: 8
   per_device_train_batch_size: 8
-  gradient_accumulation_steps: 4
-  curriculum: {seconds: [16, 24], steps: 4, earlier_share: 0.5}
+  gradient_accumulation_steps: 6
+  curriculum: {seconds: [16, 24], steps: 3, earlier_share: 0.5}
   save_steps: 2
   validation_steps: 1000
 
@@ -68,12 +68,11 @@ uniform:
 
 # With --controls. The count is what fits in the time of rejection sampling and GRPO.
 fresh:
-  count: 2400
+  count: 1100
   learning_rate: 4.0e-4
   warmup_steps: 5
 
 # With --controls. Changes to the section `grpo`.
 ablations:
-  short: &short {max_steps: 24, curriculum: {seconds: [16, 24], steps: 6, earlier_share: 0.5}}
-  short_no_process: {<<: *short, rewards: {accuracy: 1}}
-  short_no_curriculum: {<<: *short, curriculum: null}
+  no_process: {rewards: {accuracy: 1}}
+  no_curriculum: {curriculum: null}
