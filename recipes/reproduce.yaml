@@ -66,10 +66,13 @@ uniform:
   num_train_epochs: 1
   warmup_steps: 5
 
-# With --controls. The count is what fits in the time of rejection sampling and GRPO.
+# With --controls. The steps, of 4 demonstrations each, are what fits in the time of rejection sampling and GRPO.
 fresh:
   count: 1100
+  max_steps: 200
   learning_rate: 4.0e-4
+  lr_scheduler_type: polynomial
+  lr_scheduler_kwargs: {lr_end: 1.1111e-4}
   warmup_steps: 5
 
 # With --controls. Changes to the section `grpo`.

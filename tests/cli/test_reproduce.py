@@ -19,7 +19,7 @@ def test_the_shipped_plan_runs_whole_with_a_tiny_model(smolvlm, tmp_path, monkey
     for cycle in plan["sft"]:
         cycle |= {"num_train_epochs": 2, "save_steps": 1, "validation_steps": 1}
     plan["rft"] |= {"tasks_per_round": 6, "top_k": None}
-    plan["fresh"]["count"] = 4
+    plan["fresh"] |= {"count": 4, "max_steps": 1}
     for section in (plan["grpo"], *plan["ablations"].values()):
         section |= {"max_steps": 1, "gradient_accumulation_steps": 1}
     reproduce(Plan(**plan, controls=True))
