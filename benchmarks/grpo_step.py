@@ -22,9 +22,9 @@ from vsrl.machine import peak_memory_bytes
 from vsrl.models import CachedSampler, Lora, Trace, best_device, choose_dtype, load_for_training
 from vsrl.records import Task
 from vsrl.rewards.rubric import Rubric
-from vsrl.train.grpo_trainer import EpisodeTrainer
 from vsrl.train.monitor import STAGES
 from vsrl.train.options import DEFAULT_MODEL
+from vsrl.train.rl.trainer import EpisodeTrainer
 
 WARM_UP_STEPS = 1
 

@@ -9,6 +9,10 @@ class VideoError(InputError):
     """A video or picture that cannot be read."""
 
 
+class OutsideVideo(InputError):
+    """A time at which a video has no frame."""
+
+
 class RequestError(InputError):
     """A request to a model's server that failed, retries included."""
 

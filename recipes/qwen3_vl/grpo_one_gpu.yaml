@@ -12,6 +12,7 @@ num_generations: 8
 per_device_train_batch_size: 1
 gradient_accumulation_steps: 32
 steps_per_generation: 8  # sample one group at a time
+scale_rewards: none      # one group has no spread to scale by but its own
 learning_rate: 1.0e-5
 max_steps: 300
 mask_truncated_completions: true

@@ -49,13 +49,15 @@ def test_the_quickstart_skips_what_is_finished(tmp_path, capsys):
     vsrl("quickstart", "--smoke", "--output", tmp_path)
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert {name: report["total"] for name, report in summary.items()} == dict.fromkeys(
-        ["base", "no_tools", "blank_frames", "sft", "grpo"], 6
+        ["base", "uniform", "no_tools", "blank_frames", "sft", "grpo"], 6
     )
     assert "planted instances" in capsys.readouterr().out and (tmp_path / "episode.png").exists()
+    told = {key for row in read_rows(tmp_path / "data" / "train.jsonl") for key in row}
+    assert told == {"id", "video", "question", "answer", "answer_source", "vsrl_format"}
     (tmp_path / "eval" / "sft" / "report.json").unlink()
     vsrl("quickstart", "--smoke", "--output", tmp_path)
     assert [line for line in capsys.readouterr().err.splitlines() if line[:2] == "==" and "finished" not in line] == [
-        "== Evaluate: after SFT"
+        "== Evaluate: sft"
     ]
     with pytest.raises(SystemExit, match="other settings"):
         vsrl("quickstart", "--output", tmp_path, "--model", tmp_path / "tiny")
@@ -120,7 +122,9 @@ def test_a_mistake_gets_one_line(arguments, message, tmp_path, monkeypatch):
     assert "\n" not in exit.value.code
 
 
-@pytest.mark.parametrize("command", [[], ["quickstart"], ["grpo"], ["eval"], ["export"], ["import"], ["view"]])
+@pytest.mark.parametrize(
+    "command", [[], ["learn"], ["quickstart"], ["grpo"], ["eval"], ["export"], ["import"], ["view"]]
+)
 def test_help_imports_no_torch(command):
     run = subprocess.run(
         [sys.executable, "-Ximporttime", "-m", "vsrl", *command, "--help"], capture_output=True, text=True

@@ -7,8 +7,8 @@ from support import SCRIPTS, scripted
 from vsrl.models import CachedSampler, Sampler, score_plainly
 from vsrl.train import run
 from vsrl.train.grpo import build_trainer
-from vsrl.train.grpo_trainer import EpisodeTrainer
 from vsrl.train.options import GRPOOptions
+from vsrl.train.rl.trainer import EpisodeTrainer
 
 # Groups of two. In the first, the advantages are zero, so a rank begins with nothing to learn from.
 ROWS = [SCRIPTS[index] for index in (1, 4, 0, 1, 2, 3, 1, 2)]

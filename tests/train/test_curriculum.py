@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from vsrl.train.curriculum import Curriculum
 from vsrl.train.options import CurriculumOptions
+from vsrl.train.rl.curriculum import Curriculum
 
 
 @pytest.fixture
@@ -48,3 +48,19 @@ def test_its_state_is_all_that_it_needs(tasks):
     original.advance_if_due(1)
     copy.restore(json.loads(json.dumps(original.state())))
     assert copy.deal(20) == original.deal(20)
+
+
+def test_tasks_that_are_worded_like_solved_ones_come_less_often_until_those_fail(task):
+    questions = [f"{start} at {second}s?" for start in ("Easy", "Hard") for second in range(10)]
+    tasks = [task.model_copy(update={"id": question, "question": question}) for question in questions]
+    curriculum, copy = (Curriculum(tasks, None, seed=0, focus=0.75) for _ in range(2))
+
+    def easy_share():
+        return sum(task.id.startswith("Easy") for task in curriculum.deal(1000)) / 1000
+
+    curriculum.record([("Easy at 1s?", True), ("Hard at 1s?", False)] * 60)
+    assert easy_share() == pytest.approx(0.2, abs=0.04)
+    copy.restore(json.loads(json.dumps(curriculum.state())))
+    assert copy.deal(20) == curriculum.deal(20)
+    curriculum.record([("Easy at 2s?", False)] * 100)
+    assert easy_share() == pytest.approx(0.5, abs=0.04)

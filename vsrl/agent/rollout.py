@@ -18,9 +18,17 @@ from vsrl.video import render_all
 
 
 @dataclass(frozen=True)
+class Turn:
+    start: int  # of its tokens in the trace
+    end: int
+    before: Investigation  # a copy of the episode as the turn found it
+
+
+@dataclass(frozen=True)
 class Rollout:
     episode: Episode
     trace: Trace
+    turns: list[Turn]
 
 
 def roll_out(
@@ -34,28 +42,39 @@ def roll_out(
     on_step: Callable[[Step], None] = lambda step: None,
     top_k: int | None = None,
 ) -> list[Rollout]:
-    """Play one episode for each task. An episode's samples depend on its seed, and not on the batch."""
+    """Play one episode for each task. An episode's samples depend on its seed, and not on the batch.
+
+    With no seeds, each is its task's id and its place in the batch, so copies of a task differ.
+    """
     environment = policy.environment
     sampler = sampler_class(policy.vlm, network or policy.vlm.network, temperature, policy.turn_tokens, top_k)
+    seeds = seeds or [f"{task.id} {index}" for index, task in enumerate(tasks)]
     with stopwatch.stage("tools"):
         playing = everyone = [
             (Investigation(environment, task, max_steps), Trace(rng=random.Random(seed)))
-            for task, seed in zip(tasks, seeds or [task.id for task in tasks], strict=True)
+            for task, seed in zip(tasks, seeds, strict=True)
         ]
-    while True:
+    turns: dict[Trace, list[Turn]] = {trace: [] for _, trace in everyone}
+    while playing := show_all(policy, playing):
+        written = sampler.write_turns([trace for _, trace in playing])
         with stopwatch.stage("tools"):
-            playing = _unfinished(playing)
-            rendered = render_all(frame for investigation, _ in playing for frame in investigation.observation.frames)
-            for investigation, trace in playing:
-                try:
-                    _show(policy, investigation, trace, rendered)
-                except VideoError as error:
-                    investigation.fail(error)
-        if not (playing := _unfinished(playing)):
-            return [Rollout(investigation.episode(len(trace.tokens)), trace) for investigation, trace in everyone]
-        turns = sampler.write_turns([trace for _, trace in playing])
-        with stopwatch.stage("tools"):
-            _step_all(environment, [each for each, _ in playing], list(map(policy.chat.read, turns)), on_step)
+            for (investigation, trace), ids in zip(playing, written, strict=True):
+                turns[trace].append(Turn(len(trace.tokens) - len(ids), len(trace.tokens), investigation.fork()))
+            _step_all(environment, [each for each, _ in playing], list(map(policy.chat.read, written)), on_step)
+    return [Rollout(investigation.episode(len(trace.tokens)), trace, turns[trace]) for investigation, trace in everyone]
+
+
+def show_all(policy: Policy, playing: list[tuple[Investigation, Trace]]) -> list[tuple[Investigation, Trace]]:
+    """Add each episode's observation to its trace, and return those that are still going."""
+    with stopwatch.stage("tools"):
+        playing = _unfinished(playing)
+        rendered = render_all(frame for investigation, _ in playing for frame in investigation.observation.frames)
+        for investigation, trace in playing:
+            try:
+                _show(policy, investigation, trace, rendered)
+            except VideoError as error:
+                investigation.fail(error)
+    return _unfinished(playing)
 
 
 def _step_all(

@@ -26,10 +26,15 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
+    "learn": Command(
+        "Train a policy from questions and answers alone, and say whether its tools help.",
+        "vsrl.pipelines.learn.options:LearnOptions",
+        "vsrl.pipelines.learn.run:learn",
+    ),
     "quickstart": Command(
-        "Generate, train, evaluate and export, in one go.",
-        "vsrl.cli.quickstart_plan:QuickstartOptions",
-        "vsrl.cli.quickstart:quickstart",
+        "Plant questions in videos, and learn from them.",
+        "vsrl.pipelines.quickstart_plan:QuickstartOptions",
+        "vsrl.pipelines.quickstart:quickstart",
     ),
     "generate": Command(
         "Make questions that need tools, and demonstrations.", "vsrl.data_gen:GenerateOptions", "vsrl.data_gen:generate"
@@ -83,7 +88,9 @@ COMMANDS = {
 }
 # Not a command of the installed package, because its plan is in recipes/.
 REPRODUCE = Command(
-    "Run the experiment of docs/results.md.", "vsrl.cli.reproduce.plan:Plan", "vsrl.cli.reproduce.experiment:reproduce"
+    "Run the experiment of docs/results.md.",
+    "vsrl.pipelines.reproduce.plan:Plan",
+    "vsrl.pipelines.reproduce.experiment:reproduce",
 )
 
 

@@ -39,6 +39,8 @@ def generate(options: GenerateOptions) -> None:
         raise InputError(f"{found} exists; choose another --output, or pass --overwrite")
     maker: Maker = (OwnTasks if options.tasks else Planted if options.is_planted else Footage)(options, environment)
     recipe = options.model_dump(mode="json", exclude={"output", "overwrite", "shard", "shards", "env"})
+    if not options.random_calls:  # so that what an earlier release left unfinished has the same recipe
+        del recipe["random_calls"]
     recipe |= {"env": environment.settings.model_dump(mode="json"), "sources": maker.recipe}
     work, teacher = Unfinished(options.output, recipe, options.overwrite), Teacher(options, environment)
     if options.is_planted:  # the files would describe videos that are about to change
@@ -108,6 +110,11 @@ def _write(
     if not rows:
         raise InputError("the filters leave no task; see the report, and try more footage or other `kinds`")
     demonstrations = [row.lesson for row in training if isinstance(row.lesson, Episode)]
+    if options.teacher and demonstrations and not any(episode.tool_calls for episode in demonstrations):
+        log.warning(
+            f"None of the {len(demonstrations)} demonstrations calls a tool, so they would teach a policy not to. "
+            "Use a stronger --teacher, or --random-calls in its place."
+        )
     random.Random(options.seed).shuffle(demonstrations)  # so that any first rows are a fair sample
     for split in SPLITS:
         tasks = [row.task for row in rows if row.split == split]

@@ -10,6 +10,7 @@ from typing import Any
 from vsrl.data_gen.drafts import Draft
 from vsrl.data_gen.options import GenerateOptions
 from vsrl.data_gen.planner_teacher import ask_the_observer
+from vsrl.data_gen.random_teacher import call_at_random
 from vsrl.data_gen.teacher import GaveUp, demonstrate
 from vsrl.envs import Environment
 from vsrl.errors import InputError
@@ -27,10 +28,10 @@ class Teacher:
         self._options, self._environment = options, environment
 
     def teach(self, drafts: Sequence[Draft]) -> list[Lesson]:
-        if self._options.teacher:
-            return self._by_model([draft.task for draft in drafts])
+        tasks = [draft.task for draft in drafts]
         with ThreadPoolExecutor(usable_cores()) as pool:
-            return list(pool.map(self._by_script, drafts))
+            lessons = self._by_model(tasks) if self._options.teacher else list(pool.map(self._by_script, drafts))
+        return list(map(self._or_at_random, tasks, lessons)) if self._options.random_calls else lessons
 
     def rng(self, task: Task) -> tuple[random.Random, bool]:
         """The task's own chances, and whether its demonstration is to be a guess."""
@@ -40,7 +41,7 @@ class Teacher:
     def _by_script(self, draft: Draft) -> Lesson:
         options, environment, task = self._options, self._environment, draft.task
         if draft.solve is None or task.answer is None:
-            return "no script fits; give evidence, other tools or a --teacher"
+            return "no script fits; give evidence, other tools, a --teacher or --random-calls"
         if options.is_planted and environment.settings.text_only:
             return ask_the_observer(environment, task) or "the observer is wrong"
         try:
@@ -50,6 +51,11 @@ class Teacher:
             if options.is_planted:  # its scripts are exact, so the environment is at fault
                 raise InputError(f"the family `{task.family}` cannot be solved here: {cause}") from cause
             return str(cause).partition(": ")[0] + " fails" if ": " in str(cause) else str(cause)
+
+    def _or_at_random(self, task: Task, lesson: Lesson) -> Lesson:
+        if isinstance(lesson, Episode) or task.answer is None:
+            return lesson
+        return call_at_random(self._environment, task, self.rng(task)[0], self._options.budget_end_share)
 
     def _by_model(self, tasks: list[Task]) -> list[Lesson]:
         """The first try is greedy. The model is not shown the answer."""

@@ -48,6 +48,8 @@ class GenerateOptions(Sharded, TakesTasks):
     """A model that plays in place of the script: a local one, or NAME@URL. Its right and valid episodes are kept."""
     teacher_tries: int = Field(2, ge=1, le=1024)
     """Most episodes that it plays for a task."""
+    random_calls: bool = False
+    """Demonstrate with random calls the tasks that no script or teacher solves. This is a cold start for GRPO."""
     checker: str | None = None
     """A model that tries each question with no video, and from the overview. What it knows is dropped."""
     writer: str | None = None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from vsrl.data_gen.backgrounds import drawn_scene, excerpt, split_backgrounds
 from vsrl.data_gen.drafts import Batch, Draft, Losses, in_batches
-from vsrl.data_gen.families import FAMILIES
+from vsrl.data_gen.families import FAMILIES, ONE_A_VIDEO
 from vsrl.data_gen.film import write_video
 from vsrl.data_gen.options import GenerateOptions
 from vsrl.data_gen.scene import Scene
@@ -59,11 +59,12 @@ class Planted:
         for split, total in options.wanted.items():
             rng, made = random.Random(f"{options.seed} {split}"), 0
             for family, count in apportion(total, options.weights).items():
-                for first in range(0, count, QUESTIONS_PER_VIDEO):
+                together = 1 if family in ONE_A_VIDEO else QUESTIONS_PER_VIDEO
+                for first in range(0, count, together):
                     duration = rng.choice(options.durations)
                     source = footage[split][made % len(footage[split])] if footage else None
                     start = rng.randint(0, max(int(source.clip.duration) - duration, 0)) if source else 0
-                    numbers = range(first, min(first + QUESTIONS_PER_VIDEO, count))
+                    numbers = range(first, min(first + together, count))
                     yield Plan(f"{split}-{made:05}", split, family, numbers, duration, source, start)
                     made += 1
 

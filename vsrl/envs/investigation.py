@@ -1,10 +1,11 @@
 """One episode in progress. It deals in frame references, so the pixel tools decode nothing here."""
 
+import copy
 import dataclasses
 import json
 import re
 import reprlib
-from typing import Any
+from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
 
@@ -12,9 +13,8 @@ from vsrl.envs.actions import FORMATS, Answer, Call, parse_action, without_think
 from vsrl.envs.confidence import LOOK_AGAIN, split_confidence
 from vsrl.envs.environment import Environment
 from vsrl.envs.opening import first_observation, subtitle_lines
-from vsrl.errors import InputError, ToolError, VideoError
+from vsrl.errors import InputError, OutsideVideo, ToolError, VideoError
 from vsrl.records import Episode, Observation, Step, Stop, Task, format_seconds
-from vsrl.rewards.answers import parse_choice
 from vsrl.tools import Tool, ToolContext
 from vsrl.tools.workspace import Workspace
 from vsrl.video import Clip
@@ -23,6 +23,7 @@ ANSWER_NOW = "No more tools. Answer now."
 NO_ROOM = "there is no room to show the result."
 
 _SAYS_ANSWER = re.compile(r"\banswer is\b|\\boxed\{", re.IGNORECASE)
+_ONLY_THINKS = re.compile(r"\W*thought\W{0,2}:", re.IGNORECASE)
 
 
 class Investigation:
@@ -67,6 +68,15 @@ class Investigation:
             return self._record(self._take_answer(text, answer, confidence))
         step = Step(action=text, tool=_encodable(action.tool))
         return self._record(step if self.must_answer else self._call(step, action))
+
+    def fork(self) -> Self:
+        """A copy to try a call in, which leaves this episode as it is."""
+        fork = copy.copy(self)
+        fork.steps = list(self.steps)
+        if self.duration is not None:  # or no video was opened
+            fork._workspace = copy.copy(self._workspace)
+            fork._workspace.instances = copy.deepcopy(self._workspace.instances)
+        return fork
 
     def ask_for_answer(self, withhold_result: bool = False) -> None:
         """Make the next turn the last. With `withhold_result`, the last call fails for want of room."""
@@ -121,10 +131,11 @@ class Investigation:
         return Step(action=text)
 
     def _unmarked_answer(self, text: str) -> Answer:
-        """Models that were not trained here answer without the label."""
+        """Plain text is an answer. A thought alone is not, and nor is a call that lacks its label."""
         text = without_thinking(text)
-        picks_choice = self.task.choices and not text.startswith("Thought") and parse_choice(text, self.task.choices)
-        if text and (self.must_answer or picks_choice or _SAYS_ANSWER.search(text)):
+        is_bare_call = "(" in text and text.partition("(")[0].strip("` ") in self.environment.tools
+        is_plain = not (is_bare_call or _ONLY_THINKS.match(text))
+        if text and (is_plain or self.must_answer or _SAYS_ANSWER.search(text)):
             return Answer(text)
         raise ToolError(f"no action. {FORMATS[self.environment.settings.dialect]}")
 
@@ -145,6 +156,8 @@ class Investigation:
                 raise ToolError(f"that needs {len(result.frames)} frames, but {self._frames_left} are left.")
         except ToolError as error:
             return _mistake(step, error)
+        except OutsideVideo:  # a user's tool passed the policy's time on unchecked
+            return _mistake(step, ToolError(f"time must be from 0s to {format_seconds(self._video.duration)}."))
         self._cursor = context.cursor
         self._frames_left -= len(result.frames)
         frames = tuple(dataclasses.replace(frame, blank=self.environment.blank_frames) for frame in result.frames)

@@ -63,6 +63,7 @@ def wilson_interval(correct: int, total: int) -> tuple[float, float]:
 def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
     played = [outcome for outcome in outcomes if outcome.episode.stop is not Stop.FAILED]
     scored = [outcome.episode for outcome in played]
+    calls = Counter(step.tool.lower() for x in scored for step in x.steps if step.tool and step.result is not None)
     total, correct = len(outcomes), sum(outcome.correct for outcome in outcomes)
     return {
         "total": total,
@@ -73,6 +74,7 @@ def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
         "accuracy": correct / total if total else None,
         "ci95": list(wilson_interval(correct, total)) if total else None,
         "mean_tool_calls": fmean([episode.tool_calls for episode in scored] or [0]),
+        "calls": {tool: count / len(scored) for tool, count in sorted(calls.items())},
         "mean_frames": fmean([len(episode.frames) for episode in scored] or [0]),
         "mean_tokens": _mean_of_known([episode.tokens for episode in scored]),
         "mean_seconds": _mean_of_known([outcome.seconds for outcome in played]),

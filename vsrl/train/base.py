@@ -1,12 +1,14 @@
 """What vsrl adds to each of TRL's trainers: rollouts, timing and validation."""
 
 import logging
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from accelerate.utils import gather_object
+from torch.optim.lr_scheduler import LambdaLR
 from trl.models.utils import unwrap_model_for_generation
 
 from vsrl.agent import roll_out
@@ -14,6 +16,7 @@ from vsrl.eval.report import build_report
 from vsrl.machine import peak_memory_bytes
 from vsrl.records import Task
 from vsrl.stopwatch import stopwatch
+from vsrl.train.budget import MINUTES, TimeBudget
 from vsrl.train.checkpoints import WholeCheckpoints
 from vsrl.train.monitor import STAGES
 
@@ -27,7 +30,29 @@ class PolicyTrainer(WholeCheckpoints):
     current_gradient_accumulation_steps: int
     validation_tasks: Sequence[Task] = ()
     validation_steps = 1
+    budget = TimeBudget(None)
+    skips_zero_rate = False
     _steps_timed = 0.0
+
+    def create_scheduler(self, num_training_steps: int, *args: Any, **kwargs: Any) -> Any:
+        """Under a time budget, the schedule is as far on as the time is. A warm-up may start one step in."""
+        scheduler = super().create_scheduler(num_training_steps, *args, **kwargs)  # type: ignore[misc]
+        warmup = self.args.get_warmup_steps(num_training_steps)
+
+        def position(step: int) -> float:
+            if step < warmup:
+                return step + self.skips_zero_rate
+            return min(max(step, self.budget.share_spent * num_training_steps), max(num_training_steps - 1, step))
+
+        def paced(rate: Callable[[float], float]) -> Callable[[int], float]:
+            return lambda step: rate(position(step))
+
+        if isinstance(scheduler, LambdaLR):
+            scheduler.lr_lambdas = list(map(paced, scheduler.lr_lambdas))
+            scheduler.last_epoch -= 1  # so that the rate of the first step is worked out again
+            with warnings.catch_warnings(action="ignore"):  # about stepping before the optimiser
+                scheduler.step()
+        return scheduler
 
     @contextmanager
     def playing(self) -> Iterator[Any]:
@@ -45,12 +70,15 @@ class PolicyTrainer(WholeCheckpoints):
 
     def _maybe_log_save_evaluate(self, *args: Any, **kwargs: Any) -> None:
         self.control.should_log |= self._is_time_to_validate()
+        self.control.should_save |= self.keeps_best and self._is_time_to_validate()
         super()._maybe_log_save_evaluate(*args, **kwargs)
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs:
             seconds, steps, self._steps_timed = stopwatch.take(), self._steps_timed, 0
             logs |= {f"seconds/{stage}": round(seconds[stage] / steps, 3) for stage in STAGES}
+            if self.budget.minutes:
+                logs[MINUTES] = round(self.budget.spent, 3)
             logs["peak_memory_gb"] = round(peak_memory_bytes() / 1e9, 2)
             if self.args.device.type == "cuda":
                 logs["peak_gpu_memory_gb"] = round(torch.cuda.max_memory_allocated() / 1e9, 2)

@@ -21,6 +21,13 @@ def discard(checkpoint: Path) -> None:
     shutil.rmtree(checkpoint.rename(doomed))
 
 
+def best_checkpoint(run: Path, history: list[dict[str, Any]]) -> Path | None:
+    """Of those that were validated. Of equals, the latest."""
+    accuracies = {f"checkpoint-{x['step']}": x["validation/accuracy"] for x in history if "validation/accuracy" in x}
+    validated = [path for path in checkpoints_in(run) if path.name in accuracies]
+    return max(reversed(validated), key=lambda path: accuracies[path.name], default=None)
+
+
 class WholeCheckpoints:
     """A base for trainers. Transformers writes in place and deletes the old ones early, so it is given a draft."""
 
@@ -29,6 +36,7 @@ class WholeCheckpoints:
     control: Any
     state: Any
     policy: Policy
+    keeps_best = False
     _is_drafting = _is_save_due = _must_stop = False
 
     def can_save(self) -> bool:
@@ -71,6 +79,7 @@ class WholeCheckpoints:
                 discard(output / name)
             draft.rename(output / name)
             for old in checkpoints_in(output)[: -max(self.args.save_total_limit or 0, 0)]:
-                discard(old)
+                if not (self.keeps_best and old == best_checkpoint(output, self.state.log_history)):
+                    discard(old)
             (output / _DRAFTS).rmdir()
         self.accelerator.wait_for_everyone()

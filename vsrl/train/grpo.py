@@ -1,5 +1,6 @@
 """`vsrl grpo`: learn from the rewards of groups of episodes."""
 
+import logging
 from typing import Any
 
 from trl import GRPOConfig
@@ -12,10 +13,10 @@ from vsrl.records import Task
 from vsrl.rewards.rubric import Rubric
 from vsrl.train import run
 from vsrl.train.dry_run import dry_run
-from vsrl.train.grpo_trainer import EpisodeTrainer
 from vsrl.train.mixture import read_training_tasks, read_validation
 from vsrl.train.options import GRPOOptions
 from vsrl.train.pass_rates import without_settled
+from vsrl.train.rl.trainer import EpisodeTrainer
 from vsrl.train.trl_config import trl_config
 from vsrl.train.vllm import check_vllm
 
@@ -25,6 +26,8 @@ DEFAULTS = {
     # Scaled by its own spread, a group that differs only in economy would weigh as much as one that differs in truth.
     "scale_rewards": "batch",
 }
+
+log = logging.getLogger(__name__)
 
 
 def grpo(options: GRPOOptions) -> None:
@@ -39,7 +42,7 @@ def build_trainer(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = Ep
     tasks, rubric, environment, args = _prepare(options)
     policy = run.load_policy(options, environment, args)
     policy.turn_tokens = min(policy.turn_tokens, args.max_completion_length or policy.turn_tokens)
-    return trainer_class(policy, tasks, rubric, args, options.curriculum, options.sample_steps)
+    return trainer_class(policy, tasks, rubric, args, options)
 
 
 def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, Environment, Any]:
@@ -56,6 +59,13 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, Environment, Any
     args = trl_config(GRPOConfig, options, defaults)
     if args.temperature <= 0:
         raise InputError("temperature: must be above 0, or the episodes of a group are all the same")
+    if options.likelihood and (args.loss_type == "vespo" or args.off_policy_mask_threshold is not None):
+        raise InputError("likelihood: vespo and the off-policy mask cannot take an advantage for each turn")
+    if args.scale_rewards == "batch" and args.generation_batch_size == args.num_generations:
+        log.warning(
+            "scale_rewards: a batch of one group is scaled by its own spread, so a tiny difference in reward counts as "
+            "much as a right answer. Set it to none, or sample more groups at once."
+        )
     if args.use_vllm:
         check_vllm(load_family(options.model))
     return tasks, rubric, environment, args

@@ -26,9 +26,10 @@ class Outcome(NamedTuple):
     invalid_turns: int
     scores: Scores | None
     is_right: bool
+    has_own_signal: bool  # from the answer's likelihood, whatever the others of its group score
 
 
-def outcome_of(episode: Episode, scores: Scores | None) -> Outcome:
+def outcome_of(episode: Episode, scores: Scores | None, has_own_signal: bool) -> Outcome:
     return Outcome(
         episode.task.id,
         episode.task.family,
@@ -39,12 +40,13 @@ def outcome_of(episode: Episode, scores: Scores | None) -> Outcome:
         sum(step.error is not None for step in episode.steps),
         scores,
         scores is not None and is_right(episode, scores),
+        has_own_signal,
     )
 
 
 def has_signal(group: list[Outcome]) -> bool:
     scored = [each.scores for each in group if each.scores is not None]
-    return any(scores != scored[0] for scores in scored)
+    return any(scores != scored[0] for scores in scored) or any(each.has_own_signal for each in group)
 
 
 def figures(groups: list[list[Outcome]], tools: Iterable[str]) -> dict[str, float]:
@@ -92,7 +94,7 @@ class Alarms:
         if idle > 0.5:
             warnings["signal"] = (
                 f"{idle:.0%} of recent groups carry no signal, since their episodes all score the same. "
-                "Leave out tasks that are always or never solved with --pass-rates, or raise --num_generations."
+                "Replace such groups with --refills, or give them a signal with --likelihood and --imitation."
             )
         new, self._ringing = warnings.keys() - self._ringing, set(warnings)
         return [warnings[name] for name in sorted(new)]

@@ -13,9 +13,10 @@ from vsrl.eval.picture import draw_episode
 from vsrl.progress import progress
 from vsrl.records import Episode, write_episodes
 from vsrl.stopwatch import stopwatch
+from vsrl.train.budget import TimeBudget
 
 CURVES = "curves.png"
-STAGES = ("tools", "vision", "sampling", "loss")
+STAGES = ("tools", "vision", "sampling", "likelihood", "loss")
 _PRINTED = {
     "reward": "reward {:.2f}",
     "accuracy": "right {:.0%}",
@@ -31,8 +32,8 @@ _PRINTED = {
 
 
 class Monitor(TrainerCallback):
-    def __init__(self, title: str) -> None:
-        self._title = title
+    def __init__(self, title: str, budget: TimeBudget) -> None:
+        self._title, self._budget = title, budget
         self._bar: Any = None
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
@@ -40,7 +41,8 @@ class Monitor(TrainerCallback):
             stopwatch.wait_for_device = torch.cuda.synchronize
         stopwatch.take()
         if state.is_world_process_zero:
-            self._bar = progress(self._title, state.max_steps, "step", initial=state.global_step)
+            total, unit = (100, None) if self._budget.minutes else (state.max_steps, "step")
+            self._bar = progress(self._title, total, unit, initial=self._done(state))
             # After a resume, the steps since the checkpoint are about to be taken again.
             (Path(args.output_dir) / LOG).write_text("".join(json.dumps(entry) + "\n" for entry in state.log_history))
 
@@ -55,7 +57,7 @@ class Monitor(TrainerCallback):
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if state.is_world_process_zero:
-            self._bar.update()
+            self._bar.update(self._done(state) - self._bar.n)
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if state.is_world_process_zero:
@@ -65,6 +67,12 @@ class Monitor(TrainerCallback):
         self.on_save(args, state, control)
         if state.is_world_process_zero:
             self._bar.close()
+
+    def _done(self, state: Any) -> int:
+        """In steps or, under a time budget, in percent."""
+        if not self._budget.minutes:
+            return state.global_step
+        return min(int(100 * max(self._budget.share_spent, state.global_step / state.max_steps)), 100)
 
 
 def save_samples(args: Any, step: int, episodes: dict[str, Episode]) -> None:

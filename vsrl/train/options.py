@@ -66,7 +66,22 @@ class TrainOptions(TakesTasks):
         return {_TRL_NAMES.get(key, key): each for key, each in values.items()} if isinstance(values, dict) else values
 
 
-class SFTOptions(TrainOptions):
+class RunOptions(TrainOptions):
+    """Of a trainer that makes one run of steps."""
+
+    minutes: float | None = Field(None, gt=0)
+    """Stop after this much training, if the steps have not run out. The learning rate's schedule keeps pace."""
+    keep_best: bool = False
+    """End with the checkpoint that did best on the validation tasks, rather than with the last."""
+
+    @model_validator(mode="after")
+    def _check_validation(self) -> Self:
+        if self.keep_best and not self.validation:
+            raise ValueError("keep_best needs validation")
+        return self
+
+
+class SFTOptions(RunOptions):
     demonstrations: Files = Field(min_length=1)
     """Files of episodes to imitate. With FILE=2, each of its episodes comes twice an epoch."""
 
@@ -119,10 +134,37 @@ class CurriculumOptions(Settings):
         return self
 
 
-class GRPOOptions(RewardOptions):
-    pass_rates: Path | None = None
-    """pass_rates.jsonl from `vsrl rft`. Tasks that it always or never solved are left out."""
+class LearningOptions(Settings):
+    """What GRPO does beyond TRL's options. With the defaults, it is plain GRPO."""
+
+    likelihood: float = Field(0, ge=0)
+    """Weight of a reward for each call: how much likelier the known answer becomes after it."""
+    imitation: float = Field(0, ge=0)
+    """Weight of a loss that imitates each group's best way to the known answer."""
+    detours: int = Field(0, ge=0, le=1024)
+    """Random calls to try from a group's episodes if all are wrong, and fewer if some are right. Needs --imitation."""
+    focus: float = Field(0, ge=0, le=0.99)
+    """The highest chance of passing over a task, when those that are worded alike have lately been solved."""
+    refills: int = Field(0, ge=0, le=64)
+    """Times a step that its groups with no signal are replaced with new tasks."""
     curriculum: CurriculumOptions | None = None
     """Stages of video length, as in '{seconds: [30, 120], steps: 50}'."""
     sample_steps: int = Field(10, ge=0)
     """Steps between pictures of the best and the worst episode. 0 is never."""
+
+    @property
+    def needs_likelihoods(self) -> bool:
+        return bool(self.likelihood or self.imitation)
+
+    @model_validator(mode="after")
+    def _check_detours(self) -> Self:
+        if self.detours and not self.imitation:
+            raise ValueError("detours needs imitation, through which the policy learns from them")
+        return self
+
+
+class GRPOOptions(LearningOptions, RunOptions, RewardOptions):
+    model_config = ConfigDict(extra="allow")
+
+    pass_rates: Path | None = None
+    """pass_rates.jsonl from `vsrl rft`. Tasks that it always or never solved are left out."""

@@ -15,15 +15,17 @@ from vsrl.envs import Environment
 from vsrl.errors import InputError
 from vsrl.files import read_json, write_json
 from vsrl.models import Lora, load_for_training
+from vsrl.train.budget import TimeBudget
+from vsrl.train.checkpoints import best_checkpoint
 from vsrl.train.mixture import read_validation
 from vsrl.train.monitor import Monitor
-from vsrl.train.options import TrainOptions
+from vsrl.train.options import RunOptions, TrainOptions
 
 OPTIONS = "options.json"
-# These change nothing that is learnt, so a resumed run may have others.
+# A resumed run may have others: more or less time, and what changes nothing that is learnt.
 _FREE_TO_CHANGE = {
     *("output", "overwrite", "validation", "test", "validation_steps", "sample_steps", "report_to", "run_name"),
-    *("dry_run", "dry_run_processes", "trust_remote_code", "save_steps", "save_total_limit"),
+    *("dry_run", "dry_run_processes", "trust_remote_code", "save_steps", "save_total_limit", "minutes"),
 }
 
 log = logging.getLogger(__name__)
@@ -38,7 +40,9 @@ def check_output(options: TrainOptions) -> None:
     if (output / CARD).exists() or ((output / "adapter_config.json").exists() and not (output / OPTIONS).exists()):
         raise InputError(f"{output}: holds a finished run; choose another --output, or pass --overwrite")
     if checkpoints_in(output) or any(output.glob("round-[0-9]*")):
-        before, now = read_json(output / OPTIONS), _recorded(options)
+        defaults = {name: field.default for name, field in type(options).model_fields.items()}
+        now = _recorded(options)
+        before = {name: defaults.get(name) for name in now} | read_json(output / OPTIONS)  # an old run has fewer
         for name in sorted(name for name in {*before, *now} if before.get(name) != now.get(name)):
             raise InputError(f"{output}: holds a run with {name} = {before.get(name)}; restore it, or pass --overwrite")
 
@@ -75,7 +79,7 @@ def load_policy(options: TrainOptions, environment: Environment, args: Any) -> P
     return Policy(vlm, environment)
 
 
-def train(trainer: Any, options: TrainOptions, title: str) -> None:
+def train(trainer: Any, options: RunOptions, title: str) -> None:
     """Go on from the newest checkpoint, if there is one."""
     output, is_main, environment = options.output, trainer.args.should_save, trainer.policy.environment
     trainer.validation_tasks, trainer.validation_steps = read_validation(options, environment), options.validation_steps
@@ -83,7 +87,9 @@ def train(trainer: Any, options: TrainOptions, title: str) -> None:
     remember_consent(environment.settings)
     for noisy in (PrinterCallback, ProgressCallback):
         trainer.remove_callback(noisy)
-    trainer.add_callback(Monitor(title))
+    trainer.budget, trainer.keeps_best = TimeBudget(options.minutes), options.keep_best
+    trainer.add_callback(trainer.budget)
+    trainer.add_callback(Monitor(title, trainer.budget))
     logging.getLogger("transformers.trainer_utils").addFilter(_is_not_about_aligning)
     if newest := next(reversed(checkpoints_in(output)), None):
         trainer.load_extras(newest)
@@ -93,6 +99,10 @@ def train(trainer: Any, options: TrainOptions, title: str) -> None:
     trainer.save_model()
     if is_main:
         shutil.rmtree(output / "ref", ignore_errors=True)  # TRL's copy of the first adapter, for the KL term
+        if options.keep_best and (best := best_checkpoint(output, trainer.state.log_history)):
+            log.info(f"Keeping {best.name}, which did best on the validation tasks")
+            for file in best.glob("adapter_*"):
+                shutil.copyfile(file, output / file.name)
         write_card(output, environment.settings)
         log.info(f"Saved the adapter to {output}")
     trainer.accelerator.wait_for_everyone()

@@ -12,7 +12,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 from PIL import Image, ImageOps
 
-from vsrl.errors import VideoError
+from vsrl.errors import OutsideVideo, VideoError
 from vsrl.machine import usable_cores
 from vsrl.records import Backend, Box, Frame
 from vsrl.video.drawing import draw
@@ -36,6 +36,8 @@ class Clip:
         self.duration = math.floor(round((min(whole, end or whole) - start) * 100, 6)) / 100
 
     def frame_at(self, seconds: float) -> Pixels:
+        if not 0 <= seconds <= self.duration + 0.01:
+            raise OutsideVideo(f"{self.path}: no frame at {seconds} s; the clip runs from 0 to {self.duration:g} s")
         return _open_video(self.path, self.backend, file_version(self.path)).frame_at(self.start + seconds)
 
     def frame(self, time: float, size: int, region: Box | None = None) -> Frame:

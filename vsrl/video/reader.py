@@ -10,7 +10,7 @@ import av
 import numpy as np
 import numpy.typing as npt
 
-from vsrl.errors import InputError, VideoError
+from vsrl.errors import InputError, OutsideVideo, VideoError
 from vsrl.records import Backend
 from vsrl.video.decord_decoder import DecordDecoder
 from vsrl.video.probe import probe
@@ -40,7 +40,7 @@ class Video:
     def frame_at(self, seconds: float) -> Pixels:
         """The frame on screen at that time: upright RGB with square pixels, height x width x 3."""
         if not (0 <= seconds <= self.duration or math.isclose(seconds, self.duration, abs_tol=1e-3)):
-            raise InputError(f"{self.path}: no frame at {seconds} s; the video runs from 0 to {self.duration:g} s")
+            raise OutsideVideo(f"{self.path}: no frame at {seconds} s; the video runs from 0 to {self.duration:g} s")
         self._leave_parents_decoder()
         with self._lock:
             try:

@@ -2,7 +2,21 @@
 
 from collections.abc import Callable
 
-from vsrl.data_gen.families import appear, colour, count, first, glance, read, read_small, search, still_there, where
+from vsrl.data_gen.families import (
+    appear,
+    colour,
+    corner,
+    count,
+    first,
+    flash,
+    glance,
+    read,
+    read_small,
+    search,
+    steady,
+    still_there,
+    where,
+)
 from vsrl.data_gen.question import Question
 from vsrl.data_gen.scene import Scene
 
@@ -17,4 +31,8 @@ FAMILIES: dict[str, Callable[[Scene], Question]] = {
     "where": where.plant,
     "search": search.plant,
     "glance": glance.plant,
+    "corner": corner.plant,
+    "flash": flash.plant,
+    "steady": steady.plant,
 }
+ONE_A_VIDEO = {"steady"}  # their instances fill the whole video, so a second question would repeat the first

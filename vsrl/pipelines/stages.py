@@ -32,16 +32,16 @@ class Stages:
                     f"{last_file.parent}: was made with other settings; choose another --output, or remove this one"
                 )
             return
-        # A stage that was stopped and resumed has no true time.
-        is_first_try, began = not entry, time.monotonic()
-        self._note(title, {"settings": settings})
-        work()
+        began, before = time.monotonic(), entry.get("minutes") or 0
+        self._note(title, {"settings": settings, "minutes": before})
+        try:
+            work()
+        finally:  # a stage that is stopped keeps its time, unless its process is killed
+            self._note(title, {"settings": settings, "minutes": before + (time.monotonic() - began) / 60})
         gc.collect()  # a trainer's cycles would keep its model in memory
-        self._note(title, {"settings": settings, "minutes": (time.monotonic() - began) / 60 if is_first_try else None})
 
-    def minutes(self, *titles: str) -> float | None:
-        each = [self._record.get(title, {}).get("minutes") for title in titles]
-        return None if None in each else sum(each)
+    def minutes(self, title: str) -> float:
+        return self._record.get(title, {}).get("minutes") or 0
 
     def _note(self, title: str, entry: dict[str, Any]) -> None:
         self._record[title] = entry

@@ -1,9 +1,9 @@
 from pathlib import Path
-from typing import Any
+
+from pydantic import Field
 
 from vsrl.config import Settings
-
-Section = dict[str, Any]
+from vsrl.pipelines.learn.options import Section
 
 
 class Plan(Settings):
@@ -13,16 +13,13 @@ class Plan(Settings):
     """The model to train."""
     output: Path
     """Folder for everything."""
+    seeds: list[int] = Field(min_length=1)
+    """Each makes its own tasks, and trains its own policy."""
     controls: bool = False
-    """Also train on fresh demonstrations in place of rewards, and run the ablations."""
+    """With the first seed, also train the controls of equal time, and run the ablations."""
     test: bool = True
     """Without it, only train, so that settings can be chosen on the validation split."""
-    env: Section
     generate: Section
-    demonstrated: Section
-    sft: list[Section]
+    learn: Section
     rft: Section
-    grpo: Section
-    uniform: Section
-    fresh: Section
     ablations: dict[str, Section]

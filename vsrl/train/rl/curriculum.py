@@ -1,10 +1,12 @@
-"""Which tasks GRPO plays next: stages of video length, each dealt from shuffled decks."""
+"""Which tasks GRPO plays next: stages of video length, each dealt from shuffled decks, less what is solved."""
 
 import bisect
 import functools
 import random
+import re
 from statistics import fmean
 from typing import Any
+from zlib import crc32
 
 from vsrl.errors import VideoError
 from vsrl.progress import progress
@@ -12,12 +14,19 @@ from vsrl.records import Task
 from vsrl.train.options import CurriculumOptions
 from vsrl.video import Clip
 
+FRESHNESS = 0.05  # the weight of each new episode in a pass rate
+
 
 class Curriculum:
     """Every rank holds one and tells it the same things, so they all agree. With no options there is one stage."""
 
-    def __init__(self, tasks: list[Task], options: CurriculumOptions | None, seed: int, shuffle: bool = True) -> None:
-        self._options, self._seed, self._shuffle = options, seed, shuffle
+    def __init__(
+        self, tasks: list[Task], options: CurriculumOptions | None, seed: int, shuffle: bool = True, focus: float = 0
+    ) -> None:
+        """A task is passed over with the chance of its pass rate, up to `focus`."""
+        self._options, self._seed, self._shuffle, self._focus = options, seed, shuffle, focus
+        self._wordings = {task.id: _wording(task) for task in tasks} if focus else {}
+        self._pass_rates: dict[str, float] = {}  # by wording
         self._pools = _by_length(tasks, options.seconds) if options else [tasks]
         self._stage_of = {task.id: stage for stage, pool in enumerate(self._pools) for task in pool}
         self.stage = 0
@@ -26,10 +35,13 @@ class Curriculum:
         self._dealt = [0] * len(self._pools)
 
     def deal(self, count: int) -> list[Task]:
-        return [self._next_task() for _ in range(count)]
+        return [self._next_unsolved() for _ in range(count)]
 
     def record(self, outcomes: list[tuple[str, bool]]) -> None:
         """Take each episode's task id, and whether it was right."""
+        for id, right in outcomes if self._focus else ():
+            rate = self._pass_rates.get(self._wordings[id], 0)
+            self._pass_rates[self._wordings[id]] = rate + FRESHNESS * (right - rate)
         if self._options:
             self._recent += [right for id, right in outcomes if self._stage_of[id] == self.stage]
             del self._recent[: -self._options.window]
@@ -44,11 +56,20 @@ class Curriculum:
             self.stage, self._entered_at, self._recent = self.stage + 1, step, []
 
     def state(self) -> dict[str, Any]:
-        return {"stage": self.stage, "entered_at": self._entered_at, "recent": self._recent, "dealt": self._dealt}
+        stages = {"stage": self.stage, "entered_at": self._entered_at, "recent": self._recent, "dealt": self._dealt}
+        return stages | {"pass_rates": self._pass_rates}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.stage, self._entered_at = state["stage"], state["entered_at"]
         self._recent, self._dealt = list(state["recent"]), list(state["dealt"])
+        self._pass_rates = dict(state.get("pass_rates", {}))
+
+    def _next_unsolved(self) -> Task:
+        while True:
+            task = self._next_task()
+            rate = self._pass_rates.get(self._wordings.get(task.id, ""), 0)
+            if random.Random(f"{self._seed} focus {sum(self._dealt)}").random() >= min(rate, self._focus):
+                return task
 
     def _next_task(self) -> Task:
         rng, stage = random.Random(f"{self._seed} group {sum(self._dealt)}"), self.stage
@@ -58,6 +79,11 @@ class Curriculum:
         deck, place = divmod(self._dealt[stage], len(pool))
         self._dealt[stage] += 1
         return pool[_shuffled(len(pool), self._seed, deck)[place] if self._shuffle else place]
+
+
+def _wording(task: Task) -> str:
+    """The same for questions that differ only in their numbers. They share a pass rate, which is then known sooner."""
+    return str(crc32(re.sub(r"\d+(?:[.:]\d+)*", "#", task.text).encode(errors="replace")))
 
 
 def _by_length(tasks: list[Task], limits: list[float]) -> list[list[Task]]:

@@ -1,0 +1,124 @@
+import random
+from collections import Counter
+
+import pytest
+from stand_ins import MODELS
+from support import ROOT, read_rows, replayed, served, write_rows
+
+from vsrl.config import read_yaml
+from vsrl.data_gen import GenerateOptions, generate
+from vsrl.envs import Environment, Investigation, load_settings
+from vsrl.envs.random_calls import random_call
+from vsrl.records import read_episodes
+
+OWN = '''
+from enum import Enum
+from typing import Annotated, Literal
+from pydantic import BaseModel, Field
+
+class Side(Enum):
+    NEAR = "near"
+    FAR = "far"
+
+class Spot(BaseModel):
+    x: Annotated[float, Field(ge=0, le=1)]
+    y: Annotated[float, Field(gt=0, lt=1)]
+
+def everything(
+    context, mode: Literal["a", "b"], side: Side, spot: Spot, pair: tuple[int, bool], words: list[str],
+    level: Annotated[int, Field(ge=100, le=200)], note: str | None = None,
+):
+    """Take one of each kind."""
+    return "Done."
+
+def brightness(context, time: float):
+    """Tell how bright a frame is."""
+    return f"{context.video.frame_at(time).mean():.0f}"
+'''
+
+
+def first_steps(task, env, count=60):
+    investigation = Investigation(Environment(load_settings(env)), task)
+    steps = [investigation.fork().step(random_call(investigation, random.Random(seed))) for seed in range(count)]
+    assert not investigation.steps and all(step.error is None for step in steps)
+    return steps
+
+
+@pytest.fixture
+def own(tmp_path):
+    (tmp_path / "own.py").write_text(OWN)
+    return tmp_path / "own.py"
+
+
+@pytest.mark.parametrize("dialect", ["compact", "json"])
+def test_calls_are_valid_and_varied_and_take_from_the_question(task, dialect):
+    task = task.model_copy(update={"question": "What is at the bottom left between 0:03 and 11.5s?"})
+    steps = first_steps(task, {"dialect": dialect}, 200)
+    assert min(Counter(step.tool for step in steps).values()) > 20 and len({step.action for step in steps}) > 30
+    for wanted in [{"time": 11.5}, {"start": 3, "end": 11.5, "frames": None}, {"region": "bottom left"}]:
+        assert sum(step.arguments == wanted for step in steps) > 5
+
+
+def test_calls_do_not_depend_on_the_labels(task):
+    other = task.model_copy(update={"answer": "3", "evidence": ({"start": 1, "end": 2},), "family": "read"})
+    assert [step.action for step in first_steps(task, {})] == [step.action for step in first_steps(other, {})]
+
+
+def test_arguments_come_from_earlier_results_too(task):
+    investigation = Investigation(Environment(load_settings({"tools": ["seek", "scan"]})), task)
+    investigation.step("Action: scan(1.25, 2.75, 3)")
+    assert "Action: seek(2.75)" in {random_call(investigation, random.Random(seed)) for seed in range(200)}
+
+
+@pytest.mark.parametrize("dialect", ["compact", "json"])
+def test_a_users_tool_is_called_from_its_signature(task, own, dialect):
+    steps = first_steps(task, {"tools": [f"{own}:everything"], "dialect": dialect})
+    assert {step.arguments["side"] for step in steps} == {"near", "far"}
+    assert {step.arguments["note"] is None for step in steps} == {True, False}
+
+
+@pytest.mark.parametrize("window", [{}, {"start": 4, "end": 8}])
+@pytest.mark.parametrize("time", [-1, 99])
+def test_a_time_that_a_users_tool_does_not_check_is_the_policys_mistake(task, own, window, time):
+    environment = Environment(load_settings({"tools": [f"{own}:brightness"]}))
+    step = Investigation(environment, task.model_copy(update=window)).step(f"Action: brightness({time})")
+    assert step.error.startswith("time must be from 0s to")
+
+
+def test_trying_calls_leaves_no_trace_in_the_episode(task, scene, stand_ins):
+    environment = Environment(load_settings(read_yaml(ROOT / "envs" / "perception.yaml") | {"perception": MODELS}))
+    for seed in range(6):
+        investigation = Investigation(environment, task.model_copy(update={"video": str(scene)}))
+        for _ in range(3):
+            investigation.step(random_call(investigation, random.Random(f"{seed} {len(investigation.steps)}")))
+        investigation.step("Answer: 7")
+        assert replayed(investigation.episode()) == investigation.episode()
+
+
+@pytest.mark.parametrize(
+    ("turn", "answer"),
+    [("A man sits down.", "A man sits down."), ("7", "7"), ("Thought: Hmm.", None), ("seek(3)", None), (" ", None)],
+)
+def test_plain_text_is_an_answer(task, turn, answer):
+    investigation = Investigation(Environment(load_settings({})), task)
+    step = investigation.step(turn)
+    assert investigation.episode().answer == answer if answer else step.error.startswith("no action")
+
+
+def test_generate_uses_evidence_where_there_is_some_and_random_calls_elsewhere(video, tmp_path):
+    rows = [{"video": str(video), "question": f"What is at {n % 9}s?", "answer": str(n)} for n in range(30)]
+    rows[5]["evidence"] = [{"start": 5, "end": 6}]
+    tasks = write_rows(tmp_path / "questions.jsonl", rows)
+    generate(GenerateOptions(tasks=tasks, output=tmp_path / "data", validation=0, test=0, random_calls=True))
+    episodes = read_episodes(tmp_path / "data" / "demonstrations.jsonl")
+    assert len(episodes) == 30 and all(x.answer == x.task.answer and replayed(x) == x for x in episodes)
+    assert [x.task.answer for x in episodes if "Check" in x.steps[0].action] == ["5"]
+    assert {episode.tool_calls for episode in episodes} == {0, 1, 2}
+
+
+def test_a_teacher_that_never_calls_a_tool_is_warned_of(tasks_file, tmp_path, caplog):
+    with served(lambda text, pictures: "7") as teacher:
+        generate(GenerateOptions(tasks=tasks_file, output=tmp_path, validation=0, test=0, teacher=teacher))
+    assert (
+        len(read_rows(tmp_path / "demonstrations.jsonl")) == 4 and "None of the 4 demonstrations calls" in caplog.text
+    )

@@ -1,0 +1,29 @@
+import functools
+import json
+
+from support import ROOT, scripted
+
+from vsrl.agent import player, roll_out
+from vsrl.config import read_yaml
+from vsrl.pipelines.reproduce.experiment import reproduce
+from vsrl.pipelines.reproduce.plan import Plan
+
+
+def test_the_shipped_plan_runs_whole_with_a_tiny_model(smolvlm, tmp_path, monkeypatch):
+    sampler = scripted(lambda row: [f"Answer: {row % 4 + 1}"])  # a random model would give nothing to keep
+    monkeypatch.setattr(player, "roll_out", functools.partial(roll_out, sampler_class=sampler))
+    plan = read_yaml(ROOT / "recipes" / "reproduce.yaml") | {"model": smolvlm, "output": tmp_path, "seeds": [0, 1]}
+    plan["generate"] |= {"families": ["count"], "train": 9, "validation": 3, "test": 6, "size": 128}
+    plan["learn"]["grpo"] |= {"max_steps": 1, "per_device_train_batch_size": 4}
+    plan["rft"] |= {"top_k": None}
+    reproduce(Plan(**plan, controls=True))
+
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    usual = {"vsrl_format", "sft", "grpo", "no_tools", "blank_frames"}
+    assert set(summary["seed-1"]) == usual
+    assert set(summary["seed-0"]) == {*usual, "uniform", "more_sft", "rft", *plan["ablations"]}
+    assert summary["seed-0"]["uniform"]["mean_frames"] >= summary["seed-0"]["grpo"]["mean_frames"]
+    assert (tmp_path / "seed-0" / "summary.png").exists()
+    assert json.loads((tmp_path / "seed-0" / "no_exploration" / "options.json").read_text())["detours"] == 0
+    first, second = ({path.read_bytes() for path in tmp_path.glob(f"seed-{n}/planted/videos/*")} for n in (0, 1))
+    assert len(first) == len(second) == 6 and not first & second

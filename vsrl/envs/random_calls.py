@@ -1,0 +1,153 @@
+"""Valid, varied calls for any tool, made from its signature. They know the episode so far, and no label."""
+
+import random
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vsrl.envs.actions import Call, write_action
+from vsrl.envs.investigation import Investigation
+from vsrl.records.units import read_seconds
+from vsrl.tools import Tool
+
+TRIES = 24  # draws of arguments for one tool from one source
+SOURCE_WEIGHTS = {"question": 7, "results": 1, "random": 2}
+STRAY_SHARE = 0.1  # of arguments that come from another source than the rest of their call
+OPTIONAL_SHARE = 0.25  # of optional arguments that are given
+NEGATIVE_SHARE = 0.5  # of the numbers for a tool whose description speaks of negative ones
+LONGEST_PHRASE = 3
+MOST_WORDS = 200  # of a text that are read
+SMALL_INTEGERS = 6  # counts and ids start low
+PLACES = ["top left", "top right", "bottom left", "bottom right", "center"]
+
+_NUMBER = re.compile(r"(?<![\w.:])(?:(?:\d{1,4}:){1,2}[0-5]\d|\d{1,9})(?:\.\d+)?")
+_WORD_RUN = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)*")
+_QUOTED = re.compile(r'"([^"]+)"')
+_FUNCTION_WORDS = re.compile(
+    r"\b(?:an?|the|is|are|was|were|do|does|did|it|that|there|of|in|on|at|to|and|or|what|which|who|when|where|why|how"
+    r"|many|s)\b",
+    re.IGNORECASE,
+)
+
+Schema = dict[str, Any]
+
+
+def random_call(investigation: Investigation, rng: random.Random, tools: Sequence[Tool] = ()) -> str | None:
+    """A turn that makes a good call and is not a repeat, or None if no draw does. The episode is left as it is.
+
+    The tools are tried in the order given, and by default in a random one.
+    """
+    everything, tried = list(investigation.environment.tools.values()), {step.action for step in investigation.steps}
+    for tool in tools or rng.sample(everything, len(everything)):
+        # The source is chosen first. Random values are the most often valid, and would crowd out the others.
+        for source in dict.fromkeys([*rng.choices(list(SOURCE_WEIGHTS), list(SOURCE_WEIGHTS.values())), "random"]):
+            for _ in range(TRIES):
+                turn = _write(investigation, tool, _Draw(investigation, tool, rng, source).arguments())
+                if turn not in tried and investigation.fork().step(turn).result is not None:
+                    return turn
+                tried.add(turn)
+    return None
+
+
+def _write(investigation: Investigation, tool: Tool, arguments: dict[str, Any]) -> str:
+    return write_action(investigation.environment.settings.dialect, "", Call(tool.name, named=arguments))
+
+
+@dataclass
+class _Draw:
+    """The arguments of one call."""
+
+    investigation: Investigation
+    tool: Tool
+    rng: random.Random
+    source: str
+
+    def arguments(self) -> dict[str, Any]:
+        """Optional ones are left out from the end, since the compact dialect passes them by position."""
+        parameters, arguments = self.tool.schema["function"]["parameters"], {}
+        for name, schema in parameters["properties"].items():
+            if name not in parameters.get("required", ()) and self.rng.random() >= OPTIONAL_SHARE:
+                break
+            arguments[name] = self._value(schema, parameters.get("$defs", {}))
+        return arguments
+
+    def _value(self, schema: Schema, definitions: dict[str, Schema], depth: int = 0) -> Any:
+        def inner(each: Schema) -> Any:
+            return self._value(each, definitions, depth + 1) if depth < 8 else None  # a type may hold itself
+
+        if "$ref" in schema:
+            return inner(definitions[schema["$ref"].rpartition("/")[2]])
+        if "const" in schema:
+            return schema["const"]
+        if listed := schema.get("enum") or schema.get("examples"):
+            return self.rng.choice(listed)
+        if kinds := [each for each in schema.get("anyOf", ()) if each.get("type") != "null"]:
+            # A small model learns to copy words far sooner than to write numbers that stand for them.
+            return inner(self.rng.choices(kinds, [16 if each.get("type") == "string" else 1 for each in kinds])[0])
+        match schema.get("type"):
+            case "boolean":
+                return self.rng.random() < 0.5
+            case "integer" | "number":
+                return self._number(schema)
+            case "object":
+                return {name: inner(each) for name, each in schema.get("properties", {}).items()}
+            case "array" if "prefixItems" in schema:
+                return [inner(each) for each in schema["prefixItems"]]
+            case "array" if schema.get("items", {}).get("type") == "number" and self.rng.random() < 0.5:
+                return self._box()
+            case "array":
+                return [inner(schema.get("items", {})) for _ in range(schema.get("minItems") or self.rng.randint(1, 2))]
+        return self._text()
+
+    def _number(self, schema: Schema) -> float:
+        low = schema.get("minimum", schema.get("exclusiveMinimum"))
+        high = schema.get("maximum", schema.get("exclusiveMaximum"))
+        drawn: list[float]
+        if schema["type"] == "integer":
+            first = int(low) if low is not None else 1
+            drawn = [self.rng.randint(first, int(high) if high is not None else first + SMALL_INTEGERS - 1)]
+        elif low is not None and high is not None:
+            drawn = [round(self.rng.uniform(low, high), 2)]
+        else:  # most are times, and whole seconds are short to write and share their frames
+            drawn = [self.rng.randint(0, int(self.investigation.duration or 0))]
+        question, results = ([float(read_seconds(x)) for x in _NUMBER.findall(text)] for text in self._texts())
+        number = self._from(question, results, drawn)
+        if "negative" in self.tool.description.lower() and self.rng.random() < NEGATIVE_SHARE:
+            number = -number
+        return int(number) if number == int(number) else number
+
+    def _text(self) -> str:
+        question, results = self._texts()
+        whole = self.investigation.task.question
+        examples = _QUOTED.findall(self.tool.description)
+        return self._from([*_phrases(question), whole], _phrases(results), [*examples, *PLACES])
+
+    def _box(self) -> list[float]:
+        left, top = self.rng.randint(0, 5), self.rng.randint(0, 5)
+        return [left / 10, top / 10, (left + 5) / 10, (top + 5) / 10]
+
+    def _texts(self) -> tuple[str, str]:
+        """The question, and what the latest call showed."""
+        steps = self.investigation.steps
+        return self.investigation.task.text, self.investigation.observation.as_text() if steps else ""
+
+    def _from(self, question: list[Any], results: list[Any], at_random: list[Any]) -> Any:
+        sources = {"question": question, "results": results, "random": at_random}
+        source = self.rng.choice(list(sources)) if self.rng.random() < STRAY_SHARE else self.source
+        return self.rng.choice(sources[source] or at_random)
+
+
+def _phrases(text: str) -> list[str]:
+    """Runs of content words, and their parts. A whole run is listed more often, since it most often names a thing."""
+    text = " ".join(text.replace("[image]", ",").split()[:MOST_WORDS])
+    phrases = []
+    for run in _WORD_RUN.findall(_FUNCTION_WORDS.sub(",", text)):
+        words = run.split()
+        sizes = range(1, min(len(words), LONGEST_PHRASE) + 1)
+        phrases += [
+            run,
+            run,
+            *(" ".join(words[at : at + size]) for size in sizes for at in range(len(words) - size + 1)),
+        ]
+    return phrases

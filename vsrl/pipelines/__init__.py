@@ -1,0 +1,1 @@
+"""Commands that run stages in a row."""

@@ -1,0 +1,109 @@
+"""The splits of a run, and the demonstrations that it starts from."""
+
+import logging
+from pathlib import Path
+
+from vsrl.agent import load_player
+from vsrl.data_gen import GenerateOptions, generate
+from vsrl.data_gen.generate import DEMONSTRATIONS
+from vsrl.data_gen.options import SPLITS
+from vsrl.envs import Environment
+from vsrl.errors import InputError
+from vsrl.memory import build_indexes
+from vsrl.pipelines.learn.options import LearnOptions
+from vsrl.records import Episode, Task, read_episodes, read_tasks, write_tasks
+from vsrl.video.sharing import originals, sharing_footage
+
+# The share of a table that is held out, and the most tasks, since every one is played several times.
+HELD_OUT = {"validation": (0.12, 100), "test": (0.2, 400)}
+ENOUGH_TRAINING_TASKS, ENOUGH_TEST_TASKS, ENOUGH_TEST_VIDEOS = 100, 40, 3
+RANDOM_DEMONSTRATIONS = 128  # enough for the format; more would only teach the training answers by heart
+TRIAL_TASKS = 12
+
+log = logging.getLogger(__name__)
+
+
+def read_given(options: LearnOptions) -> dict[str, list[Task]]:
+    """The user's tables, by split."""
+    files = {"train": options.tasks, "validation": options.validation, "test": options.test}
+    return {
+        split: read_tasks(path, options.videos, need_answers=True, columns=options.columns)
+        for split, path in files.items()
+        if path
+    }
+
+
+def split_tasks(options: LearnOptions, given: dict[str, list[Task]], environment: Environment, folder: Path) -> None:
+    """Write each split, and a demonstration of each training task: from its evidence, or else of random calls."""
+    total = len(given["train"])
+    sizes = {
+        split: 0 if split in given else max(min(round(share * total), most), 1)
+        for split, (share, most) in HELD_OUT.items()
+    }
+    plan = GenerateOptions(
+        **options.model_dump(include={"tasks", "videos", "columns", "seed"}),
+        **sizes,
+        train=max(total - sum(sizes.values()), 1),
+        output=folder,
+        env=environment.settings.model_dump(mode="json"),
+        random_calls=True,
+        overwrite=True,
+    )
+    generate(plan)
+    for split in given.keys() & HELD_OUT.keys():
+        build_indexes(environment.indexes, environment.videos_to_index(given[split]))
+        write_tasks(folder / f"{split}.jsonl", given[split])
+
+
+def read_splits(folder: Path) -> dict[str, list[Task]]:
+    """With an answer each. A split that got no video is empty."""
+    files = {split: folder / f"{split}.jsonl" for split in SPLITS}
+    return {
+        split: [task for task in read_tasks(path) if task.answer is not None] if path.stat().st_size else []
+        for split, path in files.items()
+    }
+
+
+def check_enough(splits: dict[str, list[Task]]) -> None:
+    """Say before any training what the run will be unable to tell."""
+    train, test = splits["train"], splits["test"]
+    if not (train and test):
+        raise InputError(
+            "there are too few videos with answered questions to train on some and test on others; "
+            "add questions about another video, or give --test"
+        )
+    videos = len(set(originals(task.video for task in test).values()))
+    if len(test) < ENOUGH_TEST_TASKS or videos < ENOUGH_TEST_VIDEOS:
+        log.warning(
+            f"Too few questions or videos to tell whether tools help: the test has {len(test)} about {videos}, and "
+            f"needs at least {ENOUGH_TEST_TASKS} about {ENOUGH_TEST_VIDEOS}. The run goes on, but its scores are rough."
+        )
+    if len(train) < ENOUGH_TRAINING_TASKS:
+        log.warning(
+            f"Too few questions to expect much: {len(train)} are left to train on, and with under "
+            f"{ENOUGH_TRAINING_TASKS} a policy tends to learn the answers rather than how to find them."
+        )
+    if not splits["validation"]:
+        log.warning("No video is left for validation, so the last checkpoint is kept rather than the best.")
+
+
+def cold_start(
+    options: LearnOptions, splits: dict[str, list[Task]], environment: Environment, folder: Path
+) -> list[Episode]:
+    """All the demonstrations that know where to look and, unless the model already calls tools, some that do not."""
+    given = [episode for path in options.demonstrations for episode in read_episodes(path)]
+    held_out = {id(task) for task in sharing_footage([x.task for x in given], splits["validation"] + splits["test"])}
+    if held_out:
+        log.warning(f"Left out {len(held_out)} of your demonstrations, which show footage that is held out")
+    made = read_episodes(folder / DEMONSTRATIONS)
+    informed = [x for x in given if id(x.task) not in held_out] + [x for x in made if x.task.evidence]
+    if calls_tools(options.model, environment, splits["train"][:TRIAL_TASKS]):
+        log.info("The model already calls tools, so it needs no random calls to start from.")
+        return informed
+    return informed + [episode for episode in made if not episode.task.evidence][:RANDOM_DEMONSTRATIONS]
+
+
+def calls_tools(model: str, environment: Environment, tasks: list[Task]) -> bool:
+    """Whether it makes a good call in at least half of its episodes."""
+    episodes = load_player(model, environment, "auto").play(tasks, 0, [task.id for task in tasks])
+    return 2 * sum(any(step.result is not None for step in episode.steps) for episode in episodes) >= len(episodes)

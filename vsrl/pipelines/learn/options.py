@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from vsrl.envs import EnvSource
+from vsrl.records import TakesTasks
+from vsrl.train.options import DEFAULT_MODEL
+
+Section = dict[str, Any]
+
+
+class LearnOptions(TakesTasks):
+    tasks: Path
+    """A table of questions with answers."""
+    videos: Path | None = None
+    """Folder that the tasks' videos are relative to. By default, the file's own."""
+    output: Path
+    """Folder for everything."""
+    model: str = DEFAULT_MODEL
+    """A hub model, an export or an adapter."""
+    env: EnvSource | None = None
+    """The environment's YAML. By default, the model's own, or else `seek`, `scan` and `zoom` at 256 pixels."""
+    minutes: float | None = Field(30, gt=0)
+    """About how long the whole run may take. With null, every stage runs to its last step."""
+    test: Path | None = None
+    """Tasks to report on. By default, those of some videos are held out."""
+    validation: Path | None = None
+    """Tasks to choose the checkpoint on. By default, those of some videos are held out."""
+    demonstrations: list[Path] = []
+    """Files of episodes to add to the cold start."""
+    seed: int = 0
+    """For the split, the random calls and the training."""
+    trust_remote_code: bool = False
+    """Run the tools that the model brings with it."""
+    sft: Section = {}
+    """Options of `vsrl sft` for the cold start, as in learning_rate=1e-4."""
+    grpo: Section = {}
+    """Options of `vsrl grpo`, as in learning_rate=1e-4 detours=8."""
+    uniform: Section = {}
+    """Options of `vsrl sft` for the control that is trained on even frames."""

@@ -1,0 +1,193 @@
+"""The stages of `vsrl learn`, each of which is skipped once it is finished."""
+
+import logging
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from vsrl.agent import CARD, settings_for
+from vsrl.config import read_yaml, validate
+from vsrl.data_gen.teacher import answer_at_once
+from vsrl.envs import Environment, load_settings
+from vsrl.errors import InputError
+from vsrl.eval.controls import controlled_environment
+from vsrl.eval.evaluate import evaluate
+from vsrl.eval.options import EvalOptions
+from vsrl.eval.results import REPORT
+from vsrl.export.folder import export
+from vsrl.export.options import ExportOptions
+from vsrl.files import read_json, replacing, write_json
+from vsrl.models import find_file
+from vsrl.pipelines.learn import data
+from vsrl.pipelines.learn.options import LearnOptions, Section
+from vsrl.pipelines.learn.summary import ROWS, summarise, table, verdict
+from vsrl.pipelines.stages import Stages
+from vsrl.records import write_episodes
+from vsrl.tables import table_digest
+from vsrl.train import grpo, sft
+from vsrl.train.options import GRPOOptions, SFTOptions
+from vsrl.train.trl_config import trl_config
+
+RECIPE = read_yaml(Path(__file__).with_name("recipe.yaml"))
+# Shares of --minutes. GRPO gets what the other stages leave, and at least its share.
+COLD_START_SHARE, UNIFORM_SHARE, LEAST_GRPO_SHARE = 0.2, 0.12, 0.25
+MOST_EPOCHS = 10  # of GRPO
+DECAY_SHARE = 1 / 3  # of GRPO, over which its learning rate falls to zero
+
+log = logging.getLogger(__name__)
+
+
+def learn(options: LearnOptions) -> None:
+    run = Run(options)
+    reports = run.all_stages()
+    print(f"\n{table(reports)}\n\n{verdict(reports)}")
+    print(f"\nThe figures are in {run.folder / 'summary.json'}, and the policy in {run.folder / 'export'}.")
+
+
+class Run:
+    def __init__(self, options: LearnOptions, stages: Stages | None = None) -> None:
+        """Checks all that it can, so that a mistake is reported before any work."""
+        if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            raise InputError("runs in one process; launch its stages with the files that it writes to configs/")
+        self.options, self.folder, self.data = options, options.output, options.output / "data"
+        self._given = data.read_given(options)
+        find_file(options.model, "config.json")
+        has_own = options.env is not None or find_file(options.model, CARD)
+        settings = settings_for(options.model, options.env if has_own else RECIPE["env"], options.trust_remote_code)
+        self.environment, self._env = Environment(settings), settings.model_dump(mode="json")
+        if not (self.environment.tools and settings.max_steps):
+            raise InputError("env: allows no call to a tool, so there is no investigation to learn")
+        self._check_sections()
+        self.stages = stages or Stages(self.folder)
+        files = [options.tasks, options.validation, options.test, *options.demonstrations]
+        self._settings = {
+            **options.model_dump(mode="json", include={"model", "minutes", "seed", "columns", *RECIPE}),
+            "env": self._env,
+            "files": [table_digest(path) if path else None for path in files],
+        }
+
+    def all_stages(self) -> dict[str, dict[str, Any]]:
+        self.prepare()
+        self.test("base", self.options.model)
+        start = self.start_cold()
+        self.test("sft", start)
+        trained = self.reinforce("grpo", start)
+        self.test("grpo", trained)
+        self.test("no_tools", trained, no_tools=True)
+        self.test("blank_frames", trained, blank_frames=True)
+        if not self.environment.settings.text_only:  # its model may be unable to see
+            self.test_uniform()
+        exported = ExportOptions(model=trained, env=self._env, output=self.folder / "export")
+        self.stage("Export", exported.output / CARD, lambda: export(exported))
+        return summarise(self.folder, ROWS)
+
+    def stage(self, title: str, last_file: Path, work: Callable[[], object]) -> None:
+        self.stages.run(title, last_file, work, self._settings)
+
+    def prepare(self) -> None:
+        def work() -> None:
+            data.split_tasks(self.options, self._given, self.environment, self.data)
+            splits = data.read_splits(self.data)
+            data.check_enough(splits)
+            episodes = data.cold_start(self.options, splits, self.environment, self.data)
+            write_episodes(self.data / "cold_start.jsonl", episodes)
+            write_json(self.data / "splits.json", {split: len(tasks) for split, tasks in splits.items()})
+
+        self.stage("Split the questions", self.data / "splits.json", work)
+
+    def start_cold(self) -> str:
+        """The model that GRPO starts from."""
+        demonstrations = self.data / "cold_start.jsonl"
+        if not demonstrations.stat().st_size:
+            return self.options.model
+        section = {"minutes": self._share(COLD_START_SHARE), **RECIPE["sft"], **self.options.sft}
+        return self.imitate("sft", self.options.model, demonstrations, section)
+
+    def imitate(self, name: str, model: str, demonstrations: Path, section: Section) -> str:
+        values = {"model": model, "demonstrations": str(demonstrations), "env": self._env, **section}
+        return self.train(name, sft.sft, SFTOptions, values)
+
+    def reinforce(self, name: str, model: str, changes: Section | None = None) -> str:
+        sizes = read_json(self.data / "splits.json")
+        values: Section = {"model": model, "tasks": str(self.data / "train.jsonl"), "env": self._env}
+        if sizes["validation"]:
+            values |= {"validation": str(self.data / "validation.jsonl"), "keep_best": True}
+        values |= {"minutes": self._minutes_left(), **self._grpo_section(sizes["train"], changes or {})}
+        return self.train(name, grpo.grpo, GRPOOptions, values)
+
+    def train(self, name: str, trainer: Callable[[Any], None], kind: Any, values: Section) -> str:
+        """Its options are kept as a recipe, which `accelerate launch` can be given."""
+        output = self.folder / name
+
+        def work() -> None:
+            recipe = {"seed": self.options.seed, **values, "output": str(output)}
+            with replacing(self.folder / "configs" / f"{name}.yaml") as draft:
+                draft.write_text(yaml.safe_dump(recipe, sort_keys=False), encoding="utf-8")
+            trainer(validate(kind, recipe, name))
+
+        self.stage(f"Train: {name}", output / CARD, work)
+        return str(output)
+
+    def test(self, row: str, model: str, **control: Any) -> None:
+        options = self._test_options(row, model, **control)
+        self.stage(f"Evaluate: {row}", options.output / REPORT, lambda: evaluate(options))
+
+    def test_uniform(self, changes: Section | None = None) -> None:
+        """With no tools, but as many frames as the policy saw, rounded up, each as large as its largest."""
+        frames = max(math.ceil(read_json(self.folder / "eval" / "grpo" / REPORT)["mean_frames"]), 1)
+        control = self._test_options("uniform", self.options.model, uniform=frames)
+        env = controlled_environment(self.environment.settings, control).settings.model_dump(mode="json")
+        demonstrations = self.data / "uniform.jsonl"
+        if not demonstrations.exists():
+            environment, tasks = Environment(load_settings(env)), data.read_splits(self.data)["train"]
+            write_episodes(demonstrations, (answer_at_once(environment, task, str(task.answer)) for task in tasks))
+        section = {
+            "minutes": self._share(UNIFORM_SHARE),
+            **RECIPE["uniform"],
+            **self.options.uniform,
+            **(changes or {}),
+        }
+        self.test(
+            "uniform", self.imitate("uniform", self.options.model, demonstrations, section | {"env": env}), env=env
+        )
+
+    def _test_options(self, row: str, model: str, **control: Any) -> EvalOptions:
+        paths = {"tasks": self.data / "test.jsonl", "output": self.folder / "eval" / row}
+        return EvalOptions(**{"model": model, "env": self._env, "overwrite": True, **paths, **control})
+
+    def _grpo_section(self, tasks: int, changes: Section) -> Section:
+        section = RECIPE["grpo"] | self.options.grpo | changes
+        try:
+            episodes = int(section["per_device_train_batch_size"]) * int(section["gradient_accumulation_steps"])
+            groups = episodes / int(section["num_generations"])
+            steps = int(section.setdefault("max_steps", math.ceil(MOST_EPOCHS * tasks / groups)))
+        except (ValueError, TypeError, ZeroDivisionError) as error:
+            raise InputError(f"grpo: the sizes of a batch and max_steps must be whole numbers ({error})") from error
+        if section["lr_scheduler_type"] == "warmup_stable_decay":
+            decay = {"num_decay_steps": math.ceil(steps * DECAY_SHARE), "decay_type": "linear"}
+            section.setdefault("lr_scheduler_kwargs", decay)
+        return section
+
+    def _check_sections(self) -> None:
+        paths = {"output": self.folder, "validation": self.data}
+        for name in ("sft", "uniform"):
+            values = {**paths, "demonstrations": self.data, **RECIPE[name], **getattr(self.options, name)}
+            trl_config(sft.SFTConfig, validate(SFTOptions, values, name), sft.DEFAULTS)
+        values = {**paths, "tasks": self.data, **self._grpo_section(1, {})}
+        trl_config(grpo.GRPOConfig, validate(GRPOOptions, values, "grpo"), grpo.DEFAULTS)
+
+    def _share(self, share: float) -> float | None:
+        return self.options.minutes and round(share * self.options.minutes, 2)
+
+    def _minutes_left(self) -> float | None:
+        """For GRPO. Four evaluations follow it, each taken to last as long as the cold start's."""
+        if not (minutes := self.options.minutes):
+            return None
+        earlier = ("Split the questions", "Evaluate: base", "Train: sft", "Evaluate: sft")
+        spent = {title: self.stages.minutes(title) for title in earlier}
+        left = minutes * (1 - UNIFORM_SHARE) - sum(spent.values()) - 4 * spent["Evaluate: sft"]
+        return round(max(left, LEAST_GRPO_SHARE * minutes), 2)

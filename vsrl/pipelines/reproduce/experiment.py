@@ -1,0 +1,61 @@
+"""`learn` on planted questions with several seeds, beside the policies that it is compared with."""
+
+from vsrl.data_gen.generate import DEMONSTRATIONS
+from vsrl.pipelines.learn.run import RECIPE, Run
+from vsrl.pipelines.learn.summary import ROWS, summarise
+from vsrl.pipelines.planted import plant_questions
+from vsrl.pipelines.reproduce.plan import Plan
+from vsrl.pipelines.reproduce.summary import report
+from vsrl.pipelines.stages import Stages
+from vsrl.train.options import RFTOptions
+from vsrl.train.rft import rft
+
+CONTROLS = ["more_sft", "rft"]
+ENDLESS = 10_000  # epochs, for a run that the clock ends
+
+
+def reproduce(plan: Plan) -> None:
+    results = {}
+    for seed in plan.seeds:
+        folder = plan.output / f"seed-{seed}"
+        stages, learning = Stages(folder), {**plan.learn, "model": plan.model, "seed": seed}
+        run = Run(plant_questions(folder, stages, {**plan.generate, "seed": seed}, learning), stages)
+        run.prepare()
+        start = run.start_cold()
+        models = {"sft": start, "grpo": run.reinforce("grpo", start)}
+        has_controls = plan.controls and seed == plan.seeds[0]
+        if has_controls:
+            models |= train_controls(run, start, plan)
+        if plan.test:
+            for row, model in models.items():
+                run.test(row, model)
+            run.test("no_tools", models["grpo"], no_tools=True)
+            run.test("blank_frames", models["grpo"], blank_frames=True)
+            if has_controls:
+                run.test_uniform({"minutes": _minutes_of(run, "sft", "grpo"), "num_train_epochs": ENDLESS})
+            results[seed] = summarise(folder, [*ROWS, *CONTROLS, *plan.ablations])
+            report(plan.output, results)
+
+
+def train_controls(run: Run, start: str, plan: Plan) -> dict[str, str]:
+    """From the same cold start. Each control gets the minutes that GRPO took, and each ablation its steps."""
+    minutes, validation = _minutes_of(run, "grpo"), str(run.data / "validation.jsonl")
+    section = {**RECIPE["sft"], "minutes": minutes, "num_train_epochs": ENDLESS, "validation": validation}
+    models = {"more_sft": run.imitate("more_sft", start, run.data / DEMONSTRATIONS, section | {"keep_best": True})}
+    models["rft"] = _sample_and_tune(run, start, plan, minutes)
+    return models | {name: run.reinforce(name, start, changes) for name, changes in plan.ablations.items()}
+
+
+def _sample_and_tune(run: Run, start: str, plan: Plan, minutes: float) -> str:
+    """Rounds of rejection sampling, each on other tasks, until the time is spent. The last one may run over."""
+    model, spent, number = start, 0.0, 0
+    while spent < minutes:
+        number += 1
+        values = {"model": model, "tasks": str(run.data / "train.jsonl"), **plan.rft}
+        model = run.train(f"rft-{number}", rft, RFTOptions, values | {"seed": 1000 * run.options.seed + number})
+        spent += _minutes_of(run, f"rft-{number}")
+    return model
+
+
+def _minutes_of(run: Run, *names: str) -> float:
+    return sum(run.stages.minutes(f"Train: {name}") for name in names)

@@ -1,0 +1,126 @@
+"""The second step of reinforcement learning: turn a group's rewards into a weight for each token."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from vsrl.models import Trace
+from vsrl.rewards.rubric import Scores
+from vsrl.train.options import LearningOptions
+from vsrl.train.rl.collect import Group
+from vsrl.train.rl.endings import Calls, Ending
+
+DISCOUNT = 0.85  # for each call, so that one which adds nothing is a loss
+NEGLIGIBLE = 0.02  # a smaller difference in worth is noise, and is not worth a backward pass
+KNOWN_FROM = 0.95  # an answer this likely needs no more teaching
+ANSWER_WEIGHT = 1 / 3
+EARLIER_ANSWER_WEIGHT = 0.1
+EPSILON = 1e-4  # as in TRL
+
+
+class Imitation(NamedTuple):
+    """Tokens that the policy may not have sampled, to be made likelier."""
+
+    trace: Trace
+    weights: list[float]  # of each target, and never negative
+
+
+@dataclass(frozen=True)
+class Example:
+    """An episode as the loss takes it."""
+
+    trace: Trace
+    advantages: list[float]  # of each target
+    imitations: list[Imitation]
+
+
+def weigh(group: Group, of_episodes: list[float], options: LearningOptions) -> list[Example]:
+    """Each turn has its episode's advantage, plus its own. The group's first example carries what is imitated."""
+    examples = []
+    imitations = best_ending(group, options.imitation) if options.imitation and group.endings else []
+    for index, (rollout, shared) in enumerate(zip(group.rollouts, of_episodes, strict=True)):
+        advantages = []
+        for turn, own in zip(rollout.turns, turn_advantages(group, index), strict=True):
+            advantages += [shared + options.likelihood * own] * (turn.end - turn.start)
+        examples.append(Example(rollout.trace, advantages, imitations if index == 0 else []))
+    return examples
+
+
+def episode_advantages(
+    groups: list[list[Scores | None]], weights: Mapping[str, float], scale: str, normalise_each: bool = False
+) -> list[list[float]]:
+    """As TRL's `scale_rewards` and `multi_objective_aggregation` define them, for the whole groups of all ranks.
+
+    An episode with no scores has no advantage, and is no part of its group's baseline.
+    """
+    table = [[[(scores or {}).get(name) for name in weights] for scores in group] for group in groups]
+    rewards = np.ma.masked_invalid(np.array(table, dtype=float))  # [groups, episodes, rewards]
+    if normalise_each:
+        rewards = (rewards - rewards.mean(axis=1, keepdims=True)) / (_spread(rewards, axis=1) + EPSILON)
+    totals = (rewards * np.array(list(weights.values()))).sum(axis=2)
+    advantages = totals - totals.mean(axis=None if normalise_each else 1, keepdims=True)
+    if normalise_each or scale != "none":
+        advantages /= _spread(totals, axis=1 if scale == "group" and not normalise_each else None) + EPSILON
+    # Rounding would leave equal rewards with advantages that are not quite zero.
+    is_tied = (totals.max(axis=1) == totals.min(axis=1)).filled(True)
+    return np.where(is_tied[:, None], 0, advantages.filled(0)).tolist()
+
+
+def turn_advantages(group: Group, index: int) -> list[float]:
+    """For each call of an episode: what the episode came to be worth, less what the point before the call is.
+
+    A point is worth the mean of the episodes that pass through it, and of answering there. Detours take no part, so
+    this is on-policy. The last turn is left to the rewards.
+    """
+    advantages = [0.0] * len(group.rollouts[index].turns)
+    if not group.endings or group.scores[index] is None:
+        return advantages
+    paths, own = _own_paths(group), _path(group, index)
+    for depth in range(len(own)):
+        through = [own[:depth], *(path for path in paths if path[:depth] == own[:depth])]
+        advantage = worth(group.endings[own]) - fmean(worth(group.endings[path]) for path in through)
+        advantages[depth] = advantage if abs(advantage) >= NEGLIGIBLE else 0.0
+    return advantages
+
+
+def best_ending(group: Group, weight: float) -> list[Imitation]:
+    """The best way to the known answer, weighted by how far the policy's own episodes fall short of it.
+
+    Its turns may be a detour's, which no importance ratio could credit where the policy would never make them. So they
+    are imitated, as in self-imitation learning: made likelier if they beat the policy, and otherwise left alone.
+    """
+    best = max((ending for ending in group.endings.values() if ending.point.is_clean), key=worth)
+    shortfall = max(worth(best) - fmean(worth(group.endings[path]) for path in _own_paths(group)), 0)
+    if shortfall < NEGLIGIBLE and best.likelihood >= KNOWN_FROM:
+        return []
+    label = range(len(best.point.tokens), best.trace.targets[0])
+    decisions = [index for span in (*best.point.turns, label) for index in span]
+    # The root lets a small saving, such as one call fewer, count beside a wrong answer put right.
+    weights = [weight * math.sqrt(shortfall)] * len(decisions) + [weight * ANSWER_WEIGHT] * len(best.trace.targets)
+    imitations = [Imitation(Trace(best.trace.tokens, decisions + best.trace.targets), weights)]
+    # Taught only where it already does best, the policy would grow sure of its guesses, and luck would pass for a look.
+    for depth in range(len(best.point.calls)):
+        trace = group.endings[best.point.calls[:depth]].trace
+        imitations.append(Imitation(trace, [weight * EARLIER_ANSWER_WEIGHT] * len(trace.targets)))
+    return imitations
+
+
+def worth(ending: Ending) -> float:
+    return ending.likelihood * DISCOUNT ** len(ending.point.turns)
+
+
+def _path(group: Group, index: int) -> Calls:
+    """To the point of the episode's last turn."""
+    return tuple(step.action for step in group.rollouts[index].episode.steps[:-1])
+
+
+def _own_paths(group: Group) -> list[Calls]:
+    return [_path(group, index) for index, scores in enumerate(group.scores) if scores is not None]
+
+
+def _spread(values: np.ma.MaskedArray, axis: int | None) -> np.ndarray:
+    return np.ma.filled(values.std(axis=axis, ddof=1, keepdims=True), 0)

@@ -1,0 +1,53 @@
+"""The first step of reinforcement learning: play groups of episodes, score them, and look for better ones."""
+
+import math
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from vsrl.agent import Policy, Rollout
+from vsrl.records import Task
+from vsrl.rewards.rubric import Rubric, Scores, is_right
+from vsrl.stopwatch import stopwatch
+from vsrl.train.options import LearningOptions
+from vsrl.train.rl.endings import Calls, Ending, end_at, points_of, take_detours
+
+Play = Callable[[list[Task], list[str]], list[Rollout]]  # one episode for each task, from its seed
+
+
+@dataclass(frozen=True)
+class Group:
+    """Episodes of one task. Where ranks divide a group, this is one rank's part."""
+
+    rollouts: list[Rollout]
+    scores: list[Scores | None]  # None for an episode that says nothing about the policy
+    endings: dict[Calls, Ending]  # empty unless the options ask for likelihoods
+
+
+def collect(
+    policy: Policy,
+    network: Any,
+    play: Play,
+    rubric: Rubric,
+    plan: Mapping[int, tuple[Task, list[str]]],
+    options: LearningOptions,
+) -> dict[int, Group]:
+    """`plan` gives each group its task, and a seed for each episode. All are played at once."""
+    tasks = [task for task, seeds in plan.values() for _ in seeds]
+    rollouts = play(tasks, [seed for _, seeds in plan.values() for seed in seeds])
+    scores = rubric.score_played([rollout.episode for rollout in rollouts])
+    groups, start = {}, 0
+    for number, (task, seeds) in plan.items():
+        own = slice(start, start + len(seeds))
+        played = [(rollout, each) for rollout, each in zip(rollouts[own], scores[own], strict=True) if each is not None]
+        endings = {}
+        if played and options.needs_likelihoods:
+            points = points_of([rollout for rollout, _ in played])
+            wrong = fmean(not is_right(rollout.episode, each) for rollout, each in played)
+            with stopwatch.stage("tools"):
+                points += take_detours(policy, points, math.ceil(options.detours * wrong), random.Random(seeds[0]))
+            endings = end_at(policy, network, points, str(task.answer))
+        groups[number], start = Group(rollouts[own], scores[own], endings), own.stop
+    return groups

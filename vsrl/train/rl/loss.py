@@ -1,0 +1,53 @@
+"""The third step of reinforcement learning: turn weighted tokens into a loss, with one pass of the model."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from vsrl.models import Scores, Trace
+from vsrl.train.rl.advantages import Example
+
+Score = Callable[[list[Trace]], Scores]
+Surrogate = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]  # of log-probabilities and entropies, [rows, tokens]
+
+
+def batch_loss(
+    examples: list[Example], score: Score, surrogate: Surrogate, episode_tokens: float, skip_idle: bool
+) -> torch.Tensor:
+    """The policy gradient's surrogate on the sampled tokens, plus the weighted log-loss of the imitated ones.
+
+    The surrogate is a mean over tokens, so the imitations are divided by `episode_tokens`: those of one episode of each
+    group of the step. With `skip_idle`, an episode is read only as far as its last token with an advantage.
+    """
+    traces = [_up_to_last_advantage(example) if skip_idle else example.trace for example in examples]
+    imitations = [imitation for example in examples for imitation in example.imitations]
+    read = [*traces, *(imitation.trace for imitation in imitations)]
+    scores, sizes = score([trace for trace in read if trace.targets]), [len(trace.targets) for trace in read]
+    link = 0 * scores.logprobs.sum()  # a rank with nothing to learn still makes its backward pass
+    parts = scores.logprobs[: sum(sizes)].split(sizes)
+    logprobs = _filled_in(parts, [example.trace.logprobs for example in examples])
+    if scores.entropies is None:  # they are only logged, and sampling worked them out
+        entropy_parts: Sequence[torch.Tensor] = [logprobs.new_zeros(0)] * len(examples)
+    else:
+        entropy_parts = scores.entropies[: sum(sizes)].split(sizes)
+    entropies = _filled_in(entropy_parts, [example.trace.entropies for example in examples])
+
+    loss = surrogate(logprobs + link, entropies)
+    for imitation, part in zip(imitations, parts[len(traces) :], strict=True):
+        loss = loss - (part * part.new_tensor(imitation.weights)).sum() / episode_tokens
+    return loss
+
+
+def _up_to_last_advantage(example: Example) -> Trace:
+    count = max((index + 1 for index, advantage in enumerate(example.advantages) if advantage), default=0)
+    return Trace(example.trace.tokens, example.trace.targets[:count])
+
+
+def _filled_in(scored: Sequence[torch.Tensor], sampled: list[list[float]]) -> torch.Tensor:
+    """[rows, tokens]. A token that was not read cannot change the update, and keeps its value from sampling."""
+    rows = [
+        torch.cat([part, part.new_tensor(values[len(part) :]).nan_to_num()])
+        for part, values in zip(scored[: len(sampled)], sampled, strict=True)
+    ]
+    return pad_sequence(rows, batch_first=True)

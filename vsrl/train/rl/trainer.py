@@ -1,0 +1,251 @@
+"""The seam into TRL's GRPOTrainer, which gives the loop, the clipped surrogate, the KL term and the logs of rewards."""
+
+import dataclasses
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from accelerate.utils import gather_object
+from datasets import Dataset
+from torch.nn.functional import pad
+from torch.nn.utils.rnn import pad_sequence
+from trl import GRPOTrainer
+from trl.trainer.utils import split_tensor_dict
+
+from vsrl.agent import Policy, Rollout, roll_out
+from vsrl.files import read_json, write_json
+from vsrl.models import CachedSampler, Sampler, Scores, Trace, score
+from vsrl.records import Stop, Task
+from vsrl.rewards.rubric import Rubric
+from vsrl.train import health
+from vsrl.train.base import PolicyTrainer
+from vsrl.train.monitor import save_samples
+from vsrl.train.options import LearningOptions
+from vsrl.train.rl.advantages import Example, episode_advantages, weigh
+from vsrl.train.rl.collect import Group, collect
+from vsrl.train.rl.curriculum import Curriculum
+from vsrl.train.rl.loss import batch_loss
+from vsrl.train.vllm import VLLMSampler
+
+CURRICULUM = "curriculum.json"
+
+log = logging.getLogger(__name__)
+
+
+class _Scored(NamedTuple):
+    """Handed to TRL's loss in place of the model, since the pass has been made."""
+
+    logprobs: torch.Tensor
+    entropies: torch.Tensor
+
+
+class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
+    """To TRL, a completion is the policy's own tokens, all turns joined. The rest stays in the trace."""
+
+    sampler_class: type[Sampler] = CachedSampler
+    scorer: Callable[..., Scores] = staticmethod(score)
+    skips_idle_rows = True
+    skips_zero_rate = True
+
+    def __init__(
+        self, policy: Policy, tasks: list[Task], rubric: Rubric, args: Any, options: LearningOptions | None = None
+    ) -> None:
+        os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
+        self.policy, self._rubric, self._options = policy, rubric, options or LearningOptions(sample_steps=0)
+        stages, focus = self._options.curriculum, self._options.focus
+        self.curriculum = Curriculum(tasks, stages, args.seed, args.shuffle_dataset, focus)
+        self._alarms = health.Alarms(bool(policy.environment.tools))
+        self._examples: list[Example] = []  # TRL calls for rollouts, and then for log-probabilities, with ids alone
+        # The data set only counts steps, and an epoch holds whole ones. The curriculum picks the tasks.
+        generations_a_step = max(args.gradient_accumulation_steps // args.steps_per_generation, 1)
+        groups = args.generation_batch_size // args.num_generations * generations_a_step
+        super().__init__(
+            model=policy.vlm.network,
+            reward_funcs=[_looked_up(name) for name in rubric.weights],
+            args=args,
+            train_dataset=Dataset.from_dict({"prompt": [""] * max(len(tasks) // groups, 1) * groups}),
+            processing_class=policy.vlm.family.processor,
+            rollout_func=lambda prompts, _: self._generate_examples(len(prompts)),
+        )
+        self._vllm = VLLMSampler(self.vllm_generation, policy) if args.use_vllm else None
+
+    def save_extras(self, checkpoint: Path) -> None:
+        write_json(checkpoint / CURRICULUM, self.curriculum.state())
+
+    def load_extras(self, checkpoint: Path) -> None:
+        self.curriculum.restore(read_json(checkpoint / CURRICULUM))
+
+    def can_save(self) -> bool:
+        """Episodes that are still to be trained on are not saved, so a checkpoint waits until there are none."""
+        return self._step % self._steps_a_generation == 0
+
+    @property
+    def _steps_a_generation(self) -> int:
+        return self.args.steps_per_generation * self.num_iterations
+
+    def _generate_examples(self, rows: int) -> dict[str, Any]:
+        groups, outcomes = self._collect_with_refills(rows)
+        counted = [[each.scores if self._counts(each.stop) else None for each in group] for group in outcomes]
+        normalise_each = self.multi_objective_aggregation == "normalize_then_sum"
+        advantages = episode_advantages(counted, self._rubric.weights, self.scale_rewards, normalise_each)
+        self._examples, env_mask = [], []
+        for number, own in self._own_rows(rows).items():
+            group = self._without_masked(groups[number])
+            examples = weigh(group, [advantages[number][row % self.num_generations] for row in own], self._options)
+            for example, scores in zip(examples, group.scores, strict=True):
+                if not example.trace.targets:
+                    example = Example(self.policy.vlm.placeholder(), [0.0], example.imitations)
+                self._examples.append(example)
+                env_mask.append([int(scores is not None)] * len(example.trace.targets))
+        self._keep_samples(list(groups.values()))
+        traces = [example.trace for example in self._examples]
+        return {
+            "prompt_ids": [self.policy.vlm.family.ids(trace.tokens[: trace.targets[0]]) for trace in traces],
+            "completion_ids": [[trace.tokens[target] for target in trace.targets] for trace in traces],
+            "logprobs": [trace.logprobs for trace in traces],
+            "env_mask": env_mask,
+            "scores": [scores for number in self._own_rows(rows) for scores in groups[number].scores],
+        }
+
+    def _own_rows(self, rows: int) -> dict[int, list[int]]:
+        """By group, the rows of the whole batch that this rank plays."""
+        own, first = defaultdict(list), self.accelerator.process_index * rows
+        for row in range(first, first + rows):
+            own[row // self.num_generations].append(row)
+        return own
+
+    def _collect_with_refills(self, rows: int) -> tuple[dict[int, Group], list[list[health.Outcome]]]:
+        """This rank's groups, and the outcomes of all ranks', from which each makes the same choices."""
+        self.curriculum.advance_if_due(self.state.global_step)
+        first = self._step // self._steps_a_generation * self.args.generation_batch_size
+        groups: dict[int, Group] = {}
+        outcomes: dict[int, list[health.Outcome]] = {}
+        played: list[list[health.Outcome]] = []
+        wanted = list(range(self.args.generation_batch_size // self.num_generations))
+        for refill in range(self._options.refills + 1):
+            tasks = dict(zip(wanted, self.curriculum.deal(len(wanted)), strict=True))
+            suffix = f" refill {refill}" if refill else ""
+            plan = {
+                number: (tasks[number], [f"{self.args.seed} {first + row}{suffix}" for row in own])
+                for number, own in self._own_rows(rows).items()
+                if number in tasks
+            }
+            new = self._collect(plan)
+            groups |= new
+            gathered = gather_object([(number, each) for number in new for each in self._outcomes(new[number])])
+            outcomes |= {number: [each for its, each in gathered if its == number] for number in wanted}
+            played += [outcomes[number] for number in wanted]
+            self.curriculum.record([(each.id, each.is_right) for _, each in gathered if each.scores is not None])
+            if not (wanted := [number for number in wanted if not health.has_signal(outcomes[number])]):
+                break
+        self._log_health(played)
+        return groups, list(outcomes.values())
+
+    def _collect(self, plan: dict[int, tuple[Task, list[str]]]) -> dict[int, Group]:
+        needs_network = not self._vllm or self._options.needs_likelihoods
+        with self.playing() if needs_network else nullcontext() as network:
+
+            def play(tasks: list[Task], seeds: list[str]) -> list[Rollout]:
+                if not (vllm := self._vllm):
+                    return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.sampler_class)
+                rollouts = roll_out(self.policy, tasks, sampler_class=lambda *_: vllm)
+                vllm.finish()
+                return rollouts
+
+            return collect(self.policy, network, play, self._rubric, plan, self._options)
+
+    def _counts(self, stop: Stop) -> bool:
+        return not (self.mask_truncated_completions and stop is Stop.BUDGET)
+
+    def _without_masked(self, group: Group) -> Group:
+        """A masked episode has no scores, so that it moves no baseline."""
+        pairs = zip(group.rollouts, group.scores, strict=True)
+        scores = [each if self._counts(rollout.episode.stop) else None for rollout, each in pairs]
+        has_any = any(each is not None for each in scores)
+        return dataclasses.replace(group, scores=scores, endings=group.endings if has_any else {})
+
+    def _outcomes(self, group: Group) -> list[health.Outcome]:
+        examples = weigh(self._without_masked(group), [0.0] * len(group.rollouts), self._options)
+        return [
+            health.outcome_of(rollout.episode, scores, any(example.advantages) or bool(example.imitations))
+            for rollout, scores, example in zip(group.rollouts, group.scores, examples, strict=True)
+        ]
+
+    def _log_health(self, groups: list[list[health.Outcome]]) -> None:
+        figures = health.figures(groups, self.policy.environment.tools)
+        stage = {"stage": self.curriculum.stage + 1} if self._options.curriculum else {}
+        for name, value in (figures | stage).items():
+            self._metrics["train"][name].append(value)
+        for warning in self._alarms.check(figures) if self.accelerator.is_main_process else ():
+            log.warning(warning)
+
+    def _keep_samples(self, groups: list[Group]) -> None:
+        step, every = self.state.global_step, self._options.sample_steps
+        pairs = [pair for group in groups for pair in zip(group.rollouts, group.scores, strict=True)]
+        rewarded = [(self._rubric.total(scores), rollout.episode) for rollout, scores in pairs if scores]
+        if rewarded and every and step % every == 0 and self.args.should_save:
+            ranked = [episode for _, episode in sorted(rewarded, key=lambda pair: pair[0])]
+            save_samples(self.args, step + 1, {"best": ranked[-1], "worst": ranked[0]})
+
+    def _prepare_inputs(self, generation_batch: Any) -> dict[str, Any]:
+        """As TRL's, but with no shuffle, so that a group stays in one micro-batch and shares its prefix."""
+        if self._buffered_inputs is None:
+            self._step = self.state.global_step * self.args.gradient_accumulation_steps
+        if self._buffered_inputs is None or self._step % self._steps_a_generation == 0:
+            batch = self._generate_and_score_completions(generation_batch)
+            by_token = [batch["advantages"].new_tensor(example.advantages) for example in self._examples]
+            batch["advantages"] = _as_wide_as(
+                pad_sequence(by_token, batch_first=True), batch["completion_ids"].shape[1]
+            )
+            batches = split_tensor_dict({**batch, "examples": self._examples}, self.args.steps_per_generation)
+            self._buffered_inputs: list[dict[str, Any]] | None = batches
+        assert self._buffered_inputs
+        return self._buffered_inputs[self._step % self.args.steps_per_generation]
+
+    def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> torch.Tensor:
+        vlm, needs_entropy = self.policy.vlm, self._entropy_bonus_enabled or self.top_entropy_quantile < 1
+        trl_loss = super()._compute_loss
+        if not self._options.likelihood:  # some of TRL's losses take only one advantage a row
+            inputs = {**inputs, "advantages": inputs["advantages"][:, 0]}
+        share_of_batch = self.current_gradient_accumulation_steps / self.args.steps_per_generation
+        tokens = max(int(inputs["num_items_in_batch"]), 1) * share_of_batch / self.accelerator.num_processes
+        return batch_loss(
+            inputs["examples"],
+            score=lambda traces: self.scorer(
+                vlm, model, traces or [vlm.placeholder()], self.temperature, needs_entropy
+            ),
+            surrogate=lambda logprobs, entropies: trl_loss(_Scored(logprobs, entropies), inputs),
+            episode_tokens=tokens / self.num_generations,
+            skip_idle=self.skips_idle_rows and self.beta == 0 and not self._entropy_bonus_enabled,
+        )
+
+    def _get_per_token_logps_and_entropies(
+        self, model: Any, ids: Any, mask: Any, logits_to_keep: int, batch_size: int | None = None, **_: Any
+    ) -> tuple[torch.Tensor, torch.Tensor | None, None]:
+        """Serves the loss, and the passes of the old policy and the reference."""
+        if isinstance(model, _Scored):
+            return _as_wide_as(model.logprobs, logits_to_keep), _as_wide_as(model.entropies, logits_to_keep), None
+        traces: list[Trace] = [example.trace for example in self._examples]
+        rows, size = [], batch_size or len(traces)
+        for batch in (traces[start : start + size] for start in range(0, len(traces), size)):
+            logprobs = self.scorer(self.policy.vlm, model, batch, self.temperature).logprobs
+            rows += logprobs.split([len(trace.targets) for trace in batch])
+        return _as_wide_as(pad_sequence(rows, batch_first=True), logits_to_keep), None, None
+
+
+def _as_wide_as(rows: torch.Tensor, width: int) -> torch.Tensor:
+    return pad(rows, (0, width - rows.shape[1]))
+
+
+def _looked_up(name: str) -> Callable[..., list[float | None]]:
+    def reward(scores: list[dict[str, float | None] | None], **_: Any) -> list[float | None]:
+        """For TRL's logs. None from every reward leaves out an episode that the policy could not play."""
+        return [each[name] if each else None for each in scores]
+
+    reward.__name__ = name
+    return reward
