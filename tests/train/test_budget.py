@@ -42,8 +42,9 @@ def test_the_clock_ends_a_run_and_its_schedule_keeps_pace(imitation, tmp_path, m
 
 
 def test_the_best_checkpoint_outlasts_the_limit_and_is_the_result(imitation, tasks_file, tmp_path, monkeypatch):
-    accuracies = iter([0.2, 0.9, 0.5, 0.4])
-    monkeypatch.setattr(PolicyTrainer, "_validate", lambda _: {"validation/accuracy": next(accuracies)})
+    names = ("validation/accuracy", "validation/tool_calls")
+    results = iter([(0.91, 2), (0.9, 1), (0.5, 0), (0.4, 1)])
+    monkeypatch.setattr(PolicyTrainer, "_validate", lambda _: dict(zip(names, next(results), strict=True)))
     sft(SFTOptions(**imitation, validation=tasks_file, validation_steps=1, keep_best=True, save_total_limit=1))
     assert sorted(path.name for path in tmp_path.glob("checkpoint-*")) == ["checkpoint-2", "checkpoint-4"]
     torch.testing.assert_close(weights(tmp_path), weights(tmp_path / "checkpoint-2"), atol=0, rtol=0)

@@ -11,6 +11,7 @@ from vsrl.agent import Policy, checkpoints_in, write_card
 from vsrl.errors import Stopped
 
 _DRAFTS = ".saving"
+CALL_COST = 0.03  # in accuracy, or one lucky task would decide for a policy that wastes calls
 
 
 def discard(checkpoint: Path) -> None:
@@ -23,9 +24,13 @@ def discard(checkpoint: Path) -> None:
 
 def best_checkpoint(run: Path, history: list[dict[str, Any]]) -> Path | None:
     """Of those that were validated. Of equals, the latest."""
-    accuracies = {f"checkpoint-{x['step']}": x["validation/accuracy"] for x in history if "validation/accuracy" in x}
-    validated = [path for path in checkpoints_in(run) if path.name in accuracies]
-    return max(reversed(validated), key=lambda path: accuracies[path.name], default=None)
+    worths = {
+        f"checkpoint-{entry['step']}": entry["validation/accuracy"] - CALL_COST * entry["validation/tool_calls"]
+        for entry in history
+        if "validation/accuracy" in entry
+    }
+    validated = [path for path in checkpoints_in(run) if path.name in worths]
+    return max(reversed(validated), key=lambda path: worths[path.name], default=None)
 
 
 class WholeCheckpoints:

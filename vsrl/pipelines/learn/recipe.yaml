@@ -21,13 +21,14 @@ grpo:
   likelihood: 1
   imitation: 3
   detours: 4
-  focus: 0.7
+  focus: 0.6
   num_generations: 4
   per_device_train_batch_size: 4
   gradient_accumulation_steps: 4
   scale_rewards: none  # rewards and likelihoods are then on one scale
   learning_rate: 3.0e-4
   lr_scheduler_type: warmup_stable_decay
+  max_grad_norm: 0.3
   warmup_steps: 3
   validation_steps: 20
   save_steps: 10
