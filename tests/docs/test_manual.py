@@ -104,9 +104,12 @@ def test_the_guide_runs(tiny_models, stand_ins, tmp_path, monkeypatch):
     Path("questions.csv").write_text(re.search(r"```csv\n(.*?)```", (DOCS / "guide.md").read_text(), re.DOTALL)[1])
     monkeypatch.setattr("sys.stdin", io.StringIO("seek(3)\nanswer 2\nanswer left\nanswer a cup\n"))
     small = {"sft": ["--model", tiny_models / "smolvlm", "--max_steps=1", "--bf16=false"], "eval": ["--limit=2"]}
+    small["learn"] = ["--model", tiny_models / "smolvlm", "--grpo", "max_steps=1", "gradient_accumulation_steps=1"]
     for _, text in examples(DOCS / "guide.md"):
         run_lines(text, small)
-    assert all(Path("runs", x).exists() for x in ("questions/mine.jsonl", "own/report.html", "own/export/vsrl.json"))
+    assert all(
+        Path("runs", x).exists() for x in ("mine.jsonl", "mine/report.html", "own/report.html", "own/export/vsrl.json")
+    )
 
 
 def run_lines(text, more_flags):

@@ -21,6 +21,7 @@ grpo:
   likelihood: 1
   imitation: 3
   detours: 4
+  replays: 2
   focus: 0.6
   num_generations: 4
   per_device_train_batch_size: 4

@@ -12,7 +12,7 @@ from vsrl.models import Trace
 from vsrl.rewards.rubric import Scores
 from vsrl.train.options import LearningOptions
 from vsrl.train.rl.collect import Group
-from vsrl.train.rl.endings import Calls, Ending
+from vsrl.train.rl.endings import Calls, Ending, Point
 
 DISCOUNT = 0.85  # for each call, so that one which adds nothing is a loss
 NEGLIGIBLE = 0.02  # a smaller difference in worth is noise, and is not worth a backward pass
@@ -93,20 +93,30 @@ def best_ending(group: Group, weight: float) -> list[Imitation]:
     Its turns may be a detour's, which no importance ratio could credit where the policy would never make them. So they
     are imitated, as in self-imitation learning: made likelier if they beat the policy, and otherwise left alone.
     """
-    best = max((ending for ending in group.endings.values() if ending.point.is_clean), key=worth)
-    shortfall = max(worth(best) - fmean(worth(group.endings[path]) for path in _own_paths(group)), 0)
+    best, shortfall = best_of(group)
     if shortfall < NEGLIGIBLE and best.likelihood >= KNOWN_FROM:
         return []
-    label = range(len(best.point.tokens), best.trace.targets[0])
-    decisions = [index for span in (*best.point.turns, label) for index in span]
-    # The root lets a small saving, such as one call fewer, count beside a wrong answer put right.
-    weights = [weight * math.sqrt(shortfall)] * len(decisions) + [weight * ANSWER_WEIGHT] * len(best.trace.targets)
-    imitations = [Imitation(Trace(best.trace.tokens, decisions + best.trace.targets), weights)]
+    imitations = [imitate(best.point, best.trace, weight, shortfall)]
     # Taught only where it already does best, the policy would grow sure of its guesses, and luck would pass for a look.
     for depth in range(len(best.point.calls)):
         trace = group.endings[best.point.calls[:depth]].trace
         imitations.append(Imitation(trace, [weight * EARLIER_ANSWER_WEIGHT] * len(trace.targets)))
     return imitations
+
+
+def best_of(group: Group) -> tuple[Ending, float]:
+    """The ending of greatest worth, and how far the group's own episodes fall short of it."""
+    best = max((ending for ending in group.endings.values() if ending.point.is_clean), key=worth)
+    return best, max(worth(best) - fmean(worth(group.endings[path]) for path in _own_paths(group)), 0)
+
+
+def imitate(point: Point, answered: Trace, weight: float, shortfall: float) -> Imitation:
+    """The calls that lead to a point, the choice to answer there, and the answer."""
+    label = range(len(point.tokens), answered.targets[0])
+    decisions = [index for span in (*point.turns, label) for index in span]
+    # The square root lets a small saving, such as one call fewer, count beside a wrong answer put right.
+    weights = [weight * math.sqrt(shortfall)] * len(decisions) + [weight * ANSWER_WEIGHT] * len(answered.targets)
+    return Imitation(Trace(answered.tokens, decisions + answered.targets), weights)
 
 
 def worth(ending: Ending) -> float:

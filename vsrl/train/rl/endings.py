@@ -17,6 +17,7 @@ from vsrl.envs.actions import Answer, write_action
 from vsrl.envs.random_calls import random_call
 from vsrl.errors import EPISODE_FAILURES
 from vsrl.models import Token, Trace, score
+from vsrl.records import Task
 from vsrl.stopwatch import stopwatch
 
 Calls = tuple[str, ...]  # the turns that lead to a point of an episode
@@ -89,20 +90,44 @@ def take_detours(policy: Policy, points: list[Point], count: int, rng: random.Ra
     ]
 
 
+def retrace(policy: Policy, task: Task, calls: Calls) -> Point | None:
+    """The point that these calls lead to, unless one of them fails this time."""
+    investigation, trace, turns = Investigation(policy.environment, task), Trace(), []
+    for turn in calls:
+        if not show_all(policy, [(investigation, trace)]):
+            return None
+        reply = policy.chat.reply(turn)
+        turns.append(range(len(trace.tokens), len(trace.tokens) + len(reply)))
+        trace.tokens += reply
+        try:
+            investigation.step(turn)
+        except EPISODE_FAILURES:
+            return None
+    is_going = show_all(policy, [(investigation, trace)])
+    point = Point(investigation, trace.tokens, turns)
+    return point if is_going and point.is_clean else None
+
+
+def answer_at(policy: Policy, point: Point, answer: str) -> Trace:
+    """The point's tokens and then the answer, whose own tokens are the targets."""
+    reply, blank = _reply(policy, answer), _reply(policy, "")
+    label = next((index for index, token in enumerate(blank) if reply[index] != token), len(blank) - 1)
+    trace = Trace(point.tokens + reply[:label])
+    trace.add_targets(reply[label:][: policy.turn_tokens])
+    return trace
+
+
 @torch.no_grad()
 def end_at(policy: Policy, network: Any, points: list[Point], answer: str) -> dict[Calls, Ending]:
     """One pass for all the points, which share their beginnings."""
-    dialect = policy.environment.settings.dialect
-    reply, blank = (policy.chat.reply(write_action(dialect, "", Answer(text))) for text in (answer, ""))
-    label = next(
-        (at for at, (one, other) in enumerate(zip(reply, blank, strict=False)) if one != other), len(blank) - 1
-    )
-    traces = [Trace(point.tokens + reply[:label]) for point in points]
-    for trace in traces:
-        trace.add_targets(reply[label:][: policy.turn_tokens])
+    traces = [answer_at(policy, point, answer) for point in points]
     with stopwatch.stage("likelihood"), policy.vlm.cpu_linears.in_use():
         logprobs = score(policy.vlm, network, traces).logprobs.view(len(points), -1)
     # A geometric mean, so that long answers are on the scale of short ones. What closes any answer is not counted.
-    length = max(len(reply) - len(blank), 1)
-    likelihoods = [math.exp(total / length) for total in logprobs.sum(-1).tolist()]
+    length = max(len(_reply(policy, answer)) - len(_reply(policy, "")), 1)
+    likelihoods = [math.exp(total / min(length, policy.turn_tokens)) for total in logprobs.sum(-1).tolist()]
     return {ending.point.calls: ending for ending in map(Ending, points, traces, likelihoods)}
+
+
+def _reply(policy: Policy, answer: str) -> list[int]:
+    return policy.chat.reply(write_action(policy.environment.settings.dialect, "", Answer(answer)))

@@ -22,6 +22,7 @@ from vsrl.files import read_json, write_json
 from vsrl.models import CachedSampler, Sampler, Scores, Trace, score
 from vsrl.records import Stop, Task
 from vsrl.rewards.rubric import Rubric
+from vsrl.stopwatch import stopwatch
 from vsrl.train import health
 from vsrl.train.base import PolicyTrainer
 from vsrl.train.monitor import save_samples
@@ -30,6 +31,7 @@ from vsrl.train.rl.advantages import Example, episode_advantages, weigh
 from vsrl.train.rl.collect import Group, collect
 from vsrl.train.rl.curriculum import Curriculum
 from vsrl.train.rl.loss import batch_loss
+from vsrl.train.rl.replay import Replay, discoveries_in
 from vsrl.train.vllm import VLLMSampler
 
 CURRICULUM = "curriculum.json"
@@ -64,6 +66,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         # The data set only counts steps, and an epoch holds whole ones. The curriculum picks the tasks.
         generations_a_step = max(args.gradient_accumulation_steps // args.steps_per_generation, 1)
         groups = args.generation_batch_size // args.num_generations * generations_a_step
+        self.replay = Replay(policy, tasks, groups)
         super().__init__(
             model=policy.vlm.network,
             reward_funcs=[_looked_up(name) for name in rubric.weights],
@@ -75,10 +78,12 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self._vllm = VLLMSampler(self.vllm_generation, policy) if args.use_vllm else None
 
     def save_extras(self, checkpoint: Path) -> None:
-        write_json(checkpoint / CURRICULUM, self.curriculum.state())
+        write_json(checkpoint / CURRICULUM, self.curriculum.state() | {"discoveries": list(self.replay.discoveries)})
 
     def load_extras(self, checkpoint: Path) -> None:
-        self.curriculum.restore(read_json(checkpoint / CURRICULUM))
+        state = read_json(checkpoint / CURRICULUM)
+        self.curriculum.restore(state)
+        self.replay.restore(state.get("discoveries", []))
 
     def can_save(self) -> bool:
         """Episodes that are still to be trained on are not saved, so a checkpoint waits until there are none."""
@@ -87,6 +92,11 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     @property
     def _steps_a_generation(self) -> int:
         return self.args.steps_per_generation * self.num_iterations
+
+    @property
+    def _first_row(self) -> int:
+        """Of this batch, among all of the run's. Seeds are made from it."""
+        return self._step // self._steps_a_generation * self.args.generation_batch_size
 
     def _generate_examples(self, rows: int) -> dict[str, Any]:
         groups, outcomes = self._collect_with_refills(rows)
@@ -97,11 +107,19 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         for number, own in self._own_rows(rows).items():
             group = self._without_masked(groups[number])
             examples = weigh(group, [advantages[number][row % self.num_generations] for row in own], self._options)
+            if own[0] % self.num_generations == 0:  # this rank has the group's first episode
+                with stopwatch.stage("tools"):
+                    seed = f"{self.args.seed} {self._first_row + own[0]}"
+                    examples[0].imitations.extend(
+                        self.replay.draw(self._options.replays, self._options.imitation, seed)
+                    )
             for example, scores in zip(examples, group.scores, strict=True):
                 if not example.trace.targets:
                     example = Example(self.policy.vlm.placeholder(), [0.0], example.imitations)
                 self._examples.append(example)
                 env_mask.append([int(scores is not None)] * len(example.trace.targets))
+        if self._options.replays:
+            self.replay.discoveries.extend(gather_object(discoveries_in(list(groups.values()))))
         self._keep_samples(list(groups.values()))
         traces = [example.trace for example in self._examples]
         return {
@@ -122,7 +140,6 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     def _collect_with_refills(self, rows: int) -> tuple[dict[int, Group], list[list[health.Outcome]]]:
         """This rank's groups, and the outcomes of all ranks', from which each makes the same choices."""
         self.curriculum.advance_if_due(self.state.global_step)
-        first = self._step // self._steps_a_generation * self.args.generation_batch_size
         groups: dict[int, Group] = {}
         outcomes: dict[int, list[health.Outcome]] = {}
         played: list[list[health.Outcome]] = []
@@ -131,7 +148,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             tasks = dict(zip(wanted, self.curriculum.deal(len(wanted)), strict=True))
             suffix = f" refill {refill}" if refill else ""
             plan = {
-                number: (tasks[number], [f"{self.args.seed} {first + row}{suffix}" for row in own])
+                number: (tasks[number], [f"{self.args.seed} {self._first_row + row}{suffix}" for row in own])
                 for number, own in self._own_rows(rows).items()
                 if number in tasks
             }
