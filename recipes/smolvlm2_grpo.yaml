@@ -6,10 +6,11 @@ validation: runs/data/validation.jsonl
 validation_steps: 25
 pass_rates: null  # runs/rft/pass_rates.jsonl leaves out the tasks that were always or never solved
 curriculum: null  # such as {seconds: [16, 20], steps: 15}
-# To explore as `vsrl learn` does, set these to 1, 3, 4 and 0.6. docs/learning.md explains them.
+# To explore as `vsrl learn` does, set these to 1, 3, 4, 2 and 0.6. docs/learning.md explains them.
 likelihood: 0
 imitation: 0
 detours: 0
+replays: 0
 focus: 0
 
 # The defaults. Add your own as file.py:function.

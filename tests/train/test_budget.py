@@ -60,7 +60,17 @@ def test_a_run_from_before_the_newer_options_resumes(practice, tmp_path):
     options = GRPOOptions(**practice, max_steps=1)
     grpo(options)
     (tmp_path / "vsrl.json").unlink()
-    newer = {"keep_best", "likelihood", "imitation", "detours", "focus", "refills", "pass_rates"}
+    newer = {
+        "keep_best",
+        "likelihood",
+        "imitation",
+        "detours",
+        "replays",
+        "focus",
+        "refills",
+        "pass_rates",
+        "discoveries",
+    }
     for file, kept in [(tmp_path / "options.json", {"pass_rates"}), (tmp_path / "checkpoint-1/curriculum.json", set())]:
         file.write_text(json.dumps({x: y for x, y in json.loads(file.read_text()).items() if x not in newer - kept}))
     with pytest.raises(InputError, match="focus = 0"):

@@ -1,5 +1,6 @@
 """The three functions of reinforcement learning, and that together they raise a reward."""
 
+import json
 import math
 from statistics import fmean
 
@@ -17,9 +18,10 @@ from vsrl.models import Trace, load_for_inference, score_plainly
 from vsrl.rewards.rubric import Rubric
 from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions, LearningOptions
-from vsrl.train.rl.advantages import DISCOUNT, best_ending, episode_advantages, turn_advantages
+from vsrl.train.rl.advantages import DISCOUNT, SURE_ENOUGH, best_ending, episode_advantages, turn_advantages
 from vsrl.train.rl.collect import Group, collect
 from vsrl.train.rl.endings import Ending
+from vsrl.train.rl.replay import Replay, discoveries_in
 
 ENV = {"system_prompt": "Look.", "tools": ["seek", "zoom"], "max_turn_tokens": 48, "overview": {"frames": 1}}
 SEEK, ZOOM = "Action: seek(3)", "Action: zoom(top)"
@@ -100,8 +102,8 @@ def test_a_detour_has_the_tokens_of_an_episode_that_makes_its_calls(policy, task
 
 def test_each_turn_gets_its_own_credit(policy, task):
     group = collected(policy, task, [[SEEK, ZOOM, "Answer: 1"], [SEEK, "Answer: 1"], ["Answer: 1"]], likelihood=1)
-    # The seek shows the answer, and the zoom adds nothing.
-    group = with_likelihoods(group, lambda calls: 1.0 if calls else 0.1)
+    # The seek shows the answer, and the zoom adds only certainty.
+    group = with_likelihoods(group, lambda calls: 0.7 + len(calls) / 10 if calls else 0.1 * SURE_ENOUGH)
     root = fmean([0.1, DISCOUNT**2, DISCOUNT, 0.1])
     after_seek = fmean([DISCOUNT, DISCOUNT**2, DISCOUNT])
     assert turn_advantages(group, 0) == pytest.approx([DISCOUNT**2 - root, DISCOUNT**2 - after_seek, 0])
@@ -121,6 +123,21 @@ def test_a_detour_is_imitated_if_it_is_best_and_moves_no_baseline(policy, task):
 
     assert imitated(good).replace(" ", "") == f"{''.join(lucky)}Answer: 7".replace(" ", "")
     assert imitated(bad) == "Answer: 7"  # nothing beats answering at once
+
+
+def test_a_discovery_is_replayed_as_it_was_first_imitated(policy, task):
+    group = collected(policy, task, [[SEEK, "Answer: 1"]], imitation=1, detours=4)
+    lucky = next(calls for calls in group.endings if len(calls) == 2)
+    found, guessed = (with_likelihoods(group, lambda calls, p=p: p if calls == lucky else 0.1) for p in (1, 0.4))
+    assert discoveries_in([guessed]) == []
+    replay = Replay(policy, [task], groups_a_step=1)
+    replay.restore(json.loads(json.dumps(discoveries_in([found] * 4))))
+    [again], first = replay.draw(9, weight=2, seed="0"), best_ending(found, 2)[0]
+    assert (again.trace.tokens, again.trace.targets, again.weights) == (
+        first.trace.tokens,
+        first.trace.targets,
+        first.weights,
+    )
 
 
 def test_a_bad_call_is_never_imitated_and_nor_is_what_is_known(policy, task):

@@ -15,6 +15,7 @@ from vsrl.train.rl.collect import Group
 from vsrl.train.rl.endings import Calls, Ending, Point
 
 DISCOUNT = 0.85  # for each call, so that one which adds nothing is a loss
+SURE_ENOUGH = 0.65  # greedy decoding gives such an answer already, so a look that only adds certainty is wasted
 NEGLIGIBLE = 0.02  # a smaller difference in worth is noise, and is not worth a backward pass
 KNOWN_FROM = 0.95  # an answer this likely needs no more teaching
 ANSWER_WEIGHT = 1 / 3
@@ -120,7 +121,7 @@ def imitate(point: Point, answered: Trace, weight: float, shortfall: float) -> I
 
 
 def worth(ending: Ending) -> float:
-    return ending.likelihood * DISCOUNT ** len(ending.point.turns)
+    return min(ending.likelihood / SURE_ENOUGH, 1) * DISCOUNT ** len(ending.point.turns)
 
 
 def _path(group: Group, index: int) -> Calls:
