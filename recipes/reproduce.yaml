@@ -25,7 +25,7 @@ learn:
     max_frames: 5
     max_turn_tokens: 16
   minutes: null
-  grpo: {max_steps: 100, validation_steps: 25, per_device_train_batch_size: 16, gradient_accumulation_steps: 1}
+  grpo: {max_steps: 100, validation_steps: 25, per_device_train_batch_size: 8, gradient_accumulation_steps: 2}
 
 # With --controls. Options of `vsrl rft`, for each of the rounds that fit in GRPO's time.
 rft:

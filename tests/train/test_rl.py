@@ -18,13 +18,22 @@ from vsrl.models import Trace, load_for_inference, score_plainly
 from vsrl.rewards.rubric import Rubric
 from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions, LearningOptions
-from vsrl.train.rl.advantages import DISCOUNT, SURE_ENOUGH, best_ending, episode_advantages, turn_advantages
+from vsrl.train.rl.advantages import (
+    CALL_DISCOUNT,
+    FRAME_DISCOUNT,
+    SURE_ENOUGH,
+    best_ending,
+    best_of,
+    episode_advantages,
+    turn_advantages,
+)
 from vsrl.train.rl.collect import Group, collect
 from vsrl.train.rl.endings import Ending
 from vsrl.train.rl.replay import Replay, discoveries_in
 
 ENV = {"system_prompt": "Look.", "tools": ["seek", "zoom"], "max_turn_tokens": 48, "overview": {"frames": 1}}
 SEEK, ZOOM = "Action: seek(3)", "Action: zoom(top)"
+DISCOUNT = CALL_DISCOUNT * FRAME_DISCOUNT  # of either, since each shows one frame
 LETTERS = "def letters(task, episode):\n    return sum(map(str.isalpha, episode.steps[0].action)) / 4\n"
 
 
@@ -108,6 +117,13 @@ def test_each_turn_gets_its_own_credit(policy, task):
     after_seek = fmean([DISCOUNT, DISCOUNT**2, DISCOUNT])
     assert turn_advantages(group, 0) == pytest.approx([DISCOUNT**2 - root, DISCOUNT**2 - after_seek, 0])
     assert turn_advantages(group, 1) == pytest.approx([DISCOUNT - root, 0]) and turn_advantages(group, 2) == [0]
+
+
+def test_of_two_calls_that_show_the_answer_the_one_with_fewer_frames_is_best(smolvlm, task):
+    policy = Policy(trainable(smolvlm), Environment(load_settings(ENV | {"tools": ["scan", "seek"]})))
+    group = collected(policy, task, [["Action: scan(3, 9)", "Answer: 7"], [SEEK, "Answer: 7"]], likelihood=1)
+    best, shortfall = best_of(with_likelihoods(group, lambda calls: 1.0 if calls else 0.1))
+    assert best.point.calls == (SEEK,) and shortfall > 0.05
 
 
 def test_a_detour_is_imitated_if_it_is_best_and_moves_no_baseline(policy, task):

@@ -67,6 +67,7 @@ class Run:
         self._settings = {
             **options.model_dump(mode="json", include={"model", "minutes", "seed", "columns", *RECIPE}),
             "env": self._env,
+            "videos": str(options.videos.resolve()) if options.videos else None,
             "files": [table_digest(path) if path else None for path in files],
         }
 

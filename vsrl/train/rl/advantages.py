@@ -14,7 +14,8 @@ from vsrl.train.options import LearningOptions
 from vsrl.train.rl.collect import Group
 from vsrl.train.rl.endings import Calls, Ending, Point
 
-DISCOUNT = 0.85  # for each call, so that one which adds nothing is a loss
+# A call that adds nothing is a loss. Frames cost too, or a scan would stand in for every seek.
+CALL_DISCOUNT, FRAME_DISCOUNT = 0.91, 0.95
 SURE_ENOUGH = 0.65  # greedy decoding gives such an answer already, so a look that only adds certainty is wasted
 NEGLIGIBLE = 0.02  # a smaller difference in worth is noise, and is not worth a backward pass
 KNOWN_FROM = 0.95  # an answer this likely needs no more teaching
@@ -121,7 +122,9 @@ def imitate(point: Point, answered: Trace, weight: float, shortfall: float) -> I
 
 
 def worth(ending: Ending) -> float:
-    return min(ending.likelihood / SURE_ENOUGH, 1) * DISCOUNT ** len(ending.point.turns)
+    steps = ending.point.investigation.steps
+    frames = sum(len(step.observation.frames) for step in steps if step.observation)
+    return min(ending.likelihood / SURE_ENOUGH, 1) * CALL_DISCOUNT ** len(steps) * FRAME_DISCOUNT**frames
 
 
 def _path(group: Group, index: int) -> Calls:

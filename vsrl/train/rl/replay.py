@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from vsrl.agent import Policy
 from vsrl.records import Task
+from vsrl.stopwatch import stopwatch
 from vsrl.train.rl.advantages import Imitation, best_of, imitate
 from vsrl.train.rl.collect import Group
 from vsrl.train.rl.endings import Calls, answer_at, retrace
@@ -42,7 +43,9 @@ class Replay:
         imitations = []
         for each in random.Random(seed).sample(self.discoveries, min(count, len(self.discoveries) // 4)):
             task = self._tasks[each.task]
-            if point := retrace(self._policy, task, each.calls):
+            with stopwatch.stage("tools"):
+                point = retrace(self._policy, task, each.calls)
+            if point:
                 trace = answer_at(self._policy, point, str(task.answer))
                 imitations.append(imitate(point, trace, weight, each.shortfall))
         return imitations

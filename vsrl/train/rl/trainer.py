@@ -22,7 +22,6 @@ from vsrl.files import read_json, write_json
 from vsrl.models import CachedSampler, Sampler, Scores, Trace, score
 from vsrl.records import Stop, Task
 from vsrl.rewards.rubric import Rubric
-from vsrl.stopwatch import stopwatch
 from vsrl.train import health
 from vsrl.train.base import PolicyTrainer
 from vsrl.train.monitor import save_samples
@@ -108,11 +107,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             group = self._without_masked(groups[number])
             examples = weigh(group, [advantages[number][row % self.num_generations] for row in own], self._options)
             if own[0] % self.num_generations == 0:  # this rank has the group's first episode
-                with stopwatch.stage("tools"):
-                    seed = f"{self.args.seed} {self._first_row + own[0]}"
-                    examples[0].imitations.extend(
-                        self.replay.draw(self._options.replays, self._options.imitation, seed)
-                    )
+                seed = f"{self.args.seed} {self._first_row + own[0]}"
+                examples[0].imitations.extend(self.replay.draw(self._options.replays, self._options.imitation, seed))
             for example, scores in zip(examples, group.scores, strict=True):
                 if not example.trace.targets:
                     example = Example(self.policy.vlm.placeholder(), [0.0], example.imitations)
