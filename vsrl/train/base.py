@@ -44,7 +44,7 @@ class PolicyTrainer(WholeCheckpoints):
                 return step + self.skips_zero_rate
             return min(max(step, self.budget.share_spent * num_training_steps), max(num_training_steps - 1, step))
 
-        def paced(rate: Callable[[float], float]) -> Callable[[int], float]:
+        def paced(rate: Callable[..., float]) -> Callable[[int], float]:
             return lambda step: rate(position(step))
 
         if isinstance(scheduler, LambdaLR):
