@@ -50,6 +50,7 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
     assert list(summary) == ROWS and all(row["total"] == 2 and "calls" in row for row in summary.values())
     videos = [{row["video"] for row in read_rows(run / "data" / f"{x}.jsonl")} for x in ("train", "validation", "test")]
     assert list(map(len, videos)) == [3, 1, 1] and len(set.union(*videos)) == 5
+    assert len(read_rows(run / "data" / "cold_start.jsonl")) == 6 * 7  # a small table's questions come several times
     taught = {step.get("tool") for row in read_rows(run / "data" / "cold_start.jsonl") for step in row["steps"]}
     assert taught == {None, "seek", "difference"} and (run / "export" / "tools" / "own_tool.py").exists()
 

@@ -1,12 +1,14 @@
 """The splits of a run, and the demonstrations that it starts from."""
 
 import logging
+import random
 from pathlib import Path
 
 from vsrl.agent import load_player
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.data_gen.generate import DEMONSTRATIONS
 from vsrl.data_gen.options import SPLITS
+from vsrl.data_gen.random_teacher import call_at_random
 from vsrl.envs import Environment
 from vsrl.errors import InputError
 from vsrl.memory import build_indexes
@@ -18,6 +20,7 @@ from vsrl.video.sharing import originals, sharing_footage
 HELD_OUT = {"validation": (0.12, 100), "test": (0.2, 400)}
 ENOUGH_TRAINING_TASKS, ENOUGH_TEST_TASKS, ENOUGH_TEST_VIDEOS = 100, 40, 3
 RANDOM_DEMONSTRATIONS = 128  # enough for the format; more would only teach the training answers by heart
+MOST_REPEATS = 6  # of a question among them
 TRIAL_TASKS = 12
 
 log = logging.getLogger(__name__)
@@ -75,8 +78,8 @@ def check_enough(splits: dict[str, list[Task]]) -> None:
     videos = len(set(originals(task.video for task in test).values()))
     if len(test) < ENOUGH_TEST_TASKS or videos < ENOUGH_TEST_VIDEOS:
         log.warning(
-            f"Too few questions or videos to tell whether tools help: the test has {len(test)} about {videos}, and "
-            f"needs at least {ENOUGH_TEST_TASKS} about {ENOUGH_TEST_VIDEOS}. The run goes on, but its scores are rough."
+            f"Too few questions or videos to tell whether tools help. The test needs {ENOUGH_TEST_TASKS} questions "
+            f"about {ENOUGH_TEST_VIDEOS} videos, and has {len(test)} and {videos}. The run goes on all the same."
         )
     if len(train) < ENOUGH_TRAINING_TASKS:
         log.warning(
@@ -100,7 +103,12 @@ def cold_start(
     if calls_tools(options.model, environment, splits["train"][:TRIAL_TASKS]):
         log.info("The model already calls tools, so it needs no random calls to start from.")
         return informed
-    return informed + [episode for episode in made if not episode.task.evidence][:RANDOM_DEMONSTRATIONS]
+    at_random = [episode for episode in made if not episode.task.evidence][:RANDOM_DEMONSTRATIONS]
+    # One episode for each question of a small table would be too few to teach the format.
+    missing = max(RANDOM_DEMONSTRATIONS - len(informed) - len(at_random), 0)
+    tasks, rng = [episode.task for episode in at_random] * MOST_REPEATS, random.Random(options.seed)
+    more = [call_at_random(environment, task, rng, budget_end=0) for task in tasks[:missing]]
+    return informed + at_random + [episode for episode in more if isinstance(episode, Episode)]
 
 
 def calls_tools(model: str, environment: Environment, tasks: list[Task]) -> bool:
