@@ -1,4 +1,4 @@
-# Every family of planted questions, over drawn scenes. Add `--videos DIR` to plant them over your footage.
+# Ten families of planted questions, over drawn scenes. Add `--videos DIR` to plant them over your footage.
 output: runs/data
 env: envs/pixels.yaml
 

@@ -73,9 +73,10 @@ def test_a_run_has_curves_results_and_episodes_to_filter(show, evaluation, tmp_p
     page.select_option("#outcome", "right")
     expect(page.locator(".list button")).to_have_count(12)
     page.select_option("#outcome", "")
-    episode = next(each for each in episodes if each.task.family == "read" and each.tool_calls == 1)
-    page.select_option("#family", "read")
-    expect(page.locator(".list button")).to_have_count(sum(each.task.family == "read" for each in episodes))
+    episode = next(each for each in episodes if each.task.family in ("read", "colour") and each.tool_calls == 1)
+    family = episode.task.family
+    page.select_option("#family", family)
+    expect(page.locator(".list button")).to_have_count(sum(each.task.family == family for each in episodes))
     page.locator(".list button", has_text=episode.task.id + episode.task.question).click()
     expect(page.locator("#detail .policy")).to_have_text([step.action for step in episode.steps])
     expect(page.locator("#detail .rewards")).to_contain_text("evidence 1")
