@@ -9,7 +9,7 @@ generate:
   train: 600
   validation: 80
   test: 200
-  durations: [16, 20, 24]
+  durations: [20, 24]
   size: 512
 
 # Options of `vsrl learn`.

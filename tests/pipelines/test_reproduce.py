@@ -5,8 +5,10 @@ from support import ROOT, scripted
 
 from vsrl.agent import player, roll_out
 from vsrl.config import read_yaml
+from vsrl.data_gen import GenerateOptions, generate
 from vsrl.pipelines.reproduce.experiment import reproduce
 from vsrl.pipelines.reproduce.plan import Plan
+from vsrl.records import read_tasks
 
 
 def test_the_shipped_plan_runs_whole_with_a_tiny_model(smolvlm, tmp_path, monkeypatch):
@@ -27,3 +29,10 @@ def test_the_shipped_plan_runs_whole_with_a_tiny_model(smolvlm, tmp_path, monkey
     assert json.loads((tmp_path / "seed-0" / "no_exploration" / "options.json").read_text())["detours"] == 0
     first, second = ({path.read_bytes() for path in tmp_path.glob(f"seed-{n}/planted/videos/*")} for n in (0, 1))
     assert len(first) == len(second) == 6 and not first & second
+
+
+def test_every_family_of_the_shipped_plan_can_be_planted_in_its_shortest_video(tmp_path):
+    plan = read_yaml(ROOT / "recipes" / "reproduce.yaml")
+    shortest = {"durations": [min(plan["generate"]["durations"])], "train": 15, "validation": 0, "test": 0, "size": 128}
+    generate(GenerateOptions(**plan["generate"] | shortest, env=plan["learn"]["env"], output=tmp_path))
+    assert {task.family for task in read_tasks(tmp_path / "train.jsonl")} == set(plan["generate"]["families"])
