@@ -21,8 +21,8 @@ learn:
       zoom: {size: 256}
     system_prompt: Use tools to answer about the video.
     overview: {frames: 1, size: 256}
-    max_steps: 2
-    max_frames: 5
+    max_steps: 3
+    max_frames: 9
     max_turn_tokens: 16
   minutes: null
   grpo: {max_steps: 100, validation_steps: 25, per_device_train_batch_size: 8, gradient_accumulation_steps: 2}
@@ -37,5 +37,5 @@ rft:
 # With --controls. Changes to the options of GRPO.
 ablations:
   no_process: {likelihood: 0, rewards: {accuracy: 1}}
-  no_exploration: {detours: 0}
+  no_exploration: {detours: 0, analogies: 0}
   no_curriculum: {focus: 0}

@@ -67,7 +67,8 @@ def test_a_run_from_before_the_newer_options_resumes(practice, tmp_path):
         "detours",
         "replays",
         "focus",
-        "refills",
+        "analogies",
+        "trials",
         "pass_rates",
         "discoveries",
     }

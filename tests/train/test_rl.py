@@ -9,7 +9,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from support import read_rows, scripted, trainable, weights, write_rows
+from support import read_rows, scripted, trainable, weights
 from train.one_step import ONE_STEP, one_step
 
 from vsrl.agent import Policy, roll_out
@@ -18,17 +18,10 @@ from vsrl.models import Trace, load_for_inference, score_plainly
 from vsrl.rewards.rubric import Rubric
 from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions, LearningOptions
-from vsrl.train.rl.advantages import (
-    CALL_DISCOUNT,
-    FRAME_DISCOUNT,
-    SURE_ENOUGH,
-    best_ending,
-    best_of,
-    episode_advantages,
-    turn_advantages,
-)
+from vsrl.train.rl.advantages import best_ending, best_of, episode_advantages, turn_advantages
 from vsrl.train.rl.collect import Group, collect
-from vsrl.train.rl.endings import Ending
+from vsrl.train.rl.endings import CALL_DISCOUNT, FRAME_DISCOUNT, SURE_ENOUGH, Ending
+from vsrl.train.rl.experience import Tally, estimate_worths
 from vsrl.train.rl.replay import Replay, discoveries_in
 
 ENV = {"system_prompt": "Look.", "tools": ["seek", "zoom"], "max_turn_tokens": 48, "overview": {"frames": 1}}
@@ -42,17 +35,18 @@ def policy(smolvlm):
     return Policy(trainable(smolvlm), Environment(load_settings(ENV)))
 
 
-def collected(policy, task, scripts, **options):
+def collected(policy, task, scripts, recalled=None, **options):
     def play(tasks, seeds):
         return roll_out(policy, tasks, 1, seeds, sampler_class=scripted(scripts.__getitem__))
 
     plan = {0: (task, [str(row) for row in range(len(scripts))])}
-    return collect(policy, policy.vlm.network, play, Rubric({"accuracy": 1}), plan, LearningOptions(**options))[0]
+    rubric, options = Rubric({"accuracy": 1}), LearningOptions(**options)
+    return collect(policy, policy.vlm.network, play, rubric, plan, options, lambda task: recalled or {})[0]
 
 
-def with_likelihoods(group, likelihood_of):
+def with_likelihoods(group, likelihood_of, recalled=None):
     endings = {calls: Ending(x.point, x.trace, likelihood_of(calls)) for calls, x in group.endings.items()}
-    return Group(group.rollouts, group.scores, endings)
+    return Group(group.rollouts, group.scores, endings, estimate_worths(endings, recalled or {}))
 
 
 def test_a_reward_rises(smolvlm, tasks_file, tmp_path):
@@ -112,7 +106,7 @@ def test_a_detour_has_the_tokens_of_an_episode_that_makes_its_calls(policy, task
 def test_each_turn_gets_its_own_credit(policy, task):
     group = collected(policy, task, [[SEEK, ZOOM, "Answer: 1"], [SEEK, "Answer: 1"], ["Answer: 1"]], likelihood=1)
     # The seek shows the answer, and the zoom adds only certainty.
-    group = with_likelihoods(group, lambda calls: 0.7 + len(calls) / 10 if calls else 0.1 * SURE_ENOUGH)
+    group = with_likelihoods(group, lambda calls: SURE_ENOUGH + len(calls) / 10 if calls else 0.1 * SURE_ENOUGH)
     root = fmean([0.1, DISCOUNT**2, DISCOUNT, 0.1])
     after_seek = fmean([DISCOUNT, DISCOUNT**2, DISCOUNT])
     assert turn_advantages(group, 0) == pytest.approx([DISCOUNT**2 - root, DISCOUNT**2 - after_seek, 0])
@@ -129,31 +123,37 @@ def test_of_two_calls_that_show_the_answer_the_one_with_fewer_frames_is_best(smo
 def test_a_detour_is_imitated_if_it_is_best_and_moves_no_baseline(policy, task):
     group = collected(policy, task, [[SEEK, "Answer: 1"]] * 2, imitation=1, detours=4)
     lucky = next(calls for calls in group.endings if len(calls) == 2)
-    good, bad = (with_likelihoods(group, lambda calls, p=p: p if calls == lucky else 0.3) for p in (1, 0))
+    good, bad = (with_likelihoods(group, lambda calls, p=p: p if calls == lucky else 0.1) for p in (1, 0))
     assert turn_advantages(good, 0) == turn_advantages(bad, 0)
 
     def imitated(group):
         trace, weights = best_ending(group, 1)[0]
-        assert min(weights) > 0
-        return policy.chat.read([trace.tokens[target] for target in trace.targets])
+        assert min(weights) >= 0
+        return policy.chat.read([trace.tokens[at] for at, weight in zip(trace.targets, weights, strict=True) if weight])
 
     assert imitated(good).replace(" ", "") == f"{''.join(lucky)}Answer: 7".replace(" ", "")
-    assert imitated(bad) == "Answer: 7"  # nothing beats answering at once
+    assert imitated(bad) == "7"  # no look helped, which is no reason to stop looking
 
 
 def test_a_discovery_is_replayed_as_it_was_first_imitated(policy, task):
     group = collected(policy, task, [[SEEK, "Answer: 1"]], imitation=1, detours=4)
     lucky = next(calls for calls in group.endings if len(calls) == 2)
-    found, guessed = (with_likelihoods(group, lambda calls, p=p: p if calls == lucky else 0.1) for p in (1, 0.4))
+    found, guessed = (with_likelihoods(group, lambda calls, p=p: p if calls == lucky else 0.1) for p in (1, 0.15))
     assert discoveries_in([guessed]) == []
     replay = Replay(policy, [task], groups_a_step=1)
     replay.restore(json.loads(json.dumps(discoveries_in([found] * 4))))
     [again], first = replay.draw(9, weight=2, seed="0"), best_ending(found, 2)[0]
-    assert (again.trace.tokens, again.trace.targets, again.weights) == (
-        first.trace.tokens,
-        first.trace.targets,
-        first.weights,
-    )
+    assert (again.trace.tokens, again.trace.targets) == (first.trace.tokens, first.trace.targets)
+    assert again.weights[:-2] == first.weights[:-2]  # in its group, the answer shared its weight with rivals
+
+
+def test_a_call_that_paid_for_like_questions_is_tried_and_beats_a_lucky_one(policy, task):
+    recalled = {(): Tally(total=-10, weight=5), (ZOOM,): Tally(total=5, weight=5), (SEEK,): Tally(total=0, weight=5)}
+    group = collected(policy, task, [[SEEK, "Answer: 1"]], recalled, imitation=1, analogies=1)
+    assert set(group.endings) == {(), (SEEK,), (ZOOM,)}
+    likelihoods = {(): 0.1, (SEEK,): 0.5, (ZOOM,): 0.3}.get
+    assert best_of(with_likelihoods(group, likelihoods))[0].point.calls == (SEEK,)
+    assert best_of(with_likelihoods(group, likelihoods, recalled))[0].point.calls == (ZOOM,)
 
 
 def test_a_bad_call_is_never_imitated_and_nor_is_what_is_known(policy, task):
@@ -209,15 +209,6 @@ def test_the_fast_step_is_the_plain_one_with_exploration_too(adapters, tasks_fil
         "fast",
     )
     torch.testing.assert_close(weights(tmp_path / "fast"), weights(tmp_path / "plain"), atol=2e-6, rtol=1e-4)
-
-
-def test_groups_with_no_signal_are_refilled(smolvlm, video, tmp_path, monkeypatch):
-    rows = [{"video": str(video), "question": "What?", "answer": answer} for answer in "3737"]
-    monkeypatch.setattr("train.one_step.ROWS", [["Answer: 1"], ["Answer: 7"]] * 4)
-    options = {**ONE_STEP, "model": smolvlm, "tasks": write_rows(tmp_path / "tasks.jsonl", rows)}
-    for refills, idle in [(0, 2), (1, 1), (9, 0)]:
-        trainer = one_step(options | {"output": tmp_path / str(refills), "refills": refills}, "fast")
-        assert sum(not any(example.advantages) for example in trainer._examples) == 2 * idle
 
 
 def test_copies_of_a_task_differ_with_no_seeds(policy, task):

@@ -37,7 +37,7 @@ class Investigation:
         self.must_answer = False
         self._answer: str | None = None
         self._confidence: float | None = None
-        self._cursor = round(task.mark.time, 2) if task.mark else 0.0
+        self.cursor = round(task.mark.time, 2) if task.mark else 0.0
         self._frames_left = settings.max_frames
         self.opening = Observation()
         self.duration: float | None = None
@@ -146,7 +146,7 @@ class Investigation:
             step = step.model_copy(update={"arguments": _as_json(arguments)})
             steps_left = self.max_steps - len(self.steps) - 1
             context = ToolContext(
-                self._video, self._cursor, tool.options, steps_left, self._frames_left, self._workspace
+                self._video, self.cursor, tool.options, steps_left, self._frames_left, self._workspace
             )
             result = tool(context, {name: _encodable(x) if isinstance(x, str) else x for name, x in arguments.items()})
             if self.environment.settings.text_only:
@@ -158,7 +158,7 @@ class Investigation:
             return _mistake(step, error)
         except OutsideVideo:  # a user's tool passed the policy's time on unchecked
             return _mistake(step, ToolError(f"time must be from 0s to {format_seconds(self._video.duration)}."))
-        self._cursor = context.cursor
+        self.cursor = context.cursor
         self._frames_left -= len(result.frames)
         frames = tuple(dataclasses.replace(frame, blank=self.environment.blank_frames) for frame in result.frames)
         data = {"times": [frame.time for frame in frames if frame.time is not None], **_as_json(dict(result.data))}

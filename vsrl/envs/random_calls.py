@@ -13,10 +13,11 @@ from vsrl.tools import Tool
 
 TRIES = 24  # draws of arguments for one tool from one source
 SOURCE_WEIGHTS = {"question": 7, "results": 1, "random": 2}
-STRAY_SHARE = 0.1  # of arguments that come from another source than the rest of their call
+STRAY_SHARE = 0.2  # of arguments that come from another source than the rest of their call
 OPTIONAL_SHARE = 0.25  # of optional arguments that are given
 NEGATIVE_SHARE = 0.5  # of the numbers for a tool whose description speaks of negative ones
 LONGEST_PHRASE = 3
+HEAD_WEIGHT = 12  # of the first two words of a run, against each other part of it
 MOST_WORDS = 200  # of a text that are read
 SMALL_INTEGERS = 6  # counts and ids start low
 PLACES = ["top left", "top right", "bottom left", "bottom right", "center"]
@@ -42,8 +43,9 @@ def random_call(investigation: Investigation, rng: random.Random, tools: Sequenc
     for tool in tools or rng.sample(everything, len(everything)):
         # The source is chosen first. Random values are the most often valid, and would crowd out the others.
         for source in dict.fromkeys([*rng.choices(list(SOURCE_WEIGHTS), list(SOURCE_WEIGHTS.values())), "random"]):
-            for _ in range(TRIES):
-                turn = _write(investigation, tool, _Draw(investigation, tool, rng, source).arguments())
+            for attempt in range(TRIES):
+                prefers_words = source != "random" or attempt < TRIES * 3 // 4
+                turn = _write(investigation, tool, _Draw(investigation, tool, rng, source, prefers_words).arguments())
                 if turn not in tried and investigation.fork().step(turn).result is not None:
                     return turn
                 tried.add(turn)
@@ -62,6 +64,7 @@ class _Draw:
     tool: Tool
     rng: random.Random
     source: str
+    prefers_words: bool
 
     def arguments(self) -> dict[str, Any]:
         """Optional ones are left out from the end, since the compact dialect passes them by position."""
@@ -84,7 +87,8 @@ class _Draw:
             return self.rng.choice(listed)
         if kinds := [each for each in schema.get("anyOf", ()) if each.get("type") != "null"]:
             # A small model learns to copy words far sooner than to write numbers that stand for them.
-            return inner(self.rng.choices(kinds, [16 if each.get("type") == "string" else 1 for each in kinds])[0])
+            words = [each for each in kinds if each.get("type") == "string"]
+            return inner(self.rng.choice(words if words and self.prefers_words else kinds))
         match schema.get("type"):
             case "boolean":
                 return self.rng.random() < 0.5
@@ -139,15 +143,12 @@ class _Draw:
 
 
 def _phrases(text: str) -> list[str]:
-    """Runs of content words, and their parts. A whole run is listed more often, since it most often names a thing."""
+    """Short runs of content words. A whole run, or the start of one, most often names a thing, and is listed more."""
     text = " ".join(text.replace("[image]", ",").split()[:MOST_WORDS])
     phrases = []
     for run in _WORD_RUN.findall(_FUNCTION_WORDS.sub(",", text)):
         words = run.split()
         sizes = range(1, min(len(words), LONGEST_PHRASE) + 1)
-        phrases += [
-            run,
-            run,
-            *(" ".join(words[at : at + size]) for size in sizes for at in range(len(words) - size + 1)),
-        ]
+        phrases += [" ".join(words[at : at + size]) for size in sizes for at in range(len(words) - size + 1)]
+        phrases += [" ".join(words[:2])] * HEAD_WEIGHT
     return phrases

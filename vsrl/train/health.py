@@ -94,7 +94,7 @@ class Alarms:
         if idle > 0.5:
             warnings["signal"] = (
                 f"{idle:.0%} of recent groups carry no signal, since their episodes all score the same. "
-                "Replace such groups with --refills, or give them a signal with --likelihood and --imitation."
+                "Give them one with --likelihood and --imitation."
             )
         new, self._ringing = warnings.keys() - self._ringing, set(warnings)
         return [warnings[name] for name in sorted(new)]

@@ -143,12 +143,12 @@ class LearningOptions(Settings):
     """Weight of a loss that imitates each group's best way to the known answer."""
     detours: int = Field(0, ge=0, le=1024)
     """Random calls to try from a group's episodes if all are wrong, and fewer if some are right. Needs --imitation."""
+    analogies: int = Field(0, ge=0, le=64)
+    """Ways to an answer, found lately for questions that are worded alike, to try in each group. Needs --imitation."""
     replays: int = Field(0, ge=0, le=64)
     """Good ways to an answer, from recent steps, to imitate again with each group. Needs --imitation."""
     focus: float = Field(0, ge=0, le=0.99)
     """The highest chance of passing over a task, when those that are worded alike have lately been solved."""
-    refills: int = Field(0, ge=0, le=64)
-    """Times a step that its groups with no signal are replaced with new tasks."""
     curriculum: CurriculumOptions | None = None
     """Stages of video length, as in '{seconds: [30, 120], steps: 50}'."""
     sample_steps: int = Field(10, ge=0)
@@ -160,8 +160,8 @@ class LearningOptions(Settings):
 
     @model_validator(mode="after")
     def _check_detours(self) -> Self:
-        if (self.detours or self.replays) and not self.imitation:
-            raise ValueError("detours and replays need imitation, through which the policy learns from them")
+        if (self.detours or self.analogies or self.replays) and not self.imitation:
+            raise ValueError("detours, analogies and replays need imitation, through which the policy learns")
         return self
 
 

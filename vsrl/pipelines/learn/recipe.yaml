@@ -20,7 +20,8 @@ sft:
 grpo:
   likelihood: 1
   imitation: 3
-  detours: 4
+  detours: 3
+  analogies: 2
   replays: 2
   focus: 0.6
   num_generations: 4
@@ -29,6 +30,8 @@ grpo:
   scale_rewards: none  # rewards and likelihoods are then on one scale
   learning_rate: 3.0e-4
   lr_scheduler_type: warmup_stable_decay
+  adam_beta1: 0.6  # what is best to imitate changes within a few steps
+  temperature: 0.7  # the detours explore, and a small model writes nonsense at 1
   max_grad_norm: 0.3
   warmup_steps: 3
   validation_steps: 20

@@ -14,13 +14,12 @@ from vsrl.train.options import LearningOptions
 from vsrl.train.rl.collect import Group
 from vsrl.train.rl.endings import Calls, Ending, Point
 
-# A call that adds nothing is a loss. Frames cost too, or a scan would stand in for every seek.
-CALL_DISCOUNT, FRAME_DISCOUNT = 0.91, 0.95
-SURE_ENOUGH = 0.65  # greedy decoding gives such an answer already, so a look that only adds certainty is wasted
 NEGLIGIBLE = 0.02  # a smaller difference in worth is noise, and is not worth a backward pass
 KNOWN_FROM = 0.95  # an answer this likely needs no more teaching
-ANSWER_WEIGHT = 1 / 3
-EARLIER_ANSWER_WEIGHT = 0.1
+ANSWER_WEIGHT = 0.5  # in all, over a group's endings
+LEAST_SHARE = 0.08  # of that weight, for an ending to be worth a backward pass
+CLEAR_GAIN = 1.4  # times the worth of answering at once. A path that gains less may be luck, and is imitated less
+NEEDS_NO_LOOK = 0.8  # the worth of answering at once, above what a guess between two answers has
 EPSILON = 1e-4  # as in TRL
 
 
@@ -84,7 +83,7 @@ def turn_advantages(group: Group, index: int) -> list[float]:
     paths, own = _own_paths(group), _path(group, index)
     for depth in range(len(own)):
         through = [own[:depth], *(path for path in paths if path[:depth] == own[:depth])]
-        advantage = worth(group.endings[own]) - fmean(worth(group.endings[path]) for path in through)
+        advantage = group.endings[own].worth - fmean(group.endings[path].worth for path in through)
         advantages[depth] = advantage if abs(advantage) >= NEGLIGIBLE else 0.0
     return advantages
 
@@ -98,33 +97,49 @@ def best_ending(group: Group, weight: float) -> list[Imitation]:
     best, shortfall = best_of(group)
     if shortfall < NEGLIGIBLE and best.likelihood >= KNOWN_FROM:
         return []
-    imitations = [imitate(best.point, best.trace, weight, shortfall)]
-    # Taught only where it already does best, the policy would grow sure of its guesses, and luck would pass for a look.
-    for depth in range(len(best.point.calls)):
-        trace = group.endings[best.point.calls[:depth]].trace
-        imitations.append(Imitation(trace, [weight * EARLIER_ANSWER_WEIGHT] * len(trace.targets)))
+    shares = _answer_shares(group, best.point.calls)
+    imitations = [imitate(best.point, best.trace, weight, shortfall, shares.pop(best.point.calls))]
+    for calls, share in shares.items():
+        if share >= LEAST_SHARE:
+            trace = group.endings[calls].trace
+            imitations.append(Imitation(trace, [weight * ANSWER_WEIGHT * share] * len(trace.targets)))
     return imitations
 
 
 def best_of(group: Group) -> tuple[Ending, float]:
-    """The ending of greatest worth, and how far the group's own episodes fall short of it."""
-    best = max((ending for ending in group.endings.values() if ending.point.is_clean), key=worth)
-    return best, max(worth(best) - fmean(worth(group.endings[path]) for path in _own_paths(group)), 0)
+    """The ending of greatest estimated worth, and the share of that worth which the group's own episodes lack.
+
+    The share is lessened as far as the ending may be luck.
+    """
+    estimates = group.estimates
+    best = max((calls for calls, ending in group.endings.items() if ending.point.is_clean), key=estimates.__getitem__)
+    lacking = max(1 - fmean(estimates[path] for path in _own_paths(group)) / estimates[best], 0)
+    if best:
+        clarity = min(math.log(estimates[best] / estimates[()], CLEAR_GAIN), 1) ** 2
+    else:  # that no look has helped yet is no reason to stop looking
+        clarity = 1 if estimates[best] >= NEEDS_NO_LOOK else 0
+    return group.endings[best], lacking * clarity
 
 
-def imitate(point: Point, answered: Trace, weight: float, shortfall: float) -> Imitation:
+def _answer_shares(group: Group, best: Calls) -> dict[Calls, float]:
+    """Where to teach the answer: at the best ending and its rivals, by their worth.
+
+    Taught at the best alone, the policy would learn to read only there, and a shorter way could never catch up.
+    """
+    shorter = [calls for calls in group.endings if set(calls) <= set(best)]
+    rivals = [calls for calls in (*shorter, *_own_paths(group)) if group.endings[calls].point.is_clean]
+    weights = {calls: group.estimates[calls] ** 2 for calls in rivals}
+    return {calls: weight / sum(weights.values()) for calls, weight in weights.items()}
+
+
+def imitate(point: Point, answered: Trace, weight: float, shortfall: float, answer_share: float = 1) -> Imitation:
     """The calls that lead to a point, the choice to answer there, and the answer."""
     label = range(len(point.tokens), answered.targets[0])
     decisions = [index for span in (*point.turns, label) for index in span]
     # The square root lets a small saving, such as one call fewer, count beside a wrong answer put right.
-    weights = [weight * math.sqrt(shortfall)] * len(decisions) + [weight * ANSWER_WEIGHT] * len(answered.targets)
+    weights = [weight * math.sqrt(shortfall)] * len(decisions)
+    weights += [weight * ANSWER_WEIGHT * answer_share] * len(answered.targets)
     return Imitation(Trace(answered.tokens, decisions + answered.targets), weights)
-
-
-def worth(ending: Ending) -> float:
-    steps = ending.point.investigation.steps
-    frames = sum(len(step.observation.frames) for step in steps if step.observation)
-    return min(ending.likelihood / SURE_ENOUGH, 1) * CALL_DISCOUNT ** len(steps) * FRAME_DISCOUNT**frames
 
 
 def _path(group: Group, index: int) -> Calls:

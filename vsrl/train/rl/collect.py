@@ -12,7 +12,8 @@ from vsrl.records import Task
 from vsrl.rewards.rubric import Rubric, Scores, is_right
 from vsrl.stopwatch import stopwatch
 from vsrl.train.options import LearningOptions
-from vsrl.train.rl.endings import Calls, Ending, end_at, points_of, take_detours
+from vsrl.train.rl.endings import CALL_DISCOUNT, Calls, Ending, end_at, points_of, take_detours, take_hints
+from vsrl.train.rl.experience import Recalled, estimate_worths, most_promising, well_tried
 
 Play = Callable[[list[Task], list[str]], list[Rollout]]  # one episode for each task, from its seed
 
@@ -24,6 +25,7 @@ class Group:
     rollouts: list[Rollout]
     scores: list[Scores | None]  # None for an episode that says nothing about the policy
     endings: dict[Calls, Ending]  # empty unless the options ask for likelihoods
+    estimates: dict[Calls, float]  # of the worth of each ending, with less luck in them
 
 
 def collect(
@@ -33,6 +35,7 @@ def collect(
     rubric: Rubric,
     plan: Mapping[int, tuple[Task, list[str]]],
     options: LearningOptions,
+    recall: Callable[[Task], Recalled] = lambda task: {},
 ) -> dict[int, Group]:
     """`plan` gives each group its task, and a seed for each episode. All are played at once."""
     tasks = [task for task, seeds in plan.values() for _ in seeds]
@@ -42,12 +45,16 @@ def collect(
     for number, (task, seeds) in plan.items():
         own = slice(start, start + len(seeds))
         played = [(rollout, each) for rollout, each in zip(rollouts[own], scores[own], strict=True) if each is not None]
-        endings = {}
+        endings, recalled = {}, recall(task)
         if played and options.needs_likelihoods:
             points = points_of([rollout for rollout, _ in played])
             wrong = fmean(not is_right(rollout.episode, each) for rollout, each in played)
             with stopwatch.stage("tools"):
-                points += take_detours(policy, points, math.ceil(options.detours * wrong), random.Random(seeds[0]))
+                hints = most_promising(recalled, CALL_DISCOUNT)
+                points += take_hints(policy, points, hints, math.ceil(options.analogies * wrong) or 1)
+                count, rng = math.ceil(options.detours * wrong), random.Random(seeds[0])
+                points += take_detours(policy, points, count, rng, hints, well_tried(recalled))
             endings = end_at(policy, network, points, str(task.answer))
-        groups[number], start = Group(rollouts[own], scores[own], endings), own.stop
+        groups[number] = Group(rollouts[own], scores[own], endings, estimate_worths(endings, recalled))
+        start = own.stop
     return groups

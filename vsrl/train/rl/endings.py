@@ -20,6 +20,13 @@ from vsrl.models import Token, Trace, score
 from vsrl.records import Task
 from vsrl.stopwatch import stopwatch
 
+# A call that adds nothing is a loss. Frames cost too, or a scan would stand in for every seek.
+CALL_DISCOUNT, FRAME_DISCOUNT = 0.91, 0.95
+SURE_ENOUGH = 0.8  # greedy decoding gives such an answer already, so a look that only adds certainty is wasted
+MOVED_WEIGHT = 4  # of a point as a detour's origin, if its last call moved in the video: the next sees something new
+LAST_RANK = 7
+TRIES_A_HINT = 3  # the others may be known already, or fail
+
 Calls = tuple[str, ...]  # the turns that lead to a point of an episode
 
 
@@ -39,6 +46,12 @@ class Point:
     def is_clean(self) -> bool:
         return all(step.result is not None for step in self.investigation.steps)
 
+    @property
+    def discount(self) -> float:
+        steps = self.investigation.steps
+        frames = sum(len(step.observation.frames) for step in steps if step.observation)
+        return CALL_DISCOUNT ** len(steps) * FRAME_DISCOUNT**frames
+
 
 @dataclass(frozen=True)
 class Ending:
@@ -47,6 +60,10 @@ class Ending:
     point: Point
     trace: Trace  # whose targets are the answer's own tokens, without the label before them
     likelihood: float  # from 0 to 1
+
+    @property
+    def worth(self) -> float:
+        return min(self.likelihood / SURE_ENOUGH, 1) * self.point.discount
 
 
 def points_of(rollouts: list[Rollout]) -> list[Point]:
@@ -60,17 +77,29 @@ def points_of(rollouts: list[Rollout]) -> list[Point]:
     return list(points.values())
 
 
-def take_detours(policy: Policy, points: list[Point], count: int, rng: random.Random) -> list[Point]:
-    """New points, each one random call on from a given one. Each tool is tried at each depth before any is again."""
+def take_detours(
+    policy: Policy, points: list[Point], count: int, rng: random.Random, hints: list[Calls], tried: set[Calls]
+) -> list[Point]:
+    """New points, each one random call on from a given one. Each tool is drawn at each depth before any is again.
+
+    Points that come early in `hints` are the likeliest origins, and paths that have been `tried` are passed over.
+    """
     open_points = [point for point in points if point.is_clean and not point.investigation.must_answer]
     depths = sorted({len(point.turns) for point in open_points})
     plans = [(depth, tool) for depth in depths for tool in policy.environment.tools.values()]
-    rng.shuffle(plans)
-    known, detours = {point.calls for point in points}, list[tuple[Investigation, Trace, list[range]]]()
+    plans.sort(key=lambda plan: rng.random() * max(plan[0], 1))  # short paths are the likeliest to be needed
+    cursors = {point.calls: point.investigation.cursor for point in points}
+    known, detours = {*cursors, *tried}, list[tuple[Investigation, Trace, list[range]]]()
+
+    def weight_of(calls: Calls) -> float:
+        rank = hints.index(calls) if calls in hints[:LAST_RANK] else LAST_RANK
+        return (1 if cursors[calls] == cursors[calls[:-1]] else MOVED_WEIGHT) / (rank + 1)
+
     for depth, tool in plans * 2:
         if len(detours) == count:
             break
-        origin = rng.choice([point for point in open_points if len(point.turns) == depth])
+        origins = [point for point in open_points if len(point.turns) == depth]
+        [origin] = rng.choices(origins, [weight_of(each.calls) for each in origins])
         try:
             turn = random_call(origin.investigation, rng, [tool])
             if turn is None or (*origin.calls, turn) in known:
@@ -90,22 +119,37 @@ def take_detours(policy: Policy, points: list[Point], count: int, rng: random.Ra
     ]
 
 
-def retrace(policy: Policy, task: Task, calls: Calls) -> Point | None:
-    """The point that these calls lead to, unless one of them fails this time."""
-    investigation, trace, turns = Investigation(policy.environment, task), Trace(), []
-    for turn in calls:
+def take_hints(policy: Policy, points: list[Point], hints: list[Calls], count: int) -> list[Point]:
+    """The new points on the way of the first `count` hints that lead somewhere new."""
+    known = {point.calls for point in points}
+    found: list[Point] = []
+    for calls in hints[: TRIES_A_HINT * count]:
+        if count and calls not in known and (way := retrace(policy, points[0].investigation.task, calls)):
+            found += [point for point in way if point.calls not in known]
+            known |= {point.calls for point in way}
+            count -= 1
+    return found
+
+
+def retrace(policy: Policy, task: Task, calls: Calls) -> list[Point]:
+    """The point after each of these calls, and the one before them. Empty if a call fails this time."""
+    investigation, trace = Investigation(policy.environment, task), Trace()
+    points: list[Point] = []
+    turns: list[range] = []
+    for turn in (*calls, None):
         if not show_all(policy, [(investigation, trace)]):
-            return None
+            return []
+        points.append(Point(investigation.fork(), list(trace.tokens), list(turns)))
+        if turn is None or not points[-1].is_clean:
+            break
         reply = policy.chat.reply(turn)
         turns.append(range(len(trace.tokens), len(trace.tokens) + len(reply)))
         trace.tokens += reply
         try:
             investigation.step(turn)
         except EPISODE_FAILURES:
-            return None
-    is_going = show_all(policy, [(investigation, trace)])
-    point = Point(investigation, trace.tokens, turns)
-    return point if is_going and point.is_clean else None
+            return []
+    return points if points[-1].is_clean else []
 
 
 def answer_at(policy: Policy, point: Point, answer: str) -> Trace:

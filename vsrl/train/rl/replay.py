@@ -11,8 +11,8 @@ from vsrl.train.rl.advantages import Imitation, best_of, imitate
 from vsrl.train.rl.collect import Group
 from vsrl.train.rl.endings import Calls, answer_at, retrace
 
-STEPS_KEPT = 12  # so many steps' worth of groups; an older discovery may be worse than the policy has become
-LEAST_LIKELIHOOD, LEAST_SHORTFALL = 0.5, 0.1  # below these, the best of a group is mostly luck
+STEPS_KEPT = 6  # so many steps' worth of groups; an older discovery may be worse than the policy has become
+LEAST_SHORTFALL = 0.12  # below this, the best of a group is luck, or known already
 
 
 class Discovery(NamedTuple):
@@ -26,7 +26,7 @@ def discoveries_in(groups: list[Group]) -> list[Discovery]:
     for group in groups:
         if group.endings:
             best, shortfall = best_of(group)
-            if best.likelihood >= LEAST_LIKELIHOOD and shortfall >= LEAST_SHORTFALL:
+            if shortfall >= LEAST_SHORTFALL:
                 found.append(Discovery(group.rollouts[0].episode.task.id, best.point.calls, shortfall))
     return found
 
@@ -41,13 +41,13 @@ class Replay:
     def draw(self, count: int, weight: float, seed: str) -> list[Imitation]:
         """While there are few, each is drawn less often than it could be, lest one be learnt by heart."""
         imitations = []
-        for each in random.Random(seed).sample(self.discoveries, min(count, len(self.discoveries) // 4)):
+        for each in random.Random(seed).sample(self.discoveries, min(count, len(self.discoveries) // 3)):
             task = self._tasks[each.task]
             with stopwatch.stage("tools"):
-                point = retrace(self._policy, task, each.calls)
-            if point:
-                trace = answer_at(self._policy, point, str(task.answer))
-                imitations.append(imitate(point, trace, weight, each.shortfall))
+                points = retrace(self._policy, task, each.calls)
+            if points:
+                trace = answer_at(self._policy, points[-1], str(task.answer))
+                imitations.append(imitate(points[-1], trace, weight, each.shortfall))
         return imitations
 
     def restore(self, rows: list[Any]) -> None:

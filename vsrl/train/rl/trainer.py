@@ -29,6 +29,7 @@ from vsrl.train.options import LearningOptions
 from vsrl.train.rl.advantages import Example, episode_advantages, weigh
 from vsrl.train.rl.collect import Group, collect
 from vsrl.train.rl.curriculum import Curriculum
+from vsrl.train.rl.experience import Experience, trial_of
 from vsrl.train.rl.loss import batch_loss
 from vsrl.train.rl.replay import Replay, discoveries_in
 from vsrl.train.vllm import VLLMSampler
@@ -65,7 +66,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         # The data set only counts steps, and an epoch holds whole ones. The curriculum picks the tasks.
         generations_a_step = max(args.gradient_accumulation_steps // args.steps_per_generation, 1)
         groups = args.generation_batch_size // args.num_generations * generations_a_step
-        self.replay = Replay(policy, tasks, groups)
+        self.replay, self.experience = Replay(policy, tasks, groups), Experience(tasks)
         super().__init__(
             model=policy.vlm.network,
             reward_funcs=[_looked_up(name) for name in rubric.weights],
@@ -77,12 +78,14 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self._vllm = VLLMSampler(self.vllm_generation, policy) if args.use_vllm else None
 
     def save_extras(self, checkpoint: Path) -> None:
-        write_json(checkpoint / CURRICULUM, self.curriculum.state() | {"discoveries": list(self.replay.discoveries)})
+        memories = {"discoveries": list(self.replay.discoveries), "trials": list(self.experience.trials)}
+        write_json(checkpoint / CURRICULUM, self.curriculum.state() | memories)
 
     def load_extras(self, checkpoint: Path) -> None:
         state = read_json(checkpoint / CURRICULUM)
         self.curriculum.restore(state)
         self.replay.restore(state.get("discoveries", []))
+        self.experience.restore(state.get("trials", []))
 
     def can_save(self) -> bool:
         """Episodes that are still to be trained on are not saved, so a checkpoint waits until there are none."""
@@ -98,7 +101,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         return self._step // self._steps_a_generation * self.args.generation_batch_size
 
     def _generate_examples(self, rows: int) -> dict[str, Any]:
-        groups, outcomes = self._collect_with_refills(rows)
+        groups, outcomes = self._collect_own(rows)
         counted = [[each.scores if self._counts(each.stop) else None for each in group] for group in outcomes]
         normalise_each = self.multi_objective_aggregation == "normalize_then_sum"
         advantages = episode_advantages(counted, self._rubric.weights, self.scale_rewards, normalise_each)
@@ -114,6 +117,9 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
                     example = Example(self.policy.vlm.placeholder(), [0.0], example.imitations)
                 self._examples.append(example)
                 env_mask.append([int(scores is not None)] * len(example.trace.targets))
+        if self._options.analogies:
+            trials = [trial_of(x.rollouts[0].episode.task, x.endings) for x in groups.values() if x.endings]
+            self.experience.trials.extend(gather_object(trials))
         if self._options.replays:
             self.replay.discoveries.extend(gather_object(discoveries_in(list(groups.values()))))
         self._keep_samples(list(groups.values()))
@@ -133,31 +139,22 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             own[row // self.num_generations].append(row)
         return own
 
-    def _collect_with_refills(self, rows: int) -> tuple[dict[int, Group], list[list[health.Outcome]]]:
+    def _collect_own(self, rows: int) -> tuple[dict[int, Group], list[list[health.Outcome]]]:
         """This rank's groups, and the outcomes of all ranks', from which each makes the same choices."""
         self.curriculum.advance_if_due(self.state.global_step)
-        groups: dict[int, Group] = {}
-        outcomes: dict[int, list[health.Outcome]] = {}
-        played: list[list[health.Outcome]] = []
-        wanted = list(range(self.args.generation_batch_size // self.num_generations))
-        for refill in range(self._options.refills + 1):
-            tasks = dict(zip(wanted, self.curriculum.deal(len(wanted)), strict=True))
-            suffix = f" refill {refill}" if refill else ""
-            plan = {
-                number: (tasks[number], [f"{self.args.seed} {self._first_row + row}{suffix}" for row in own])
-                for number, own in self._own_rows(rows).items()
-                if number in tasks
-            }
-            new = self._collect(plan)
-            groups |= new
-            gathered = gather_object([(number, each) for number in new for each in self._outcomes(new[number])])
-            outcomes |= {number: [each for its, each in gathered if its == number] for number in wanted}
-            played += [outcomes[number] for number in wanted]
-            self.curriculum.record([(each.id, each.is_right) for _, each in gathered if each.scores is not None])
-            if not (wanted := [number for number in wanted if not health.has_signal(outcomes[number])]):
-                break
-        self._log_health(played)
-        return groups, list(outcomes.values())
+        tasks = self.curriculum.deal(self.args.generation_batch_size // self.num_generations)
+        plan = {
+            number: (tasks[number], [f"{self.args.seed} {self._first_row + row}" for row in own])
+            for number, own in self._own_rows(rows).items()
+        }
+        groups = self._collect(plan)
+        gathered = gather_object([(number, each) for number in groups for each in self._outcomes(groups[number])])
+        outcomes: list[list[health.Outcome]] = [[] for _ in tasks]
+        for number, outcome in gathered:
+            outcomes[number].append(outcome)
+        self.curriculum.record([(each.id, each.is_right) for _, each in gathered if each.scores is not None])
+        self._log_health(outcomes)
+        return groups, outcomes
 
     def _collect(self, plan: dict[int, tuple[Task, list[str]]]) -> dict[int, Group]:
         needs_network = not self._vllm or self._options.needs_likelihoods
@@ -170,7 +167,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
                 vllm.finish()
                 return rollouts
 
-            return collect(self.policy, network, play, self._rubric, plan, self._options)
+            return collect(self.policy, network, play, self._rubric, plan, self._options, self.experience.recall)
 
     def _counts(self, stop: Stop) -> bool:
         return not (self.mask_truncated_completions and stop is Stop.BUDGET)

@@ -1,0 +1,121 @@
+"""What each call has been worth for questions that are worded alike.
+
+In one group, the call after which the answer is likeliest is often just lucky. Over several, luck cancels out.
+"""
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from vsrl.records import Task
+from vsrl.train.rl.analogy import Analogy
+from vsrl.train.rl.endings import SURE_ENOUGH, Calls, Ending
+
+GROUPS_KEPT = 256
+FADING = 0.82  # for each later trial of a like question, since an old one says what a weaker policy could read
+LEAST_LIKENESS = 0.8
+SHARPNESS = 4  # the power of the likeness in a weight, so that the nearest questions decide
+ENOUGH_TRIES = 0.9  # of a path, for it to count as tried
+USUAL_LUCK = 0.4  # until losses have been seen
+FLOOR = 0.02  # added to a likelihood, so that a ratio of two tiny ones is not taken for a gain
+
+
+class Trial(NamedTuple):
+    """What one group found."""
+
+    task: str
+    gains: list[tuple[Calls, float]]  # in log-likelihood, from each path's last call
+
+
+@dataclass
+class Tally:
+    total: float = 0
+    weight: float = 0
+    squared_losses: float = 0
+    losses: float = 0
+
+    def add(self, gain: float, weight: float = 1) -> None:
+        self.total += weight * gain
+        self.weight += weight
+        if gain < 0:
+            self.squared_losses += weight * gain**2
+            self.losses += weight
+
+
+Recalled = Mapping[Calls, Tally]
+
+
+class Experience:
+    """Every rank holds one and adds the same trials."""
+
+    def __init__(self, tasks: list[Task]) -> None:
+        self._questions = {task.id: task.question for task in tasks}
+        self.trials: deque[Trial] = deque(maxlen=GROUPS_KEPT)
+
+    def recall(self, task: Task) -> Recalled:
+        """The gains of the paths that were tried on similar questions, with their calls reworded for this one."""
+        tallies: defaultdict[Calls, Tally] = defaultdict(Tally)
+        freshness = 1.0
+        for trial in reversed(self.trials):
+            analogy = Analogy(self._questions[trial.task], task.question)
+            if analogy.likeness >= LEAST_LIKENESS:
+                weight = analogy.likeness**SHARPNESS
+                for calls, gain in trial.gains:
+                    tallies[tuple(map(analogy.reword, calls))].add(gain, weight * freshness)
+                freshness *= FADING**weight
+        return dict(tallies)
+
+    def restore(self, rows: list[Any]) -> None:
+        self.trials.extend(Trial(task, [(tuple(calls), gain) for calls, gain in gains]) for task, gains in rows)
+
+
+def trial_of(task: Task, endings: Mapping[Calls, Ending]) -> Trial:
+    return Trial(task.id, [(calls, _gain(endings, calls)) for calls in endings if endings[calls].point.is_clean])
+
+
+def most_promising(recalled: Recalled, call_discount: float) -> list[Calls]:
+    """Paths in the order to try them. Before each come its shortenings that are untried, lest a needless call stick."""
+
+    def hope(calls: Calls) -> float:
+        tallies = [recalled.get(calls[:depth], Tally()) for depth in range(1, len(calls) + 1)]
+        return sum(tally.total / (tally.weight + 1) + math.log(call_discount) for tally in tallies)
+
+    paths, tried = [], well_tried(recalled)
+    for calls in sorted(filter(None, recalled), key=hope, reverse=True):
+        shorter = [calls[:index] + calls[index + 1 :] for index in range(len(calls) - 1)]
+        paths += [*(each for each in shorter if each not in tried), calls]
+    return list(dict.fromkeys(paths))
+
+
+def well_tried(recalled: Recalled) -> set[Calls]:
+    return {calls for calls, tally in recalled.items() if tally.weight >= ENOUGH_TRIES}
+
+
+def estimate_worths(endings: Mapping[Calls, Ending], recalled: Recalled) -> dict[Calls, float]:
+    """What each ending is worth in general.
+
+    A call's gain is its mean over this group and the recalled ones, less one standard error.
+    """
+    luck = _luck(recalled)
+    sureness: dict[Calls, float] = {}
+    for calls in sorted(endings, key=len):
+        tally = recalled.get(calls, Tally())
+        tries = tally.weight + 1
+        gain = (tally.total + _gain(endings, calls)) / tries - (luck / math.sqrt(tries) if calls else 0)
+        sureness[calls] = min((sureness[calls[:-1]] if calls else 1) * math.exp(gain), 1)
+    return {calls: sureness[calls] * ending.point.discount for calls, ending in endings.items()}
+
+
+def _luck(recalled: Recalled) -> float:
+    """The spread of a useless call's gain. No look hides the answer, so losses are luck alone."""
+    tallies = [tally for calls, tally in recalled.items() if calls]
+    squares = USUAL_LUCK**2 + sum(tally.squared_losses for tally in tallies)
+    return math.sqrt(squares / (1 + sum(tally.losses for tally in tallies)))
+
+
+def _gain(endings: Mapping[Calls, Ending], calls: Calls) -> float:
+    """With no calls, it is counted from a sure answer."""
+    before = endings[calls[:-1]].likelihood if calls else SURE_ENOUGH
+    return math.log((min(endings[calls].likelihood, SURE_ENOUGH) + FLOOR) / (min(before, SURE_ENOUGH) + FLOOR))
