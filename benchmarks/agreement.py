@@ -9,15 +9,15 @@ from pathlib import Path
 from perception import FPS, ROOT, Labels, read_labels
 
 from vsrl import Video
-from vsrl.config import read_yaml
 from vsrl.data_gen import GenerateOptions
 from vsrl.data_gen.footage.maker import Footage
-from vsrl.data_gen.sources import Source
-from vsrl.envs import Environment, load_settings
+from vsrl.data_gen.sources import SourceVideo
+from vsrl.envs import EnvSetup, load_settings
 from vsrl.memory.build import try_indexing
-from vsrl.progress import as_table
 from vsrl.records import Box, Task
 from vsrl.records.boxes import area, centre, iou
+from vsrl.support.config import read_yaml
+from vsrl.support.progress import as_table
 from vsrl.video import Clip
 
 SECONDS = 40
@@ -80,11 +80,13 @@ if __name__ == "__main__":
     height, width, _ = Video(video).frame_at(0).shape
     labels = read_labels(footage / "labels" / "pets09_s2l1_gt.txt", width, height)
     recipe = read_yaml(ROOT / "data_gen" / "footage.yaml")
-    environment = Environment(load_settings(ROOT / recipe["env"]))
-    try_indexing(environment.indexes, [video], is_cached=True)
+    setup = EnvSetup(load_settings(ROOT / recipe["env"]))
+    try_indexing(setup.indexes, [video], is_cached=True)
     with tempfile.TemporaryDirectory() as folder:
-        maker = Footage(GenerateOptions(**recipe | {"videos": video, "output": folder}), environment)
-        tasks = [draft.task for draft in maker.drafts({"train": [Source(video.name, Clip(str(video), 0, SECONDS))]})]
+        maker = Footage(GenerateOptions(**recipe | {"videos": video, "output": folder}), setup)
+        tasks = [
+            draft.task for draft in maker.drafts({"train": [SourceVideo(video.name, Clip(str(video), 0, SECONDS))]})
+        ]
     checked = [task for task in tasks if task.about["kind"] == "person"]
     results = defaultdict(list)
     for task in checked:

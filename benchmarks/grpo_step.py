@@ -17,12 +17,13 @@ from transformers import PrinterCallback, TrainerCallback
 from workload import CASES, GROUP, SETTINGS, Case, make_tasks, turns
 
 from vsrl.agent import Policy
-from vsrl.envs import Environment
-from vsrl.machine import peak_memory_bytes
-from vsrl.models import CachedSampler, Lora, Trace, best_device, choose_dtype, load_for_training
+from vsrl.engines.packed import PackedEngine
+from vsrl.envs import EnvSetup
+from vsrl.models import Lora, Trace, best_device, choose_dtype, load_for_training
 from vsrl.records import Task
 from vsrl.rewards.rubric import Rubric
-from vsrl.train.monitor import STAGES
+from vsrl.support.machine import peak_memory_bytes
+from vsrl.train.monitoring.callback import STAGES
 from vsrl.train.options import DEFAULT_MODEL
 from vsrl.train.rl.trainer import EpisodeTrainer
 
@@ -58,10 +59,10 @@ class Clock(TrainerCallback):
 def build_ours(model: str, case: Case, tasks: list[Task], arguments: dict[str, Any]) -> EpisodeTrainer:
     args = stock_trl.GRPOConfig(**arguments)
     vlm = load_for_training(model, torch.bfloat16 if args.bf16 else torch.float32, args.device, Lora())
-    trainer = EpisodeTrainer(Policy(vlm, Environment(SETTINGS)), tasks, Rubric({"accuracy": 1}), args)
-    tokenizer = vlm.family.tokenizer
+    trainer = EpisodeTrainer(Policy(vlm, EnvSetup(SETTINGS)), tasks, Rubric({"accuracy": 1}), args)
+    tokenizer = vlm.architecture.tokenizer
 
-    class Scripted(CachedSampler):
+    class Scripted(PackedEngine):
         """Computes every token's logits and samples as usual, and then takes the script's token."""
 
         _script: dict[Trace, list[int]] | None = None
@@ -79,7 +80,7 @@ def build_ours(model: str, case: Case, tasks: list[Task], arguments: dict[str, A
             ids = torch.tensor([self._script[trace][len(trace.targets)] for trace in traces], device=vlm.device)
             return torch.searchsorted(vlm.vocabulary, ids)
 
-    trainer.sampler_class = Scripted
+    trainer.engine_class = Scripted
     return trainer
 
 

@@ -13,7 +13,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from trl import GRPOConfig, GRPOTrainer
 from workload import FRAME_SIZE, GROUP, SETTINGS, Case, turns
 
-from vsrl.envs import Environment, Investigation
+from vsrl.envs import EnvSetup, RunningEpisode
 from vsrl.models import Lora
 from vsrl.models.loading import skip_input_casts
 from vsrl.records import Observation, Task
@@ -50,9 +50,9 @@ def build(model_name: str, case: Case, tasks: list[Task], arguments: dict[str, A
     )
     model.config.use_cache = model.generation_config.use_cache = True
     _force_turns(model, processor.tokenizer, case, tasks)
-    environment = Environment(SETTINGS)
+    setup = EnvSetup(SETTINGS)
     # The opening frames are decoded here, before the clock starts.
-    rows = [_row(environment, task) for task in tasks]
+    rows = [_row(setup, task) for task in tasks]
 
     def reward(completions: list[list[dict[str, str]]], **_: Any) -> list[float]:
         return [float(messages[-1]["content"].endswith("Answer: 1")) for messages in completions]
@@ -109,9 +109,9 @@ def _content(observation: Observation) -> list[dict[str, Any]]:
     ]
 
 
-def _row(environment: Environment, task: Task) -> dict[str, Any]:
-    system = {"role": "system", "content": [{"type": "text", "text": environment.system_prompt}]}
-    return {"prompt": [system, {"role": "user", "content": _content(Investigation(environment, task).observation)}]}
+def _row(setup: EnvSetup, task: Task) -> dict[str, Any]:
+    system = {"role": "system", "content": [{"type": "text", "text": setup.system_prompt}]}
+    return {"prompt": [system, {"role": "user", "content": _content(RunningEpisode(setup, task).observation)}]}
 
 
 def _seek_in(current_task: Callable[[], Task]) -> Callable[[float], list[dict[str, Any]]]:

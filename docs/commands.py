@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 from pydantic.fields import FieldInfo
 
-from vsrl.cli import COMMANDS
+from vsrl.cli import COMMANDS, SUMMARIES
 
 OPENING = """# Commands
 
@@ -27,18 +27,18 @@ def row(name: str, field: FieldInfo, is_positional: bool) -> str:
 
 
 def page() -> str:
-    rows = {
-        name: [row(*each, each[0] in command.positional) for each in resolve_name(command.options).model_fields.items()]
-        for name, command in COMMANDS.items()
-    }
+    rows = {}
+    for name, command in COMMANDS.items():
+        fields = resolve_name(f"vsrl.{command.options}").model_fields
+        rows[name] = [row(key, field, key in command.positional) for key, field in fields.items() if field.description]
     counts = Counter(each for name in TRAINERS for each in rows[name])
     shared = [each for each, count in counts.items() if count == len(TRAINERS)]
     sections = [OPENING]
-    for name, command in COMMANDS.items():
+    for name, summary in SUMMARIES.items():
         if name == TRAINERS[0]:
             sections.append(section("All three trainers", "", shared))
         own = [each for each in rows[name] if name not in TRAINERS or each not in shared]
-        sections.append(section(f"vsrl {name}", f"{command.summary}\n\n", own))
+        sections.append(section(f"vsrl {name}", f"{summary}\n\n", own))
     return "\n".join(sections)
 
 

@@ -52,8 +52,8 @@ def tasks_file(video):
 @pytest.fixture(scope="session")
 def tiny_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    for family in (*SEEING, "llama", "qwen2", "qwen3"):
-        save_tiny_model(folder / family, family)
+    for architecture in (*SEEING, "llama", "qwen2", "qwen3"):
+        save_tiny_model(folder / architecture, architecture)
     return folder
 
 
@@ -67,9 +67,9 @@ def model(request, tiny_models):
 def adapters(tiny_models, tmp_path_factory):
     """By family, the folder of an adapter that is not zero."""
     folder = tmp_path_factory.mktemp("adapters")
-    for family in SEEING:
-        trainable(str(tiny_models / family)).network.save_pretrained(folder / family)
-    return {family: str(folder / family) for family in SEEING}
+    for architecture in SEEING:
+        trainable(str(tiny_models / architecture)).network.save_pretrained(folder / architecture)
+    return {architecture: str(folder / architecture) for architecture in SEEING}
 
 
 @pytest.fixture(scope="session")

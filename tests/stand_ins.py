@@ -137,7 +137,7 @@ MODELS = {
 }
 
 
-class Player:
+class Actor:
     """One episode, through Gymnasium."""
 
     def __init__(self, folder, config, **task):

@@ -18,8 +18,9 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from vsrl.cli import main
-from vsrl.envs import Environment, Investigation, load_settings
-from vsrl.models import CachedSampler, Chat, Lora, load_for_training
+from vsrl.engines.packed import PackedEngine
+from vsrl.envs import EnvSetup, RunningEpisode, load_settings
+from vsrl.models import Chat, Lora, load_for_training
 
 ROOT = Path(__file__).parents[1]
 FOOTAGE = Path(os.environ.get("VSRL_FOOTAGE", ROOT.parent / "shared" / "footage"))
@@ -68,10 +69,10 @@ def read_rows(path):
 
 
 def replayed(episode):
-    investigation = Investigation(Environment(load_settings(episode.environment)), episode.task, episode.max_steps)
+    running = RunningEpisode(EnvSetup(load_settings(episode.environment)), episode.task, episode.max_steps)
     for step in episode.steps:
-        investigation.step(step.action)
-    return investigation.episode(episode.tokens)
+        running.step(step.action)
+    return running.episode(episode.tokens)
 
 
 @contextmanager
@@ -123,20 +124,20 @@ def trainable(model, projector=False, device="cpu"):
     return vlm
 
 
-def scripted(script_for, base=CachedSampler):
+def scripted(script_for, base=PackedEngine):
     """Runs the model as usual, but its first turns are `script_for(row)`, since a random model calls no tools."""
 
     class Scripted(base):
         _left = None
 
-        def write_turns(self, traces):
+        def generate(self, traces):
             if self._left is None:
-                chat = Chat(self._vlm.family, "", [])
+                chat = Chat(self._vlm.architecture, "", [])
                 self._left = {
                     trace: [id for turn in script_for(row) for id in chat.reply(turn)]
                     for row, trace in enumerate(traces)
                 }
-            return super().write_turns(traces)
+            return super().generate(traces)
 
         def _choose(self, traces, probabilities):
             choices = super()._choose(traces, probabilities)

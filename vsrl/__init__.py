@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from vsrl.errors import InputError, ToolError, VideoError
+from vsrl.support import InputError, ToolError, VideoError
 
 if TYPE_CHECKING:
     from vsrl.agent import Agent
@@ -29,7 +29,7 @@ __all__ = [
     "read_episodes",
 ]
 
-gymnasium.register("vsrl/VideoQA-v0", entry_point="vsrl.envs.gym:VideoQAEnv")
+gymnasium.register("vsrl/VideoQA-v0", entry_point="vsrl.envs.adapters.gym:VideoQAEnv")
 
 _MODULES = {
     "Agent": "vsrl.agent",

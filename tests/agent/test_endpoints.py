@@ -9,18 +9,18 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from stand_ins import Player
+from stand_ins import Actor
 from support import read_rows, write_rows
 
 from vsrl import InputError
 from vsrl.agent import settings_for, write_card
-from vsrl.envs import Environment, EnvSettings, Investigation
+from vsrl.engines import endpoint
+from vsrl.envs import EnvSettings, EnvSetup, RunningEpisode
 from vsrl.envs.actions import Answer, Call, write_action
 from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
-from vsrl.export.folder import export
-from vsrl.export.options import ExportOptions
-from vsrl.models import endpoint
+from vsrl.exporter.folder import export
+from vsrl.exporter.options import ExportOptions
 from vsrl.records import write_episodes
 from vsrl.train.options import DEFAULT_MODEL, SFTOptions
 from vsrl.train.sft import sft
@@ -47,19 +47,19 @@ def server():
 
 def test_a_served_observer_sees_the_frame(server, scene, tmp_path):
     env = {"tools": ["inspect"], "perception": {"observer": f"{DEFAULT_MODEL}@{server}", "observer_tokens": 12}}
-    play = Player(tmp_path, env, video=str(scene))
-    assert "blue" in play('inspect("What colour is the square?", 11)')["text"].lower()
+    rollout = Actor(tmp_path, env, video=str(scene))
+    assert "blue" in rollout('inspect("What colour is the square?", 11)')["text"].lower()
 
 
 def test_a_served_policy_calls_tools_and_is_shown_their_frames(server, tiny_models, task, tmp_path):
     """A tiny model learns one tool call by heart, for the server to parse."""
     env = {"dialect": "json", "tools": ["seek"], "system_prompt": "Look.", "overview": {"frames": 0}, "max_steps": 1}
-    investigation = Investigation(Environment(EnvSettings(**env)), task)
+    running = RunningEpisode(EnvSetup(EnvSettings(**env)), task)
     for action in (Call("seek", named={"time": 3}), Answer("7")):
-        investigation.step(write_action("json", "", action))
-    write_episodes(tmp_path / "one.jsonl", [investigation.episode()])
-    lesson = {"demonstrations": tmp_path / "one.jsonl", "learning_rate": 1e-2, "max_steps": 60, "bf16": False}
-    sft(SFTOptions(model=str(tiny_models / "qwen3_vl"), output=tmp_path / "sft", **lesson))
+        running.step(write_action("json", "", action))
+    write_episodes(tmp_path / "one.jsonl", [running.episode()])
+    demonstration = {"demonstrations": tmp_path / "one.jsonl", "learning_rate": 1e-2, "max_steps": 60, "bf16": False}
+    sft(SFTOptions(model=str(tiny_models / "qwen3_vl"), output=tmp_path / "sft", **demonstration))
     export(ExportOptions(model=str(tmp_path / "sft"), output=tmp_path / "export"))
 
     tasks = write_rows(tmp_path / "tasks.jsonl", [task.model_dump(exclude_defaults=True)])
@@ -125,10 +125,10 @@ def test_a_refused_key_stops_the_run_and_is_not_quoted(mock, tasks_file, tmp_pat
 
 def test_an_observers_failure_is_not_cached_or_shown_to_the_policy(mock, scene, tmp_path):
     mock.statuses = [400, 200]
-    play = Player(tmp_path, {"tools": ["describe"], "perception": {"observer": mock.model}}, video=str(scene))
+    rollout = Actor(tmp_path, {"tools": ["describe"], "perception": {"observer": mock.model}}, video=str(scene))
     with pytest.raises(InputError, match="400"):
-        play("describe()")
-    assert play("describe()")["text"] == "Answer: 7"
+        rollout("describe()")
+    assert rollout("describe()")["text"] == "Answer: 7"
 
 
 def test_a_downloaded_model_cannot_name_a_server_and_an_address_holds_no_secret(mock, tmp_path):

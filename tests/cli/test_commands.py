@@ -12,12 +12,14 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from vsrl.cli import COMMANDS
 from vsrl.cli.flags import parse_options
-from vsrl.eval.importers import IMPORTERS
+from vsrl.importers import IMPORTERS
 
 
 def parse(name, *arguments):
     command = COMMANDS[name]
-    return parse_options(name, "", resolve_name(command.options), command.positional, list(map(str, arguments)))
+    return parse_options(
+        name, "", resolve_name(f"vsrl.{command.options}"), command.positional, list(map(str, arguments))
+    )
 
 
 def test_each_family_goes_from_demonstrations_to_an_export(model, data, tmp_path, capsys):

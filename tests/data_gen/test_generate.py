@@ -9,9 +9,9 @@ from support import replayed, write_video
 
 from vsrl import InputError, Video
 from vsrl.data_gen import GenerateOptions, generate
-from vsrl.data_gen.families import FAMILIES
-from vsrl.data_gen.scene import COLOURS
-from vsrl.envs.investigation import ANSWER_NOW
+from vsrl.data_gen.planted.families import FAMILIES
+from vsrl.data_gen.planted.scene import COLOURS
+from vsrl.envs.running import ANSWER_NOW
 from vsrl.records import read_episodes, read_tasks
 from vsrl.rewards import accuracy
 

@@ -11,7 +11,7 @@ from support import scripted
 from train.killable import train
 from train.one_step import one_step
 
-from vsrl.agent import player, roll_out
+from vsrl.agent import actor, roll_out
 from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
 from vsrl.train.grpo import grpo
@@ -30,10 +30,10 @@ def step_and_probe(options):
 
 
 def rft_on_scripts(options):
-    sampler = scripted(lambda row: [["Action: seek(5)", "Answer: 7"], ["Answer: 1"]][row % 2])
-    player.roll_out = functools.partial(roll_out, sampler_class=sampler)
+    engine = scripted(lambda row: [["Action: seek(5)", "Answer: 7"], ["Answer: 1"]][row % 2])
+    actor.roll_out = functools.partial(roll_out, engine_class=engine)
     rft(RFTOptions(**options))
-    player.roll_out = roll_out
+    actor.roll_out = roll_out
 
 
 def divide_every_weight(plugin, configure=DeepSpeedPlugin.__post_init__):

@@ -15,15 +15,15 @@ from support import ROOT, scripted, vsrl
 
 import vsrl as package
 from vsrl import rewards
-from vsrl.agent import player, roll_out
-from vsrl.config import read_yaml
-from vsrl.data_gen import families
+from vsrl.agent import actor, roll_out
 from vsrl.data_gen.footage import families as tracked
+from vsrl.data_gen.planted import families
 from vsrl.envs.settings import EnvSettings, Overview
-from vsrl.eval.importers import IMPORTERS
+from vsrl.importers import IMPORTERS
 from vsrl.memory import MemorySettings
 from vsrl.perception import PerceptionSettings
 from vsrl.records import Task
+from vsrl.support.config import read_yaml
 from vsrl.tools.tool import BUILT_IN
 from vsrl.train.options import CurriculumOptions
 
@@ -44,7 +44,7 @@ def test_the_page_of_commands_is_up_to_date():
 def test_every_tool_reward_and_key_is_in_the_manual():
     code = " ".join(x for page in PAGES for x in re.findall(r"```.*?```|`[^`]+`", page.read_text(), re.DOTALL))
     sections = (EnvSettings, Overview, PerceptionSettings, MemorySettings, CurriculumOptions, Task)
-    names = {*BUILT_IN, *rewards.__all__, *package.__all__, *families.FAMILIES, *tracked.FAMILIES, *IMPORTERS}
+    names = {*BUILT_IN, *rewards.__all__, *package.__all__, *families.FAMILIES, *tracked.TRACKED_FAMILIES, *IMPORTERS}
     names |= {key for section in sections for key in section.model_fields}
     names |= {option for _, options in BUILT_IN.values() for option in options}
     missing = names - set(re.findall(r"[\w-]+", code))
@@ -73,8 +73,8 @@ def test_the_examples_run(tiny_models, video, stand_ins, tmp_path, monkeypatch):
         shutil.copy(video, copy)
     Path("nextqa/val.csv").write_text("video,question,answer,qid,type,a0,a1,a2,a3,a4\n7,why,0,1,CW,a,b,c,d,e\n")
     Path("envs/memory.yaml").write_text(repr(read_yaml(ROOT / "envs" / "memory.yaml") | {"perception": MODELS}))
-    sampler = scripted(lambda row: ["Action: seek(3)", f"Answer: {row % 4 + 1}"])  # a random model is never right
-    monkeypatch.setattr(player, "roll_out", functools.partial(roll_out, sampler_class=sampler))
+    engine = scripted(lambda row: ["Action: seek(3)", f"Answer: {row % 4 + 1}"])  # a random model is never right
+    monkeypatch.setattr(actor, "roll_out", functools.partial(roll_out, engine_class=engine))
     one_step = ["--max_steps=1", "--gradient_accumulation_steps=1", "--bf16=false"]
     small = {
         "generate": ["--train=4", "--validation=1", "--test=2", "--size=128", "--families", "count"],

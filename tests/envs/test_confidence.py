@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vsrl.envs import Environment, EnvSettings, Investigation
+from vsrl.envs import EnvSettings, EnvSetup, RunningEpisode
 from vsrl.envs.confidence import LOOK_AGAIN, split_confidence
 from vsrl.records import Stop
 from vsrl.rewards import accuracy
@@ -25,10 +25,10 @@ def test_the_word_alone_is_part_of_the_answer():
 
 
 def played(task, turns, max_steps=3, **options):
-    investigation = Investigation(Environment(EnvSettings(min_confidence=0.6, max_steps=max_steps), **options), task)
+    running = RunningEpisode(EnvSetup(EnvSettings(min_confidence=0.6, max_steps=max_steps), **options), task)
     for turn in turns:
-        investigation.step(turn)
-    return investigation.episode()
+        running.step(turn)
+    return running.episode()
 
 
 def test_a_doubtful_answer_is_sent_back_while_budget_remains(task):

@@ -5,11 +5,11 @@ import pytest
 from stand_ins import MODELS
 from support import ROOT, read_rows, replayed, served, write_rows
 
-from vsrl.config import read_yaml
 from vsrl.data_gen import GenerateOptions, generate
-from vsrl.envs import Environment, Investigation, load_settings
+from vsrl.envs import EnvSetup, RunningEpisode, load_settings
 from vsrl.envs.random_calls import random_call
 from vsrl.records import read_episodes
+from vsrl.support.config import read_yaml
 
 OWN = '''
 from enum import Enum
@@ -38,9 +38,9 @@ def brightness(context, time: float):
 
 
 def first_steps(task, env, count=60):
-    investigation = Investigation(Environment(load_settings(env)), task)
-    steps = [investigation.fork().step(random_call(investigation, random.Random(seed))) for seed in range(count)]
-    assert not investigation.steps and all(step.error is None for step in steps)
+    running = RunningEpisode(EnvSetup(load_settings(env)), task)
+    steps = [running.fork().step(random_call(running, random.Random(seed))) for seed in range(count)]
+    assert not running.steps and all(step.error is None for step in steps)
     return steps
 
 
@@ -65,9 +65,9 @@ def test_calls_do_not_depend_on_the_labels(task):
 
 
 def test_arguments_come_from_earlier_results_too(task):
-    investigation = Investigation(Environment(load_settings({"tools": ["seek", "scan"]})), task)
-    investigation.step("Action: scan(1.25, 2.75, 3)")
-    assert "Action: seek(2.75)" in {random_call(investigation, random.Random(seed)) for seed in range(200)}
+    running = RunningEpisode(EnvSetup(load_settings({"tools": ["seek", "scan"]})), task)
+    running.step("Action: scan(1.25, 2.75, 3)")
+    assert "Action: seek(2.75)" in {random_call(running, random.Random(seed)) for seed in range(200)}
 
 
 @pytest.mark.parametrize("dialect", ["compact", "json"])
@@ -80,19 +80,19 @@ def test_a_users_tool_is_called_from_its_signature(task, own, dialect):
 @pytest.mark.parametrize("window", [{}, {"start": 4, "end": 8}])
 @pytest.mark.parametrize("time", [-1, 99])
 def test_a_time_that_a_users_tool_does_not_check_is_the_policys_mistake(task, own, window, time):
-    environment = Environment(load_settings({"tools": [f"{own}:brightness"]}))
-    step = Investigation(environment, task.model_copy(update=window)).step(f"Action: brightness({time})")
+    setup = EnvSetup(load_settings({"tools": [f"{own}:brightness"]}))
+    step = RunningEpisode(setup, task.model_copy(update=window)).step(f"Action: brightness({time})")
     assert step.error.startswith("time must be from 0s to")
 
 
 def test_trying_calls_leaves_no_trace_in_the_episode(task, scene, stand_ins):
-    environment = Environment(load_settings(read_yaml(ROOT / "envs" / "perception.yaml") | {"perception": MODELS}))
+    setup = EnvSetup(load_settings(read_yaml(ROOT / "envs" / "perception.yaml") | {"perception": MODELS}))
     for seed in range(6):
-        investigation = Investigation(environment, task.model_copy(update={"video": str(scene)}))
+        running = RunningEpisode(setup, task.model_copy(update={"video": str(scene)}))
         for _ in range(3):
-            investigation.step(random_call(investigation, random.Random(f"{seed} {len(investigation.steps)}")))
-        investigation.step("Answer: 7")
-        assert replayed(investigation.episode()) == investigation.episode()
+            running.step(random_call(running, random.Random(f"{seed} {len(running.steps)}")))
+        running.step("Answer: 7")
+        assert replayed(running.episode()) == running.episode()
 
 
 @pytest.mark.parametrize(
@@ -100,9 +100,9 @@ def test_trying_calls_leaves_no_trace_in_the_episode(task, scene, stand_ins):
     [("A man sits down.", "A man sits down."), ("7", "7"), ("Thought: Hmm.", None), ("seek(3)", None), (" ", None)],
 )
 def test_plain_text_is_an_answer(task, turn, answer):
-    investigation = Investigation(Environment(load_settings({})), task)
-    step = investigation.step(turn)
-    assert investigation.episode().answer == answer if answer else step.error.startswith("no action")
+    running = RunningEpisode(EnvSetup(load_settings({})), task)
+    step = running.step(turn)
+    assert running.episode().answer == answer if answer else step.error.startswith("no action")
 
 
 def test_generate_uses_evidence_where_there_is_some_and_random_calls_elsewhere(video, tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import read_rows, scripted, vsrl, write_rows
 
 from vsrl import InputError
-from vsrl.agent import player, roll_out, write_card
+from vsrl.agent import actor, roll_out, write_card
 from vsrl.envs import EnvSettings
 from vsrl.eval import evaluate as module
 from vsrl.eval.options import EvalOptions
@@ -33,8 +33,8 @@ def evaluate(smolvlm, video, tmp_path, monkeypatch):
         {"video": "missing.mp4", "question": "What?", "answer": "7", "family": "read", "camera": "south"},
         {"video": str(video), "question": "How many?", "answer": "2", "family": "count", "camera": "north"},
     ]
-    sampler = scripted(lambda _: ["Action: seek(3)", "Answer: 7"])
-    monkeypatch.setattr(player, "roll_out", functools.partial(roll_out, sampler_class=sampler))
+    engine = scripted(lambda _: ["Action: seek(3)", "Answer: 7"])
+    monkeypatch.setattr(actor, "roll_out", functools.partial(roll_out, engine_class=engine))
     tasks = write_rows(tmp_path / "tasks.jsonl", rows)
 
     def run(name="out", **options):
@@ -122,15 +122,15 @@ def test_shards_and_a_resume_give_the_episodes_of_one_run(evaluate, tmp_path, mo
     assert [evaluate("shards", shards=5, shard=shard)[1] for shard in (1, 0, 3)] == [None, None, whole]
     assert not list((tmp_path / "shards").glob(".unfinished*"))
 
-    play, played = player.LocalPlayer.play, []
+    rollout, played = actor.LocalActor.rollout, []
 
     def stopping(self, tasks, *rest):
         played.append(tasks[0].id)
         if len(played) == 3:
             raise KeyboardInterrupt
-        return play(self, tasks, *rest)
+        return rollout(self, tasks, *rest)
 
-    monkeypatch.setattr(player.LocalPlayer, "play", stopping)
+    monkeypatch.setattr(actor.LocalActor, "rollout", stopping)
     with pytest.raises(KeyboardInterrupt):
         evaluate("stopped", batch_size=1)
     with pytest.raises(InputError, match="unfinished work with other options"):

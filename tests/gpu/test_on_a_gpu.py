@@ -3,7 +3,7 @@ import torch
 from support import ROOT, SCRIPTS, read_rows, scripted, trainable, vsrl
 
 from vsrl.agent import Policy, roll_out
-from vsrl.envs import Environment, EnvSettings
+from vsrl.envs import EnvSettings, EnvSetup
 from vsrl.models import Trace, score, score_plainly
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")]
@@ -11,8 +11,8 @@ pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(),
 
 def test_the_fast_path_is_the_plain_one(model, task):
     vlm = trainable(model, device="cuda")
-    policy = Policy(vlm, Environment(EnvSettings(system_prompt="Look.", max_turn_tokens=30, max_steps=3)))
-    traces = [each.trace for each in roll_out(policy, [task] * 5, 1, sampler_class=scripted(SCRIPTS.__getitem__))]
+    policy = Policy(vlm, EnvSetup(EnvSettings(system_prompt="Look.", max_turn_tokens=30, max_steps=3)))
+    traces = [each.trace for each in roll_out(policy, [task] * 5, 1, engine_class=scripted(SCRIPTS.__getitem__))]
     sampled = torch.tensor([logprob for trace in traces for logprob in trace.logprobs], device="cuda")
     gradients = []
     for scorer in (score, score_plainly):
@@ -38,8 +38,8 @@ def test_the_recipes_for_one_gpu_run_to_an_export(model, data, tmp_path, flags):
     if "--load-in-4bit" in flags:
         pytest.importorskip("bitsandbytes")
     recipes, tasks, flags = ROOT / "recipes" / "qwen3_vl", data / "test.jsonl", [*flags, "--max_steps=2"]
-    lesson = ["--model", model, "--demonstrations", data / "demonstrations.jsonl", "--output", tmp_path / "sft"]
-    vsrl("sft", "--config", recipes / "sft_one_gpu.yaml", *lesson, *flags)
+    demonstration = ["--model", model, "--demonstrations", data / "demonstrations.jsonl", "--output", tmp_path / "sft"]
+    vsrl("sft", "--config", recipes / "sft_one_gpu.yaml", *demonstration, *flags)
     practice = ["--model", tmp_path / "sft", "--tasks", tasks, "--validation", tasks, "--output", tmp_path / "grpo"]
     vsrl("grpo", "--config", recipes / "grpo_one_gpu.yaml", *practice, *flags)
     assert read_rows(tmp_path / "grpo" / "log.jsonl")[0]["peak_gpu_memory_gb"] > 0

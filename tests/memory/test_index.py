@@ -6,11 +6,11 @@ import sqlite3
 from multiprocessing import get_context
 
 import pytest
-from stand_ins import MODELS, Models, Player, calls, write_scene
+from stand_ins import MODELS, Actor, Models, calls, write_scene
 from support import write_rows
 
 from vsrl import InputError
-from vsrl.cli.index import IndexOptions, index
+from vsrl.data_gen.index import IndexOptions, index
 from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions
 
@@ -33,7 +33,7 @@ def env(video, models=(), tools=TOOLS, **memory):
 
 def indexed(video, task=(), overview=(), **memory):
     index(IndexOptions(videos=video, env=env(video, **memory), overwrite=True))
-    return Player(video.parent, {**env(video, **memory), "overview": dict(overview)}, video=video.name, **dict(task))
+    return Actor(video.parent, {**env(video, **memory), "overview": dict(overview)}, video=video.name, **dict(task))
 
 
 def contents(video):
@@ -42,20 +42,22 @@ def contents(video):
 
 
 def test_what_the_tools_read(video):
-    play = indexed(video, overview={"map": True})
-    assert "Cuts: 20s.\nMotion: 0s-" in play.text and "Objects: 2 person (0s-15.5s), 1 car (0s-9.5s)." in play.text
-    assert play("captions(10, 13)")["segments"] == [
+    rollout = indexed(video, overview={"map": True})
+    assert (
+        "Cuts: 20s.\nMotion: 0s-" in rollout.text and "Objects: 2 person (0s-15.5s), 1 car (0s-9.5s)." in rollout.text
+    )
+    assert rollout("captions(10, 13)")["segments"] == [
         {"start": 10, "end": 12, "text": "blue"},
         {"start": 12, "end": 14, "text": "blue and red"},
     ]
-    everything = play("captions(0, 999)")["segments"]
-    assert (len(everything), everything[-1]["end"]) == (15, 40) and "15 of 20" in play.text
-    assert play("transcript(0, 40)")["segments"] == SPOKEN
-    assert play("search(green and blue)")["segments"][0]["start"] == 8
-    assert play("search(the train)")["segments"][0]["start"] in (20, 22)
-    found = play("find(red)")
+    everything = rollout("captions(0, 999)")["segments"]
+    assert (len(everything), everything[-1]["end"]) == (15, 40) and "15 of 20" in rollout.text
+    assert rollout("transcript(0, 40)")["segments"] == SPOKEN
+    assert rollout("search(green and blue)")["segments"][0]["start"] == 8
+    assert rollout("search(the train)")["segments"][0]["start"] in (20, 22)
+    found = rollout("find(red)")
     assert (found["segments"][0]["start"], found["times"]) == (12, [13])
-    assert play("find(a train)")["segments"] == [] and play.text.startswith("Not found")
+    assert rollout("find(a train)")["segments"] == [] and rollout.text.startswith("Not found")
 
 
 @pytest.mark.parametrize(("reidentify", "spans"), [(True, [[0, 15.5]]), (False, [[0, 7], [12, 15.5]])])
@@ -65,12 +67,12 @@ def test_a_thing_that_returns_is_one_object(video, reidentify, spans):
 
 
 def test_a_window_is_the_whole_video(video):
-    play = indexed(video, {"start": 11, "end": 22}, {"map": True})
-    assert "Cuts: 9s." in play.text and "Objects: 2 person (0s-4.5s)." in play.text
-    assert play("captions(0, 1)")["segments"] == [{"start": 0, "end": 1, "text": "blue"}]
-    assert play("transcript(0, 11)")["segments"] == [{**SPOKEN[0], "start": 10, "end": 11}]
-    assert play("objects(SELECT min(start), max(end) FROM segments)")["rows"] == [[0, 11]]
-    assert all(each["end"] <= 11 for each in play("search(green)")["segments"])
+    rollout = indexed(video, {"start": 11, "end": 22}, {"map": True})
+    assert "Cuts: 9s." in rollout.text and "Objects: 2 person (0s-4.5s)." in rollout.text
+    assert rollout("captions(0, 1)")["segments"] == [{"start": 0, "end": 1, "text": "blue"}]
+    assert rollout("transcript(0, 11)")["segments"] == [{**SPOKEN[0], "start": 10, "end": 11}]
+    assert rollout("objects(SELECT min(start), max(end) FROM segments)")["rows"] == [[0, 11]]
+    assert all(each["end"] <= 11 for each in rollout("search(green)")["segments"])
 
 
 @pytest.mark.parametrize(
@@ -88,18 +90,23 @@ def test_a_window_is_the_whole_video(video):
 )
 def test_sql_that_does_more_than_read_is_an_observation_and_changes_nothing(video, monkeypatch, sql):
     monkeypatch.chdir(video.parent)
-    play = indexed(video, tools=["objects"], parts=["objects"])
+    rollout = indexed(video, tools=["objects"], parts=["objects"])
     before = {path: path.read_bytes() for path in video.parent.glob("in dex?/*.sqlite")}
-    assert isinstance(play(f'objects("{sql}")'), str) and play.text.startswith("Error: ")
-    assert play("objects(SELECT count(*) FROM objects)")["rows"] == [[3]]
+    assert isinstance(rollout(f'objects("{sql}")'), str) and rollout.text.startswith("Error: ")
+    assert rollout("objects(SELECT count(*) FROM objects)")["rows"] == [[3]]
     assert before == {path: path.read_bytes() for path in before} and not list(video.parent.glob("made*"))
 
 
 def test_a_huge_result_is_cut_off(video):
-    play = indexed(video, tools=["objects"], parts=["objects"])
+    rollout = indexed(video, tools=["objects"], parts=["objects"])
     endless = "WITH RECURSIVE n(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM n)"
-    result = play(f"objects({endless} SELECT x, hex(zeroblob(4000)), randomblob(9), 1e999 FROM n)")
-    assert result["truncated"] and len(result["rows"]) == 20 and len(play.text) < 2100 and "There is more" in play.text
+    result = rollout(f"objects({endless} SELECT x, hex(zeroblob(4000)), randomblob(9), 1e999 FROM n)")
+    assert (
+        result["truncated"]
+        and len(result["rows"]) == 20
+        and len(rollout.text) < 2100
+        and "There is more" in rollout.text
+    )
 
 
 def test_a_killed_run_resumes_to_the_same_index(video, monkeypatch):
@@ -116,7 +123,7 @@ def test_a_killed_run_resumes_to_the_same_index(video, monkeypatch):
     child.join()
     assert child.exitcode == -signal.SIGKILL
     with pytest.raises(InputError, match="no index"):
-        Player(video.parent, env(video), video=video.name)
+        Actor(video.parent, env(video), video=video.name)
     indexed(video)
     assert (calls["detect"], calls["observe"]) == (80 - 48, 0) and sorted(contents(video)) == sorted(whole)
 
@@ -128,7 +135,7 @@ def test_a_stale_index_is_never_used(video):
         (env(video, segment_seconds=4), "segment_seconds = 2"),
     ]:
         with pytest.raises(InputError, match=message):
-            Player(video.parent, changed, video=video.name)
+            Actor(video.parent, changed, video=video.name)
         with pytest.raises(InputError, match="--overwrite"):
             index(IndexOptions(videos=video, env=changed))
     calls.clear()
@@ -136,16 +143,16 @@ def test_a_stale_index_is_never_used(video):
     assert dict(calls) == {"observe": 20}
     video.with_suffix(".srt").write_text(SRT.replace("Oh", "Ah"))
     with pytest.raises(InputError, match="its speech"):
-        Player(video.parent, env(video, {"observer": "other"}), video=video.name)
+        Actor(video.parent, env(video, {"observer": "other"}), video=video.name)
     write_scene(video, cut=10)
     with pytest.raises(InputError, match="no index"):
-        Player(video.parent, env(video), video=video.name)
+        Actor(video.parent, env(video), video=video.name)
 
 
 def test_an_index_follows_its_video_to_another_name_and_can_gain_parts(video):
     indexed(video, tools=["search"], parts=["embeddings"])
     moved = video.rename(video.with_name("b.mp4"))
-    assert Player(video.parent, env(video, tools=["search"], parts=["embeddings"]), video=moved.name)("search(red)")
+    assert Actor(video.parent, env(video, tools=["search"], parts=["embeddings"]), video=moved.name)("search(red)")
     calls.clear()
     indexed(moved, tools=["search"], parts=["embeddings", "captions"])
     assert dict(calls) == {"observe": 20}
@@ -175,12 +182,12 @@ def test_training_names_missing_indexes_before_a_model_loads(video):
 @pytest.mark.parametrize("text", [SRT, VTT, "\ufeff" + SRT.replace("\n", "\r\n"), SRT.rstrip()])
 def test_a_tasks_own_subtitles_need_no_index(video, text):
     video.with_name("own.txt").write_bytes(text.encode())
-    play = Player(video.parent, {"tools": ["transcript"]}, video=video.name, subtitles="own.txt")
-    assert play("transcript(0, 40)")["segments"] == SPOKEN
+    rollout = Actor(video.parent, {"tools": ["transcript"]}, video=video.name, subtitles="own.txt")
+    assert rollout("transcript(0, 40)")["segments"] == SPOKEN
 
 
 @pytest.mark.parametrize(("content", "message"), [(SRT.encode("cp1252"), "not UTF-8"), (b"Hello", "not SRT")])
 def test_bad_subtitles_are_named_at_the_start(video, content, message):
     video.with_name("own.srt").write_bytes(content)
     with pytest.raises(InputError, match=f"own.srt: {message}"):
-        Player(video.parent, {"tools": ["transcript"]}, video=video.name, subtitles="own.srt")
+        Actor(video.parent, {"tools": ["transcript"]}, video=video.name, subtitles="own.srt")

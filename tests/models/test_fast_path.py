@@ -6,19 +6,21 @@ import torch
 from support import SCRIPTS, scripted, trainable
 
 from vsrl.agent import Policy, roll_out
-from vsrl.envs import Environment, EnvSettings
-from vsrl.models import CachedSampler, Sampler, Trace, load_for_inference, score, score_plainly, vision
+from vsrl.engines.packed import PackedEngine
+from vsrl.engines.plain import PlainEngine
+from vsrl.envs import EnvSettings, EnvSetup
+from vsrl.models import Trace, load_for_inference, score, score_plainly, vision
 from vsrl.models.packing import Pack
-from vsrl.models.tokens import pictures_in
+from vsrl.models.tokens import images_in
 
-ENVIRONMENT = Environment(EnvSettings(system_prompt="Look.", max_turn_tokens=30, max_steps=3, overview={"frames": 1}))
+ENVIRONMENT = EnvSetup(EnvSettings(system_prompt="Look.", max_turn_tokens=30, max_steps=3, overview={"frames": 1}))
 
 
-def play(vlm, task, base=CachedSampler, temperature=0.7):
+def rollout(vlm, task, base=PackedEngine, temperature=0.7):
     other = task.model_copy(update={"question": "Another, longer question?", "start": 1.0})
     tasks = [task, task, task, other, task]
-    sampler = scripted(SCRIPTS.__getitem__, base)
-    return [each.trace for each in roll_out(Policy(vlm, ENVIRONMENT), tasks, temperature, sampler_class=sampler)]
+    engine = scripted(SCRIPTS.__getitem__, base)
+    return [each.trace for each in roll_out(Policy(vlm, ENVIRONMENT), tasks, temperature, engine_class=engine)]
 
 
 def gradients(vlm, scorer, traces):
@@ -32,8 +34,8 @@ def gradients(vlm, scorer, traces):
 @pytest.mark.parametrize("projector", [False, True], ids=["text", "projector too"])
 def test_same_logprobs_and_gradients(model, task, checkpointing, projector):
     vlm = trainable(model, projector)
-    traces = play(vlm, task)
-    assert len({len(pictures_in(trace.tokens)) for trace in traces}) == 3
+    traces = rollout(vlm, task)
+    assert len({len(images_in(trace.tokens)) for trace in traces}) == 3
     assert vlm.vision.is_frozen != projector
     vlm.network.train()
     if checkpointing:
@@ -51,10 +53,10 @@ def test_same_episodes(model, task, temperature):
     policy = Policy(trainable(model), ENVIRONMENT)
 
     def run(base):
-        sampler = scripted(lambda row: SCRIPTS[row][:-1], base)
-        return roll_out(policy, [task] * 5, temperature, list("abcde"), sampler_class=sampler)
+        engine = scripted(lambda row: SCRIPTS[row][:-1], base)
+        return roll_out(policy, [task] * 5, temperature, list("abcde"), engine_class=engine)
 
-    fast, plain = run(CachedSampler), run(Sampler)
+    fast, plain = run(PackedEngine), run(PlainEngine)
     assert [each.episode for each in fast] == [each.episode for each in plain]
     assert [each.trace.tokens for each in fast] == [each.trace.tokens for each in plain]
     assert len({each.episode.steps[-1].action for each in fast}) > 1
@@ -63,7 +65,7 @@ def test_same_episodes(model, task, temperature):
 def test_the_plain_path_is_the_models_own(model):
     """The same logits as from the processor and `pixel_values`, with nothing of ours in between."""
     vlm = load_for_inference(model, "float32")
-    processor, chat = vlm.family.processor, Policy(vlm, ENVIRONMENT).chat
+    processor, chat = vlm.architecture.processor, Policy(vlm, ENVIRONMENT).chat
     side = 504 if "qwen2_5" in model else 512  # a whole number of tokens
     first, second = np.random.default_rng(0).integers(0, 256, (2, side, side, 3), dtype=np.uint8)
     tokens = chat.opening(["1s:", first, "\nWhat?"]) + chat.reply("Action: seek(2)")
@@ -76,20 +78,22 @@ def test_the_plain_path_is_the_models_own(model):
     text = processor.apply_chat_template([*turns, turn("user", "2s:", None)], add_generation_prompt=True)
     options = {"do_image_splitting": False, "do_resize": False} if "smolvlm" in model else {}
     inputs = processor(text=text, images=[first, second], return_tensors="pt", **options)
-    assert vlm.family.ids(tokens) == inputs["input_ids"][0].tolist()
+    assert vlm.architecture.ids(tokens) == inputs["input_ids"][0].tolist()
     ours = vlm.plain_logits(vlm.network, tokens, list(range(len(tokens))))
     torch.testing.assert_close(ours, vlm.network(**inputs).logits[0], atol=2e-5, rtol=1e-4)
 
 
 def test_each_picture_and_each_shared_token_is_computed_once(model, task, monkeypatch):
     vlm, encoded = trainable(model), []
-    encode = vlm.family.encode
-    monkeypatch.setattr(vlm.family, "encode", lambda body, pictures: encoded.extend(pictures) or encode(body, pictures))
+    encode = vlm.architecture.encode
+    monkeypatch.setattr(
+        vlm.architecture, "encode", lambda body, pictures: encoded.extend(pictures) or encode(body, pictures)
+    )
     vision._cache.clear()
-    traces = play(vlm, task)
+    traces = rollout(vlm, task)
     score(vlm, vlm.network, traces)
-    assert len(encoded) == len({picture for trace in traces for picture in pictures_in(trace.tokens)})
-    pack = Pack(vlm.family)
+    assert len(encoded) == len({picture for trace in traces for picture in images_in(trace.tokens)})
+    pack = Pack(vlm.architecture)
     for trace in traces:
         pack.add(trace.tokens)
     prefixes = {tuple(trace.tokens[:end]) for trace in traces for end in range(1, len(trace.tokens) + 1)}
@@ -98,16 +102,16 @@ def test_each_picture_and_each_shared_token_is_computed_once(model, task, monkey
 
 def test_another_tower_gets_its_own_features(smolvlm, task):
     vlm = load_for_inference(smolvlm, "float32")
-    picture = pictures_in(play(vlm, task)[0].tokens)[0]
+    picture = images_in(rollout(vlm, task)[0].tokens)[0]
     [before] = vlm.vision.features([picture])
     next(vlm.body.connector.parameters()).mul_(2)
-    torch.testing.assert_close(vision.Vision(vlm.family, vlm.body).features([picture])[0], 2 * before)
+    torch.testing.assert_close(vision.VisionEncoder(vlm.architecture, vlm.body).features([picture])[0], 2 * before)
 
 
 def test_no_special_token_can_be_sampled(model):
     vlm = load_for_inference(model, "float32")
-    favoured = [*vlm.banned, len(vlm.family.tokenizer)]
-    assert vlm.family.config.image_token_id in favoured
+    favoured = [*vlm.banned, len(vlm.architecture.tokenizer)]
+    assert vlm.architecture.config.image_token_id in favoured
     vlm.network.lm_head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, torch.tensor(favoured), 50))
-    turns = CachedSampler(vlm, vlm.network, 1, 20).write_turns([Trace([1, 2]) for _ in range(8)])
+    turns = PackedEngine(vlm, vlm.network, 1, 20).generate([Trace([1, 2]) for _ in range(8)])
     assert not {id for turn in turns for id in turn} & set(favoured)

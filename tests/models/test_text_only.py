@@ -3,16 +3,16 @@ import torch
 from support import SCRIPTS, scripted, trainable
 
 from vsrl.agent import Policy, roll_out
-from vsrl.envs import Environment, EnvSettings
+from vsrl.envs import EnvSettings, EnvSetup
 from vsrl.models import score
 
 
 @pytest.mark.parametrize("family", ["llama", "qwen2", "qwen3"])
 @pytest.mark.parametrize("dialect", ["compact", "json"])
-def test_the_fast_path_is_the_models_own(tiny_models, task, family, dialect):
-    vlm = trainable(str(tiny_models / family))
+def test_the_fast_path_is_the_models_own(tiny_models, task, architecture, dialect):
+    vlm = trainable(str(tiny_models / architecture))
     settings = EnvSettings(text_only=True, system_prompt="Look.", tools=["seek"], dialect=dialect, max_turn_tokens=30)
-    rollouts = roll_out(Policy(vlm, Environment(settings)), [task] * 5, 1, sampler_class=scripted(SCRIPTS.__getitem__))
+    rollouts = roll_out(Policy(vlm, EnvSetup(settings)), [task] * 5, 1, engine_class=scripted(SCRIPTS.__getitem__))
     traces, own = [rollout.trace for rollout in rollouts], []
     for trace in traces:
         logprobs = vlm.logprobs(vlm.network(input_ids=torch.tensor([trace.tokens])).logits[0], 1)

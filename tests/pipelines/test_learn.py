@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import ROOT, read_rows, scripted, vsrl, write_video
 
-from vsrl.agent import player, roll_out
+from vsrl.agent import actor, roll_out
 from vsrl.pipelines.learn.summary import verdict
 from vsrl.train import sft
 
@@ -63,8 +63,8 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
 
 
 def test_a_model_that_calls_tools_gets_no_cold_start(learn, tmp_path, monkeypatch):
-    sampler = scripted(lambda row: ["Action: seek(3)", "Answer: B"])
-    monkeypatch.setattr(player, "roll_out", functools.partial(roll_out, sampler_class=sampler))
+    engine = scripted(lambda row: ["Action: seek(3)", "Answer: B"])
+    monkeypatch.setattr(actor, "roll_out", functools.partial(roll_out, engine_class=engine))
     (tmp_path / "test.csv").write_text("video,question,answer,family\n4.mp4,Which?,B,doors\n4.mp4,What?,a cup,things\n")
     learn("--test", "test.csv", videos=4)
     summary = json.loads((tmp_path / "run" / "summary.json").read_text())

@@ -3,17 +3,17 @@ import json
 
 from support import ROOT, scripted
 
-from vsrl.agent import player, roll_out
-from vsrl.config import read_yaml
+from vsrl.agent import actor, roll_out
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.pipelines.reproduce.experiment import reproduce
 from vsrl.pipelines.reproduce.plan import Plan
 from vsrl.records import read_tasks
+from vsrl.support.config import read_yaml
 
 
 def test_the_shipped_plan_runs_whole_with_a_tiny_model(smolvlm, tmp_path, monkeypatch):
-    sampler = scripted(lambda row: [f"Answer: {row % 4 + 1}"])  # a random model would give nothing to keep
-    monkeypatch.setattr(player, "roll_out", functools.partial(roll_out, sampler_class=sampler))
+    engine = scripted(lambda row: [f"Answer: {row % 4 + 1}"])  # a random model would give nothing to keep
+    monkeypatch.setattr(actor, "roll_out", functools.partial(roll_out, engine_class=engine))
     plan = read_yaml(ROOT / "recipes" / "reproduce.yaml") | {"model": smolvlm, "output": tmp_path, "seeds": [0, 1]}
     plan["generate"] |= {"families": ["count"], "train": 9, "validation": 3, "test": 6, "size": 128}
     plan["learn"]["grpo"] |= {"max_steps": 1, "per_device_train_batch_size": 4}

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from rewards.test_process import HONEST, play
+from rewards.test_process import HONEST, rollout
 
-from vsrl.models.responder import Responder
+from vsrl.engines.responder import Responder
 from vsrl.rewards import judged_answer, judged_steps
 from vsrl.rewards.rubric import Rubric
 
@@ -34,19 +34,19 @@ def cases(monkeypatch):
     ],
 )
 def test_only_free_text_goes_to_the_judge(video, smolvlm, cases, truth, response, score, is_asked):
-    episode = play(video, [f"Answer: {response}"], answer=truth)
+    episode = rollout(video, [f"Answer: {response}"], answer=truth)
     assert judged_answer(episode.task, episode, smolvlm) == score
     assert [case["response"] for case in cases] == [response] * is_asked
 
 
 def test_each_step_is_judged_without_the_truth(video, smolvlm, cases):
-    episode = play(video, HONEST, answer="secret")
+    episode = rollout(video, HONEST, answer="secret")
     assert judged_steps(episode.task, episode, smolvlm) == 0.5
     assert [len(case["earlier steps"]) for case in cases] == [0, 1] and "secret" not in json.dumps(cases)
 
 
 def test_a_judge_that_gives_no_verdict_is_a_failure_and_not_a_wrong_answer(video, tiny_models, caplog):
-    episodes = [play(video, [f"Answer: {said}"], answer="a buggy") for said in ("a cart", "buggy")]
+    episodes = [rollout(video, [f"Answer: {said}"], answer="a buggy") for said in ("a cart", "buggy")]
     assert Rubric({"judged_answer": 1}, str(tiny_models / "llama")).score_played(episodes) == [
         None,
         {"judged_answer": 1},

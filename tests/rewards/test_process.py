@@ -3,12 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vsrl
-from vsrl.envs import Environment, EnvSettings, Investigation
+from vsrl.envs import EnvSettings, EnvSetup, RunningEpisode
 from vsrl.records import Task, write_episodes
 from vsrl.rewards import accuracy, economy, evidence, no_repeats, valid_format
 from vsrl.rewards.rubric import WEIGHTS, Rubric
 
-ENVIRONMENT = Environment(EnvSettings())
+ENVIRONMENT = EnvSetup(EnvSettings())
 SIGN = {"start": 4.5, "end": 5.5, "box": [0.1, 0.1, 0.3, 0.3]}
 HONEST = ["Action: seek(5)", "Answer: 7"]
 CHEATS = {
@@ -25,13 +25,13 @@ CHEATS = {
 }
 
 
-def play(video, turns, **columns):
+def rollout(video, turns, **columns):
     task = Task(**{"id": "q", "video": str(video), "question": "What?", "answer": "7", "evidence": [SIGN], **columns})
-    investigation = Investigation(ENVIRONMENT, task)
+    running = RunningEpisode(ENVIRONMENT, task)
     for turn in turns:
-        if investigation.stop is None:
-            investigation.step(turn)
-    return investigation.episode()
+        if running.stop is None:
+            running.step(turn)
+    return running.episode()
 
 
 def total(episode):
@@ -40,7 +40,7 @@ def total(episode):
 
 @pytest.mark.parametrize("cheat", CHEATS)
 def test_a_cheat_loses_even_when_it_is_lucky(video, cheat):
-    assert total(play(video, CHEATS[cheat])) < total(play(video, HONEST))
+    assert total(rollout(video, CHEATS[cheat])) < total(rollout(video, HONEST))
 
 
 @pytest.mark.parametrize("cheat", CHEATS)
@@ -51,8 +51,8 @@ def test_with_no_evidence_a_cheat_loses_on_average(video, cheat):
         saw_it = "Action" in CHEATS[cheat][0]
         turns = [turn.replace("Answer: 7", f"Answer: {digit}") if saw_it else turn for turn in CHEATS[cheat]]
         turns = [turn.replace("or 1", "or 11") for turn in turns]
-        honest += total(play(video, [HONEST[0], f"Answer: {digit}"], answer=digit, evidence=[]))
-        cheating += total(play(video, turns, answer=digit, evidence=[]))
+        honest += total(rollout(video, [HONEST[0], f"Answer: {digit}"], answer=digit, evidence=[]))
+        cheating += total(rollout(video, turns, answer=digit, evidence=[]))
     assert cheating < honest
 
 
@@ -64,7 +64,7 @@ turns = st.lists(calls.map("Action: {}".format), max_size=6)
 def test_a_right_answer_outscores_a_wrong_one(video, first, second, answers):
     truth, *given_answers = answers
     right, wrong = (
-        play(video, [*calls, f"Answer: {said}"], answer=truth)
+        rollout(video, [*calls, f"Answer: {said}"], answer=truth)
         for calls, said in zip((first, second), given_answers, strict=True)
     )
     assert all(0 <= (value or 0) <= 1 for each in (right, wrong) for value in Rubric().score(each).values())
@@ -89,13 +89,13 @@ def test_the_other_weights_add_up_to_less_than_accuracys():
     ],
 )
 def test_evidence_in_time_and_place(video, calls, box, expected):
-    episode = play(video, [*map("Action: {}".format, calls), "Answer: 1"], evidence=[{**SIGN, "box": box}])
+    episode = rollout(video, [*map("Action: {}".format, calls), "Answer: 1"], evidence=[{**SIGN, "box": box}])
     assert evidence(episode.task, episode) == pytest.approx(expected)
 
 
 def test_the_values_of_a_clumsy_episode(video, tmp_path):
     turns = ["Action: play(1)", "Action: play(1)", "Action: seek(99)", "Action: seek(99)", "Answer: 7"]
-    write_episodes(tmp_path / "episodes.jsonl", [play(video, turns, evidence=[])])
+    write_episodes(tmp_path / "episodes.jsonl", [rollout(video, turns, evidence=[])])
     [saved] = vsrl.read_episodes(str(tmp_path / "episodes.jsonl"))
     values = [reward(saved.task, saved) for reward in (accuracy, evidence, valid_format, no_repeats, economy)]
     assert values == [1, None, 3 / 5, 3 / 4, pytest.approx(1 - (4 / 6 + 8 / 24) / 2)]
@@ -115,4 +115,4 @@ def test_a_bad_reward_is_named(video, tmp_path, name, message):
     code = "accuracy = lambda *_: 1\nwords = lambda *_: 'good'\nnan = lambda *_: float('nan')\n"
     (tmp_path / "mine.py").write_text(code)
     with pytest.raises(vsrl.InputError, match=message):
-        Rubric({"accuracy": 1, name.format(tmp_path / "mine.py"): 1}).score(play(video, HONEST))
+        Rubric({"accuracy": 1, name.format(tmp_path / "mine.py"): 1}).score(rollout(video, HONEST))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from stand_ins import MODELS, Player, calls, squares, write_scene
+from stand_ins import MODELS, Actor, calls, squares, write_scene
 
 from vsrl import VideoError
 from vsrl.perception.cache import remember
@@ -19,7 +19,7 @@ TOOLS = ["seek", "detect", "count", "track", "describe", "inspect"]
 @pytest.fixture
 def begin(scene, stand_ins, tmp_path):
     def begin(task=(), **config):
-        return Player(tmp_path, {"tools": TOOLS, "perception": MODELS, **config}, **{"video": str(scene), **dict(task)})
+        return Actor(tmp_path, {"tools": TOOLS, "perception": MODELS, **config}, **{"video": str(scene), **dict(task)})
 
     return begin
 
@@ -30,32 +30,32 @@ def follows(result, colour):
 
 
 def test_detect_and_count(begin):
-    play = begin()
-    objects = play("detect()")["objects"]
-    assert play.text.endswith("At 0s: person 1, middle left; person 2, middle right; car 3, lower right.")
+    rollout = begin()
+    objects = rollout("detect()")["objects"]
+    assert rollout.text.endswith("At 0s: person 1, middle left; person 2, middle right; car 3, lower right.")
     assert objects[0]["box"] == pytest.approx([0.05, 0.4, 0.15, 0.5], abs=0.01)
-    assert play("detect(person in blue)")["objects"] == [objects[1]]
-    counts = {query: play(f"count({query})")["count"] for query in ("people", "vehicles", "red car", "left person")}
+    assert rollout("detect(person in blue)")["objects"] == [objects[1]]
+    counts = {query: rollout(f"count({query})")["count"] for query in ("people", "vehicles", "red car", "left person")}
     assert counts == {"people": 2, "vehicles": 1, "red car": 0, "left person": 1}
-    assert "the detector knows no 'orange cone'" in play("count(orange cone)")
+    assert "the detector knows no 'orange cone'" in rollout("count(orange cone)")
 
 
 @pytest.mark.parametrize("target", ["1", '"person 1"', "person in red", "[0.05, 0.4, 0.15, 0.5]"])
 def test_track_keeps_its_target_and_id_through_a_crossing(begin, target):
-    play = begin()
-    before = [each["id"] for each in play("detect()")["objects"]]
-    result = play(f"track({target}, 7)")
+    rollout = begin()
+    before = [each["id"] for each in rollout("detect()")["objects"]]
+    result = rollout(f"track({target}, 7)")
     assert (result["id"], result["lost"], result["path"][-1]["time"]) == (1, False, 7) and follows(result, "red")
-    assert "person 1 moves right: middle left at 0s" in play.text
-    assert (before, [each["id"] for each in play("detect()")["objects"]]) == ([1, 2, 3], [2, 3, 1])
+    assert "person 1 moves right: middle left at 0s" in rollout.text
+    assert (before, [each["id"] for each in rollout("detect()")["objects"]]) == ([1, 2, 3], [2, 3, 1])
 
 
 def test_track_goes_backwards_and_says_when_it_lost_the_target(begin):
-    play = begin()
-    play("seek(6)")
-    back = play("track(person in red, -5)")
-    assert back["path"][-1]["time"] == 1 and follows(back, "red") and "moves right" in play.text
-    assert play(f"track({back['id']}, 9)")["lost"] and "Lost after 7.25s, at the right edge." in play.text
+    rollout = begin()
+    rollout("seek(6)")
+    back = rollout("track(person in red, -5)")
+    assert back["path"][-1]["time"] == 1 and follows(back, "red") and "moves right" in rollout.text
+    assert rollout(f"track({back['id']}, 9)")["lost"] and "Lost after 7.25s, at the right edge." in rollout.text
 
 
 def test_a_target_that_is_hidden_at_the_end_is_not_lost(begin):
@@ -64,55 +64,55 @@ def test_a_target_that_is_hidden_at_the_end_is_not_lost(begin):
 
 
 def test_only_a_thing_that_has_not_moved_keeps_its_id_over_a_gap(begin):
-    play = begin()
-    play("detect()"), play("seek(6)")
-    assert {each["label"]: each["id"] for each in play("detect()")["objects"]} == {"person": 5, "car": 3}
+    rollout = begin()
+    rollout("detect()"), rollout("seek(6)")
+    assert {each["label"]: each["id"] for each in rollout("detect()")["objects"]} == {"person": 5, "car": 3}
 
 
 @pytest.mark.parametrize(
     "mark", [{"box": [0.7, 0.45, 0.8, 0.55]}, {"point": [0.75, 0.5]}, {"point": [0.75, 0.5], "shape": "arrow"}]
 )
 def test_a_task_points_at_its_instance(begin, mark):
-    plain, play = begin(overview={"size": 256}), begin({"mark": {"time": 1, **mark}})
+    plain, rollout = begin(overview={"size": 256}), begin({"mark": {"time": 1, **mark}})
     plain("seek(1)")
-    drawn = np.argwhere((play.observation["images"][-1] != plain.observation["images"][0]).any(axis=2)) / 256
+    drawn = np.argwhere((rollout.observation["images"][-1] != plain.observation["images"][0]).any(axis=2)) / 256
     assert np.abs(drawn - [0.5, 0.75]).max(axis=1).min() < 0.06 and len(drawn) < 1500
-    play("seek(9)")
-    result = play("track(marked, 2)")
+    rollout("seek(9)")
+    result = rollout("track(marked, 2)")
     assert result["path"][-1]["time"] == 3 and follows(result, "blue")
     with pytest.raises(VideoError, match="past the end"):
         begin({"mark": {"time": 99, **mark}})
 
 
 def test_inspect_looks_at_the_span_and_the_region(begin):
-    play = begin()
-    assert play("describe()")["text"] == "blue and green and red"
-    assert play('inspect("What?", 10, 11)')["text"] == "blue"
-    assert play('inspect("What?", 10, 13, "top")')["text"] == "blue and red"
-    assert play('inspect("What?", 1, region="G7:H8")')["text"] == "green"
-    assert "0s to 40s" in play('inspect("What?", 5, 2)')
+    rollout = begin()
+    assert rollout("describe()")["text"] == "blue and green and red"
+    assert rollout('inspect("What?", 10, 11)')["text"] == "blue"
+    assert rollout('inspect("What?", 10, 13, "top")')["text"] == "blue and red"
+    assert rollout('inspect("What?", 1, region="G7:H8")')["text"] == "green"
+    assert "0s to 40s" in rollout('inspect("What?", 5, 2)')
 
 
 def test_a_cross_check_reports_agreement_and_spends_the_budget(begin):
-    play = begin(tools={"inspect": {"looks": 3}}, max_observer_calls=4)
-    assert play('inspect("What?", 12)')["agreement"] == pytest.approx(2 / 3)
-    assert play.text == "At 12s: blue and red (2 of 3 looks agree)"
-    assert len(play('inspect("What?", 12)')["replies"]) == 1
-    assert "no calls left" in play('inspect("What?", 12)')
+    rollout = begin(tools={"inspect": {"looks": 3}}, max_observer_calls=4)
+    assert rollout('inspect("What?", 12)')["agreement"] == pytest.approx(2 / 3)
+    assert rollout.text == "At 12s: blue and red (2 of 3 looks agree)"
+    assert len(rollout('inspect("What?", 12)')["replies"]) == 1
+    assert "no calls left" in rollout('inspect("What?", 12)')
 
 
 def test_a_text_only_policy_is_shown_no_frame(begin):
-    play = begin(text_only=True, max_frames=0)
-    assert play.observation["images"] == ()
+    rollout = begin(text_only=True, max_frames=0)
+    assert rollout.observation["images"] == ()
     for call in ("seek(3)", "detect()", "track(1, 1)"):
-        assert play(call)["times"] == [] and play.text and not play.observation["images"]
+        assert rollout(call)["times"] == [] and rollout.text and not rollout.observation["images"]
 
 
 def test_results_are_cached_by_video_arguments_and_model(begin, scene, tmp_path):
     def paid(video, time=0, **models):
-        play, before = begin({"video": str(video)}, perception={**MODELS, **models}), calls.total()
-        play(f"seek({time})")
-        return [play(call) for call in ("track(person in blue, 1)", "describe()")], calls.total() - before
+        rollout, before = begin({"video": str(video)}, perception={**MODELS, **models}), calls.total()
+        rollout(f"seek({time})")
+        return [rollout(call) for call in ("track(person in blue, 1)", "describe()")], calls.total() - before
 
     video = shutil.copy(scene, tmp_path / "a.mp4")
     results, cost = paid(video)
@@ -155,6 +155,6 @@ PIECES = [
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.sampled_from(TOOLS[1:]), st.lists(st.lists(st.sampled_from(PIECES), max_size=3).map("".join), max_size=3))
 def test_no_call_crashes_them(begin, tool, arguments):
-    play = begin()
-    play("detect()")
-    json.dumps(play(f"{tool}({', '.join(arguments)})"), allow_nan=False, ensure_ascii=False).encode()
+    rollout = begin()
+    rollout("detect()")
+    json.dumps(rollout(f"{tool}({', '.join(arguments)})"), allow_nan=False, ensure_ascii=False).encode()

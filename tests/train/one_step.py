@@ -4,7 +4,9 @@ import json
 
 from support import SCRIPTS, scripted
 
-from vsrl.models import CachedSampler, Sampler, score_plainly
+from vsrl.engines.packed import PackedEngine
+from vsrl.engines.plain import PlainEngine
+from vsrl.models import score_plainly
 from vsrl.train import run
 from vsrl.train.grpo import build_trainer
 from vsrl.train.options import GRPOOptions
@@ -29,7 +31,7 @@ def one_step(options, path):
     options = GRPOOptions(**options)
     trainer = build_trainer(options, Trainer)
     rows = ROWS[trainer.accelerator.process_index * len(ROWS) // trainer.accelerator.num_processes :]
-    trainer.sampler_class = scripted(rows.__getitem__, Sampler if path == "plain" else CachedSampler)
+    trainer.engine_class = scripted(rows.__getitem__, PlainEngine if path == "plain" else PackedEngine)
     run.train(trainer, options, "GRPO")
     (options.output / f"curriculum-{trainer.args.process_index}.json").write_text(
         json.dumps(trainer.curriculum.state())

@@ -5,8 +5,8 @@ from stand_ins import MODELS, calls
 from support import ROOT, read_rows, scripted
 
 from vsrl import InputError
-from vsrl.config import read_yaml
 from vsrl.data_gen import GenerateOptions, generate
+from vsrl.support.config import read_yaml
 from vsrl.train import run
 from vsrl.train.grpo import build_trainer
 from vsrl.train.options import GRPOOptions, SFTOptions
@@ -37,7 +37,7 @@ def test_sft_and_a_grpo_step(tiny_models, stand_ins, tmp_path, name, family, cal
     options = {"num_generations": 6, "per_device_train_batch_size": 6, "max_steps": 1, "output": tmp_path / "grpo"}
     options = GRPOOptions(model=str(tmp_path / "sft"), tasks=tmp_path / "train.jsonl", **options)
     trainer, colours = build_trainer(options), ["red", "green", "blue", "yellow", "purple", "orange"]
-    trainer.sampler_class = scripted(lambda row: [f"Action: {call}", f"Answer: {colours[row]}"])
+    trainer.engine_class = scripted(lambda row: [f"Action: {call}", f"Answer: {colours[row]}"])
     calls.clear()
     run.train(trainer, options, "GRPO")
     entry = read_rows(tmp_path / "grpo" / "log.jsonl")[0]

@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from support import read_rows, scripted, write_rows
 
 from vsrl import InputError
-from vsrl.agent import player, roll_out
+from vsrl.agent import actor, roll_out
 from vsrl.records import read_episodes, read_tasks
 from vsrl.train.options import RFTOptions
 from vsrl.train.pass_rates import without_settled
@@ -27,8 +27,8 @@ SAMPLES = [
 
 @pytest.fixture
 def options(smolvlm, video, tmp_path, monkeypatch):
-    sampler = scripted(lambda row: SAMPLES[row % len(SAMPLES)])
-    monkeypatch.setattr(player, "roll_out", functools.partial(roll_out, sampler_class=sampler))
+    engine = scripted(lambda row: SAMPLES[row % len(SAMPLES)])
+    monkeypatch.setattr(actor, "roll_out", functools.partial(roll_out, engine_class=engine))
     row = {"video": str(video), "question": "What?", "evidence": [{"start": 4.5, "end": 5.5}]}
     rows = [{**row, "id": "some", "answer": "7"}, {**row, "id": "never", "answer": "3"}]
     tasks = write_rows(tmp_path / "tasks.jsonl", [*rows, {**row, "id": "broken", "answer": "7", "video": "none.mp4"}])
@@ -64,15 +64,15 @@ def test_it_keeps_the_right_valid_and_economical_episodes_once(options, tmp_path
 
 def test_it_repeats_and_resumes(options, tmp_path, monkeypatch):
     rft(RFTOptions(**options, rounds=2, output=tmp_path / "whole"))
-    play, batches = player.LocalPlayer.play, []
+    rollout, batches = actor.LocalActor.rollout, []
 
     def counted(self, tasks, *rest):
         batches.append(tasks[0].id)
         if len(batches) == 5:
             raise KeyboardInterrupt
-        return play(self, tasks, *rest)
+        return rollout(self, tasks, *rest)
 
-    monkeypatch.setattr(player.LocalPlayer, "play", counted)
+    monkeypatch.setattr(actor.LocalActor, "rollout", counted)
     with pytest.raises(KeyboardInterrupt):
         rft(RFTOptions(**options, rounds=2, output=tmp_path / "stopped"))
     with pytest.raises(InputError, match="keep = 2"):

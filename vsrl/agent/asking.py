@@ -4,14 +4,13 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from vsrl.agent.actor import load_actor
 from vsrl.agent.card import settings_for
-from vsrl.agent.player import load_player
-from vsrl.config import validate
-from vsrl.envs import Environment, EnvSource
-from vsrl.errors import InputError
-from vsrl.machine import Dtype
+from vsrl.envs import EnvSetup, EnvSource
 from vsrl.memory import build_indexes
 from vsrl.records import Episode, Step, Stop, Task
+from vsrl.support import InputError, validate
+from vsrl.support.machine import Dtype
 
 
 class Agent:
@@ -25,8 +24,8 @@ class Agent:
         dtype: Dtype = "auto",
         trust_remote_code: bool = False,
     ) -> None:
-        self._environment = Environment(settings_for(os.fspath(model), env, trust_remote_code))
-        self._player = load_player(os.fspath(model), self._environment, dtype)
+        self._setup = EnvSetup(settings_for(os.fspath(model), env, trust_remote_code))
+        self._actor = load_actor(os.fspath(model), self._setup, dtype)
 
     def ask(
         self,
@@ -41,8 +40,8 @@ class Agent:
         """The episode's `answer` is None if the policy gave none."""
         row = {"id": "ask", "video": os.fspath(video), "question": question, "choices": choices}
         task = validate(Task, row, "arguments").with_paths(lambda path: str(Path(path).absolute()))
-        build_indexes(self._environment.indexes, self._environment.videos_to_index([task]))
-        [episode] = self._player.play([task], temperature, [str(seed)], on_step=on_step)
+        build_indexes(self._setup.indexes, self._setup.videos_to_index([task]))
+        [episode] = self._actor.rollout([task], temperature, [str(seed)], on_step=on_step)
         if episode.failure:
             raise InputError(episode.failure)
         if episode.stop is Stop.CONTEXT:

@@ -3,12 +3,9 @@
 from pathlib import Path
 
 from vsrl.agent.trust import check_trust
-from vsrl.config import validate
-from vsrl.endpoint_name import split_endpoint
 from vsrl.envs import EnvSettings, EnvSource, load_settings
-from vsrl.errors import InputError
-from vsrl.files import read_json, write_json
 from vsrl.models import find_file
+from vsrl.support import InputError, read_json, split_endpoint, validate, write_json
 
 CARD = "vsrl.json"
 

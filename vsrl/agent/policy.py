@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from vsrl.envs import Environment
-from vsrl.errors import InputError, VideoError
-from vsrl.models import VLM, Chat, Family, Token, Trace
-from vsrl.models.text_only import CANNOT_SEE
+from vsrl.envs import EnvSetup
+from vsrl.models import VLM, Architecture, Chat, Token, Trace
+from vsrl.models.architectures.text_only import CANNOT_SEE
 from vsrl.records import Episode, Frame, Observation
+from vsrl.support import InputError, VideoError
 from vsrl.video import Pixels, render_all
 
 Rendered = Mapping[Frame, Pixels | VideoError]
@@ -15,14 +15,14 @@ Rendered = Mapping[Frame, Pixels | VideoError]
 class Prompter:
     """All of a policy that needs no weights."""
 
-    def __init__(self, family: Family, environment: Environment) -> None:
-        self.environment, settings = environment, environment.settings
-        if not (family.vision_modules or settings.text_only):
+    def __init__(self, architecture: Architecture, setup: EnvSetup) -> None:
+        self.setup, settings = setup, setup.settings
+        if not (architecture.vision_modules or settings.text_only):
             raise InputError(CANNOT_SEE)
-        schemas = environment.tool_schemas if settings.dialect == "json" else []
-        self.chat = Chat(family, environment.system_prompt, schemas)
+        schemas = setup.tool_schemas if settings.dialect == "json" else []
+        self.chat = Chat(architecture, setup.system_prompt, schemas)
         self.turn_tokens = settings.max_turn_tokens
-        most: int = family.config.get_text_config().max_position_embeddings
+        most: int = architecture.config.get_text_config().max_position_embeddings
         self.context_tokens = min(settings.max_context_tokens or most, most)
 
     def tokens_to_show(self, trace: Trace, observation: Observation, rendered: Rendered) -> list[Token]:
@@ -53,6 +53,6 @@ class Prompter:
 
 
 class Policy(Prompter):
-    def __init__(self, vlm: VLM, environment: Environment) -> None:
-        super().__init__(vlm.family, environment)
+    def __init__(self, vlm: VLM, setup: EnvSetup) -> None:
+        super().__init__(vlm.architecture, setup)
         self.vlm = vlm

@@ -6,19 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from zlib import crc32
 
-from vsrl.envs import Environment, Investigation
-from vsrl.errors import EPISODE_FAILURES
-from vsrl.models.endpoint import Endpoint, content
+from vsrl.engines.endpoint import Endpoint, content
+from vsrl.envs import EnvSetup, RunningEpisode
 from vsrl.records import Episode, Observation, Step, Task
+from vsrl.support import EPISODE_FAILURES
 from vsrl.video import render
 
 
-class RemotePlayer:
-    def __init__(self, name: str, environment: Environment, concurrency: int) -> None:
-        self.environment = environment
+class RemoteActor:
+    def __init__(self, name: str, setup: EnvSetup, concurrency: int) -> None:
+        self.setup = setup
         self._endpoint, self._concurrency = Endpoint(name, concurrency), concurrency
 
-    def play(
+    def rollout(
         self,
         tasks: Sequence[Task],
         temperature: float,
@@ -26,38 +26,38 @@ class RemotePlayer:
         max_steps: int | None = None,
         on_step: Callable[[Step], None] = lambda step: None,
     ) -> list[Episode]:
-        settings = self.environment.settings
+        settings = self.setup.settings
         options: dict[str, Any] = {"temperature": temperature, "max_completion_tokens": settings.max_turn_tokens}
-        if settings.dialect == "json" and self.environment.tools:
-            options["tools"] = self.environment.tool_schemas
+        if settings.dialect == "json" and self.setup.tools:
+            options["tools"] = self.setup.tool_schemas
 
-        def play_one(task: Task, seed: str) -> Episode:
-            investigation = Investigation(self.environment, task, max_steps)
+        def roll_out_one(task: Task, seed: str) -> Episode:
+            running = RunningEpisode(self.setup, task, max_steps)
             try:
-                tokens = self._converse(investigation, {**options, "seed": crc32(seed.encode()) // 2}, on_step)
+                tokens = self._converse(running, {**options, "seed": crc32(seed.encode()) // 2}, on_step)
             except EPISODE_FAILURES as error:
-                investigation.fail(error)
-                return investigation.episode()
-            return investigation.episode(tokens)
+                running.fail(error)
+                return running.episode()
+            return running.episode(tokens)
 
         with ThreadPoolExecutor(self._concurrency) as pool:
-            return list(pool.map(play_one, tasks, seeds))
+            return list(pool.map(roll_out_one, tasks, seeds))
 
     def _converse(
-        self, investigation: Investigation, options: dict[str, Any], on_step: Callable[[Step], None]
+        self, running: RunningEpisode, options: dict[str, Any], on_step: Callable[[Step], None]
     ) -> int | None:
-        prompt, tokens = self.environment.system_prompt, None
+        prompt, tokens = self.setup.system_prompt, None
         messages: list[dict[str, Any]] = [{"role": "system", "content": prompt}] if prompt else []
         calls: list[Any] = []
-        while investigation.stop is None:
-            messages += _shown(investigation.observation, calls)
+        while running.stop is None:
+            messages += _shown(running.observation, calls)
             reply, tokens = self._endpoint.complete(messages, **options)
             calls = [call for call in reply.tool_calls or [] if call.type == "function"]
             text = (reply.content or "").strip()  # as a local model's turn is
             messages.append({"role": "assistant", "content": text})
             if calls:
                 messages[-1]["tool_calls"] = [call.model_dump(exclude_none=True) for call in calls]
-            on_step(investigation.step(_as_turn(text, calls)))
+            on_step(running.step(_as_turn(text, calls)))
         return tokens
 
 

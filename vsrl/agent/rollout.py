@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from vsrl.agent.policy import Policy, Rendered
-from vsrl.endpoint_name import split_endpoint
-from vsrl.envs import Environment, Investigation
-from vsrl.envs.investigation import ANSWER_NOW, NO_ROOM, with_request_for_answer
-from vsrl.errors import EPISODE_FAILURES, VideoError
-from vsrl.models import CachedSampler, Sampler, Trace
+from vsrl.engines.packed import PackedEngine
+from vsrl.engines.plain import PlainEngine
+from vsrl.envs import EnvSetup, RunningEpisode
+from vsrl.envs.running import ANSWER_NOW, NO_ROOM, with_request_for_answer
+from vsrl.models import Trace
 from vsrl.records import Episode, Step, Stop, Task
-from vsrl.stopwatch import stopwatch
+from vsrl.support import EPISODE_FAILURES, VideoError, split_endpoint
+from vsrl.support.stopwatch import stopwatch
 from vsrl.video import render_all
 
 
@@ -21,7 +22,7 @@ from vsrl.video import render_all
 class Turn:
     start: int  # of its tokens in the trace
     end: int
-    before: Investigation  # a copy of the episode as the turn found it
+    before: RunningEpisode  # a copy of the episode as the turn found it
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def roll_out(
     seeds: Sequence[str] | None = None,
     max_steps: int | None = None,
     network: Any = None,
-    sampler_class: Callable[..., Sampler] = CachedSampler,
+    engine_class: Callable[..., PlainEngine] = PackedEngine,
     on_step: Callable[[Step], None] = lambda step: None,
     top_k: int | None = None,
 ) -> list[Rollout]:
@@ -46,68 +47,68 @@ def roll_out(
 
     With no seeds, each is its task's id and its place in the batch, so copies of a task differ.
     """
-    environment = policy.environment
-    sampler = sampler_class(policy.vlm, network or policy.vlm.network, temperature, policy.turn_tokens, top_k)
+    setup = policy.setup
+    engine = engine_class(policy.vlm, network or policy.vlm.network, temperature, policy.turn_tokens, top_k)
     seeds = seeds or [f"{task.id} {index}" for index, task in enumerate(tasks)]
     with stopwatch.stage("tools"):
-        playing = everyone = [
-            (Investigation(environment, task, max_steps), Trace(rng=random.Random(seed)))
+        unfinished = everyone = [
+            (RunningEpisode(setup, task, max_steps), Trace(rng=random.Random(seed)))
             for task, seed in zip(tasks, seeds, strict=True)
         ]
     turns: dict[Trace, list[Turn]] = {trace: [] for _, trace in everyone}
-    while playing := show_all(policy, playing):
-        written = sampler.write_turns([trace for _, trace in playing])
+    while unfinished := show_all(policy, unfinished):
+        written = engine.generate([trace for _, trace in unfinished])
         with stopwatch.stage("tools"):
-            for (investigation, trace), ids in zip(playing, written, strict=True):
-                turns[trace].append(Turn(len(trace.tokens) - len(ids), len(trace.tokens), investigation.fork()))
-            _step_all(environment, [each for each, _ in playing], list(map(policy.chat.read, written)), on_step)
-    return [Rollout(investigation.episode(len(trace.tokens)), trace, turns[trace]) for investigation, trace in everyone]
+            for (running, trace), ids in zip(unfinished, written, strict=True):
+                turns[trace].append(Turn(len(trace.tokens) - len(ids), len(trace.tokens), running.fork()))
+            _step_all(setup, [each for each, _ in unfinished], list(map(policy.chat.read, written)), on_step)
+    return [Rollout(running.episode(len(trace.tokens)), trace, turns[trace]) for running, trace in everyone]
 
 
-def show_all(policy: Policy, playing: list[tuple[Investigation, Trace]]) -> list[tuple[Investigation, Trace]]:
+def show_all(policy: Policy, unfinished: list[tuple[RunningEpisode, Trace]]) -> list[tuple[RunningEpisode, Trace]]:
     """Add each episode's observation to its trace, and return those that are still going."""
     with stopwatch.stage("tools"):
-        playing = _unfinished(playing)
-        rendered = render_all(frame for investigation, _ in playing for frame in investigation.observation.frames)
-        for investigation, trace in playing:
+        unfinished = _unfinished(unfinished)
+        rendered = render_all(frame for running, _ in unfinished for frame in running.observation.frames)
+        for running, trace in unfinished:
             try:
-                _show(policy, investigation, trace, rendered)
+                _show(policy, running, trace, rendered)
             except VideoError as error:
-                investigation.fail(error)
-    return _unfinished(playing)
+                running.fail(error)
+    return _unfinished(unfinished)
 
 
 def _step_all(
-    environment: Environment, investigations: list[Investigation], turns: list[str], on_step: Callable[[Step], None]
+    setup: EnvSetup, all_running: list[RunningEpisode], turns: list[str], on_step: Callable[[Step], None]
 ) -> None:
-    def step(investigation: Investigation, turn: str) -> None:
+    def step(running: RunningEpisode, turn: str) -> None:
         try:
-            on_step(investigation.step(turn))
+            on_step(running.step(turn))
         except EPISODE_FAILURES as error:
-            investigation.fail(error)
+            running.fail(error)
 
-    models = environment.settings.perception
+    models = setup.settings.perception
     with ThreadPoolExecutor(models.concurrency) as pool:  # side by side only where calls wait for a server
-        list((pool.map if split_endpoint(models.observer) else map)(step, investigations, turns))
+        list((pool.map if split_endpoint(models.observer) else map)(step, all_running, turns))
 
 
-def _unfinished(playing: list[tuple[Investigation, Trace]]) -> list[tuple[Investigation, Trace]]:
-    return [(investigation, trace) for investigation, trace in playing if investigation.stop is None]
+def _unfinished(unfinished: list[tuple[RunningEpisode, Trace]]) -> list[tuple[RunningEpisode, Trace]]:
+    return [(running, trace) for running, trace in unfinished if running.stop is None]
 
 
-def _show(policy: Policy, investigation: Investigation, trace: Trace, rendered: Rendered) -> None:
+def _show(policy: Policy, running: RunningEpisode, trace: Trace, rendered: Rendered) -> None:
     """Add the observation to the trace, always leaving room to ask for an answer and to get it."""
     turn = policy.turn_tokens
-    room = policy.context_tokens - len(trace.tokens) - turn
+    tokens_left = policy.context_tokens - len(trace.tokens) - turn
     last_resort = len(policy.chat.result([f"Error: {NO_ROOM}\n{ANSWER_NOW}"], after=-1)) + turn
-    observation = investigation.observation
+    observation = running.observation
     tokens = policy.tokens_to_show(trace, observation, rendered)
-    if len(tokens) + (0 if investigation.must_answer else last_resort) > room:
-        final = observation if investigation.must_answer else with_request_for_answer(observation)
-        fits = len(policy.tokens_to_show(trace, final, rendered)) <= room
-        if not fits and not investigation.steps:
-            investigation.stop = Stop.CONTEXT
+    if len(tokens) + (0 if running.must_answer else last_resort) > tokens_left:
+        final = observation if running.must_answer else with_request_for_answer(observation)
+        fits = len(policy.tokens_to_show(trace, final, rendered)) <= tokens_left
+        if not fits and not running.steps:
+            running.stop = Stop.CONTEXT
             return
-        investigation.ask_for_answer(withhold_result=not fits)
-        tokens = policy.tokens_to_show(trace, investigation.observation, rendered)
+        running.ask_for_answer(withhold_result=not fits)
+        tokens = policy.tokens_to_show(trace, running.observation, rendered)
     trace.tokens += tokens

@@ -4,10 +4,9 @@ import contextlib
 import hashlib
 from pathlib import Path
 
-from vsrl.endpoint_name import split_endpoint
 from vsrl.envs import EnvSettings
-from vsrl.errors import InputError
-from vsrl.machine import data_folder
+from vsrl.support import InputError, split_endpoint
+from vsrl.support.machine import data_folder
 from vsrl.tools.tool import BUILT_IN
 
 

@@ -10,96 +10,64 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import NamedTuple
 
-from vsrl import stopping
-from vsrl.errors import InputError, Stopped
-from vsrl.files import NO_ROOM, is_full
-from vsrl.machine import cache_folder
+from vsrl.support import InputError, Stopped, stopping
+from vsrl.support.files import NO_ROOM, is_full
+from vsrl.support.machine import cache_folder
 
 TRY_AGAIN = 75  # the exit status EX_TEMPFAIL
 
 
 class Command(NamedTuple):
-    summary: str
-    options: str
+    options: str  # this and the function are named within vsrl
     function: str
     positional: tuple[str, ...] = ()
 
 
+SUMMARIES = {
+    "learn": "Train a policy from questions and answers alone, and say whether its tools help.",
+    "quickstart": "Plant questions in videos, and learn from them.",
+    "generate": "Make questions that need tools, and demonstrations.",
+    "demonstrate": "Play tasks yourself, or take over from a policy.",
+    "import": "Turn a benchmark's own files into tasks.",
+    "index": "Build the memory of each video.",
+    "sft": "Train an adapter on demonstrations.",
+    "rft": "Train an adapter on its own best episodes.",
+    "grpo": "Train an adapter on rewards.",
+    "eval": "Measure a model on tasks.",
+    "score": "Score saved episodes, or another system's responses.",
+    "compare": "Give the paired difference between two evaluations.",
+    "view": "Write a page of curves, results and episodes.",
+    "export": "Make a trained policy into a folder that works elsewhere.",
+    "ask": "Put a question about a video to a model.",
+}
+_PERSON = "data_gen.teachers.person"
 COMMANDS = {
-    "learn": Command(
-        "Train a policy from questions and answers alone, and say whether its tools help.",
-        "vsrl.pipelines.learn.options:LearnOptions",
-        "vsrl.pipelines.learn.run:learn",
-    ),
-    "quickstart": Command(
-        "Plant questions in videos, and learn from them.",
-        "vsrl.pipelines.quickstart_plan:QuickstartOptions",
-        "vsrl.pipelines.quickstart:quickstart",
-    ),
-    "generate": Command(
-        "Make questions that need tools, and demonstrations.", "vsrl.data_gen:GenerateOptions", "vsrl.data_gen:generate"
-    ),
-    "demonstrate": Command(
-        "Play tasks yourself, or take over from a policy.",
-        "vsrl.data_gen.person.options:DemonstrateOptions",
-        "vsrl.data_gen.person.demonstrate:demonstrate",
-    ),
-    "import": Command(
-        "Turn a benchmark's own files into tasks.",
-        "vsrl.eval.options:ImportOptions",
-        "vsrl.eval.importers:import_tasks",
-        ("name", "annotations"),
-    ),
-    "index": Command(
-        "Build the memory of each video.", "vsrl.cli.index:IndexOptions", "vsrl.cli.index:index", ("videos",)
-    ),
-    "sft": Command("Train an adapter on demonstrations.", "vsrl.train.options:SFTOptions", "vsrl.train.sft:sft"),
-    "rft": Command("Train an adapter on its own best episodes.", "vsrl.train.options:RFTOptions", "vsrl.train.rft:rft"),
-    "grpo": Command("Train an adapter on rewards.", "vsrl.train.options:GRPOOptions", "vsrl.train.grpo:grpo"),
-    "eval": Command("Measure a model on tasks.", "vsrl.eval.options:EvalOptions", "vsrl.eval.evaluate:evaluate"),
-    "score": Command(
-        "Score saved episodes, or another system's responses.",
-        "vsrl.eval.options:ScoreOptions",
-        "vsrl.eval.score:score",
-    ),
-    "compare": Command(
-        "Give the paired difference between two evaluations.",
-        "vsrl.eval.options:CompareOptions",
-        "vsrl.eval.compare:compare",
-        ("before", "after"),
-    ),
-    "view": Command(
-        "Write a page of curves, results and episodes.",
-        "vsrl.viewer.options:ViewOptions",
-        "vsrl.viewer.page:view",
-        ("runs",),
-    ),
-    "export": Command(
-        "Make a trained policy into a folder that works elsewhere.",
-        "vsrl.export.options:ExportOptions",
-        "vsrl.export.folder:export",
-    ),
-    "ask": Command(
-        "Put a question about a video to a model.",
-        "vsrl.eval.options:AskOptions",
-        "vsrl.cli.ask:ask",
-        ("video", "question"),
-    ),
+    "learn": Command("pipelines.learn.options:LearnOptions", "pipelines.learn.run:learn"),
+    "quickstart": Command("pipelines.quickstart.options:QuickstartOptions", "pipelines.quickstart.run:quickstart"),
+    "generate": Command("data_gen:GenerateOptions", "data_gen:generate"),
+    "demonstrate": Command(f"{_PERSON}.options:DemonstrateOptions", f"{_PERSON}.demonstrate:demonstrate"),
+    "import": Command("importers.options:ImportOptions", "importers:import_tasks", ("name", "annotations")),
+    "index": Command("data_gen.index:IndexOptions", "data_gen.index:index", ("videos",)),
+    "sft": Command("train.options:SFTOptions", "train.sft:sft"),
+    "rft": Command("train.options:RFTOptions", "train.rft:rft"),
+    "grpo": Command("train.options:GRPOOptions", "train.grpo:grpo"),
+    "eval": Command("eval.options:EvalOptions", "eval.evaluate:evaluate"),
+    "score": Command("eval.options:ScoreOptions", "eval.score:score"),
+    "compare": Command("eval.options:CompareOptions", "eval.compare:compare", ("before", "after")),
+    "view": Command("viewer.options:ViewOptions", "viewer.page:view", ("runs",)),
+    "export": Command("exporter.options:ExportOptions", "exporter.folder:export"),
+    "ask": Command("eval.options:AskOptions", "cli.ask:ask", ("video", "question")),
 }
 # Not a command of the installed package, because its plan is in recipes/.
-REPRODUCE = Command(
-    "Run the experiment of docs/results.md.",
-    "vsrl.pipelines.reproduce.plan:Plan",
-    "vsrl.pipelines.reproduce.experiment:reproduce",
-)
+REPRODUCE = Command("pipelines.reproduce.plan:Plan", "pipelines.reproduce.experiment:reproduce")
 
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser("vsrl", description="Train a vision-language model to investigate a video.")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, command in COMMANDS.items():
-        commands.add_parser(name, help=command.summary, add_help=False)
+    for name, summary in SUMMARIES.items():
+        commands.add_parser(name, help=summary, add_help=False)
     name = parser.parse_args(arguments[:1] or ["--help"]).command
     run(name, COMMANDS[name], arguments[1:])
 
@@ -113,9 +81,10 @@ def run(name: str, command: Command, arguments: list[str]) -> None:
     log.handlers, log.propagate = [logging.StreamHandler()], False
     stopping.listen()
     try:
-        options = parse_options(name, command.summary, resolve_name(command.options), command.positional, arguments)
+        kind = resolve_name(f"vsrl.{command.options}")
+        options = parse_options(name, SUMMARIES.get(name, ""), kind, command.positional, arguments)
         with _explaining_a_full_disk(getattr(options, "output", None)):
-            resolve_name(command.function)(options)
+            resolve_name(f"vsrl.{command.function}")(options)
     except InputError as error:
         sys.exit(f"vsrl {name}: {error}")
     except OSError as error:

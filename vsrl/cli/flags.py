@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import yaml
 from pydantic.fields import FieldInfo
 
-from vsrl.config import Settings, anchor_all, read_yaml, unknown, validate
-from vsrl.errors import InputError
+from vsrl.support import InputError, Settings, read_yaml, unknown, validate
+from vsrl.support.config import anchor_all
 
 
 class _Parser(argparse.ArgumentParser):

@@ -9,10 +9,9 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from vsrl.data_gen.footage.families import FAMILIES
-from vsrl.errors import VideoError
-from vsrl.files import replacing
+from vsrl.data_gen.footage.families import TRACKED_FAMILIES
 from vsrl.records import Drawing, Frame, Task, format_seconds
+from vsrl.support import VideoError, replacing
 from vsrl.video import Clip, render_all
 
 SAMPLES, COLUMNS, FRAMES = 30, 3, 2
@@ -34,9 +33,9 @@ def draw_contact_sheet(tasks: Sequence[Task], path: Path, seed: int) -> None:
     pen = ImageDraw.Draw(sheet)
     for number, task in enumerate(sample):
         left, top = GAP + number % COLUMNS * WIDTH, GAP + number // COLUMNS * HEIGHT
-        for place, frame in enumerate(frames[number]):
+        for index, frame in enumerate(frames[number]):
             if not isinstance(picture := pixels[frame], VideoError):
-                image, corner = Image.fromarray(picture), (left + place * (SIZE + 2), top)
+                image, corner = Image.fromarray(picture), (left + index * (SIZE + 2), top)
                 image.thumbnail((SIZE, FRAME_HEIGHT))
                 sheet.paste(image, corner)
                 pen.text(corner, format_seconds(frame.time or 0), "white", FONT, stroke_width=2, stroke_fill="black")
@@ -54,7 +53,7 @@ def _frames(task: Task) -> list[Frame]:
     except VideoError:
         return []
     drawn = {task.mark.time: [task.mark.drawing]} if task.mark else {}
-    about = getattr(task, "about", None) if task.family in FAMILIES else None
+    about = getattr(task, "about", None) if task.family in TRACKED_FAMILIES else None
     if not drawn and isinstance(about, dict) and "box" in about:
         drawn[about["time"]] = [Drawing("box", tuple(about["box"]))]  # where its words point
     for item in task.evidence:

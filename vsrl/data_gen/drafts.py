@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from vsrl.data_gen.question import Script
 from vsrl.records import Task
-from vsrl.shards import Unfinished
+from vsrl.support.shards import Unfinished
 
 T = TypeVar("T")
 
@@ -28,16 +28,16 @@ class Batch(NamedTuple):
 
 
 @dataclass
-class Losses:
+class FilterCounts:
     videos: list[str] = field(default_factory=list)  # each with its cause
     questions: Counter[str] = field(default_factory=Counter)  # by filter
 
 
-class Maker(Protocol):
+class TaskMaker(Protocol):
     """Making one checks the user's files. Nothing slow is done before `batches`."""
 
     recipe: Any  # what the work depends on, besides the options
-    losses: Losses
+    filtered: FilterCounts
 
     def batches(self, work: Unfinished) -> list[Batch]: ...
 

@@ -6,36 +6,38 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vsrl.data_gen.drafts import Batch
-from vsrl.data_gen.lessons import Lesson
-from vsrl.data_gen.shortcuts import Reply
-from vsrl.files import read_json, write_json
+from vsrl.data_gen.filters.shortcuts import Reply
+from vsrl.data_gen.teachers.teacher import Demonstration
 from vsrl.records import Episode, Task, read_episodes, read_tasks, write_episodes, write_tasks
+from vsrl.support import read_json, write_json
 
 
 @dataclass
-class Row:
+class FinishedTask:
     split: str
     task: Task
     replies: dict[str, Reply]
-    lesson: Lesson | None  # None outside the training split
+    demonstration: Demonstration | None  # None outside the training split
 
 
 def batch_file(folder: Path, batch: Batch) -> Path:
     return folder / f"{hashlib.sha256(json.dumps(batch.content).encode()).hexdigest()[:24]}.json"
 
 
-def save_rows(path: Path, rows: list[Row]) -> None:
+def save_rows(path: Path, rows: list[FinishedTask]) -> None:
     """The file at `path` comes last, and marks the batch as done."""
     write_tasks(path.with_suffix(".tasks.jsonl"), (row.task for row in rows))
-    write_episodes(path.with_suffix(".episodes.jsonl"), (x.lesson for x in rows if isinstance(x.lesson, Episode)))
-    write_json(path, {"rows": [[x.split, x.replies, isinstance(x.lesson, Episode) or x.lesson] for x in rows]})
+    episodes = [row.demonstration for row in rows if isinstance(row.demonstration, Episode)]
+    write_episodes(path.with_suffix(".episodes.jsonl"), episodes)
+    saved = [[x.split, x.replies, isinstance(x.demonstration, Episode) or x.demonstration] for x in rows]
+    write_json(path, {"rows": saved})
 
 
-def load_rows(path: Path) -> list[Row]:
-    saved = read_json(path)["rows"]
+def load_rows(path: Path) -> list[FinishedTask]:
+    saved, rows = read_json(path)["rows"], []
     tasks = read_tasks(path.with_suffix(".tasks.jsonl")) if saved else []
     episodes = iter(read_episodes(path.with_suffix(".episodes.jsonl")) if any(x[2] is True for x in saved) else ())
-    return [
-        Row(split, task, {name: Reply(*x) for name, x in replies.items()}, next(episodes) if lesson is True else lesson)
-        for task, (split, replies, lesson) in zip(tasks, saved, strict=True)
-    ]
+    for task, (split, replies, outcome) in zip(tasks, saved, strict=True):
+        replies = {name: Reply(*each) for name, each in replies.items()}
+        rows.append(FinishedTask(split, task, replies, next(episodes) if outcome is True else outcome))
+    return rows

@@ -5,24 +5,24 @@ import random
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from vsrl.data_gen.balance import lopsided
-from vsrl.data_gen.drafts import Batch, Losses, Maker
-from vsrl.data_gen.finished import Row, batch_file, load_rows, save_rows
+from vsrl.data_gen.drafts import Batch, FilterCounts, TaskMaker
+from vsrl.data_gen.filters.balance import lopsided
+from vsrl.data_gen.filters.shortcuts import NO_VIDEO, OVERVIEW, known_answers, try_shortcuts
+from vsrl.data_gen.finished import FinishedTask, batch_file, load_rows, save_rows
 from vsrl.data_gen.footage.asking import DUPLICATE, LOPSIDED
 from vsrl.data_gen.footage.maker import PROPOSED, Footage
-from vsrl.data_gen.lessons import Teacher
 from vsrl.data_gen.options import SPLITS, GenerateOptions
 from vsrl.data_gen.own import OwnTasks
-from vsrl.data_gen.planted import Planted
+from vsrl.data_gen.planted.maker import Planted
 from vsrl.data_gen.report import write_report
-from vsrl.data_gen.shortcuts import NO_VIDEO, OVERVIEW, known_answers, try_shortcuts
-from vsrl.data_gen.teacher import guess
-from vsrl.envs import Environment, load_settings
-from vsrl.errors import InputError
-from vsrl.progress import progress
+from vsrl.data_gen.teachers.script import guess
+from vsrl.data_gen.teachers.teacher import Teacher
+from vsrl.envs import EnvSetup, load_settings
 from vsrl.records import Episode, write_episodes, write_tasks
-from vsrl.shards import Unfinished
-from vsrl.stopping import stop_if_asked
+from vsrl.support import InputError
+from vsrl.support.progress import progress
+from vsrl.support.shards import Unfinished
+from vsrl.support.stopping import stop_if_asked
 
 DEMONSTRATIONS = "demonstrations.jsonl"
 
@@ -30,19 +30,19 @@ log = logging.getLogger(__name__)
 
 
 def generate(options: GenerateOptions) -> None:
-    environment = Environment(load_settings(options.env))
+    setup = EnvSetup(load_settings(options.env))
     files = [options.output / name for name in (DEMONSTRATIONS, *(f"{split}.jsonl" for split in SPLITS))]
     if options.tasks and options.tasks.resolve() in [path.resolve() for path in files]:
         raise InputError(f"{options.tasks}: would be replaced; choose another --output")
     is_resumed = any(options.output.glob(".unfinished-*"))
     if not (options.overwrite or is_resumed) and (found := next((path for path in files if path.exists()), None)):
         raise InputError(f"{found} exists; choose another --output, or pass --overwrite")
-    maker: Maker = (OwnTasks if options.tasks else Planted if options.is_planted else Footage)(options, environment)
+    maker: TaskMaker = (OwnTasks if options.tasks else Planted if options.is_planted else Footage)(options, setup)
     recipe = options.model_dump(mode="json", exclude={"output", "overwrite", "shard", "shards", "env"})
     if not options.random_calls:  # so that what an earlier release left unfinished has the same recipe
         del recipe["random_calls"]
-    recipe |= {"env": environment.settings.model_dump(mode="json"), "sources": maker.recipe}
-    work, teacher = Unfinished(options.output, recipe, options.overwrite), Teacher(options, environment)
+    recipe |= {"env": setup.settings.model_dump(mode="json"), "sources": maker.recipe}
+    work, teacher = Unfinished(options.output, recipe, options.overwrite), Teacher(options, setup)
     if options.is_planted:  # the files would describe videos that are about to change
         for path in files:
             path.unlink(missing_ok=True)
@@ -51,7 +51,7 @@ def generate(options: GenerateOptions) -> None:
         left = [batch for batch in batches if not batch_file(work.folder, batch).exists()]
         for batch in progress("Generating", len(batches), "batch", left, len(batches) - len(left)) if left else ():
             stop_if_asked()
-            save_rows(batch_file(work.folder, batch), _finish(batch, teacher, environment, options))
+            save_rows(batch_file(work.folder, batch), _finish(batch, teacher, setup, options))
 
     batches = maker.batches(work)
     finish(options.own(batches))
@@ -62,32 +62,32 @@ def generate(options: GenerateOptions) -> None:
             return
         finish(batches)  # none is left, unless the shards saw different indexes
         rows = [row for batch in batches for row in load_rows(batch_file(work.folder, batch))]
-        rows = _filter(rows, maker.losses, options)
-        _write(rows, teacher, environment, options, maker.losses)
+        rows = _filter(rows, maker.filtered, options)
+        _write(rows, teacher, setup, options, maker.filtered)
         work.remove()
 
 
-def _finish(batch: Batch, teacher: Teacher, environment: Environment, options: GenerateOptions) -> list[Row]:
+def _finish(batch: Batch, teacher: Teacher, setup: EnvSetup, options: GenerateOptions) -> list[FinishedTask]:
     drafts = batch.make()
-    rows = [Row(draft.split, draft.task, {}, None) for draft in drafts]
+    rows = [FinishedTask(draft.split, draft.task, {}, None) for draft in drafts]
     if options.checker:
-        for row, replies in zip(rows, try_shortcuts(options.checker, environment, [x.task for x in rows]), strict=True):
+        for row, replies in zip(rows, try_shortcuts(options.checker, setup, [x.task for x in rows]), strict=True):
             row.replies = replies
-    lessons = iter(teacher.teach([draft for draft in drafts if draft.split == "train"]))
+    demonstrations = iter(teacher.teach([draft for draft in drafts if draft.split == "train"]))
     for row in rows:
-        row.lesson = next(lessons) if row.split == "train" else None
+        row.demonstration = next(demonstrations) if row.split == "train" else None
     return rows
 
 
-def _filter(rows: list[Row], losses: Losses, options: GenerateOptions) -> list[Row]:
+def _filter(rows: list[FinishedTask], filtered: FilterCounts, options: GenerateOptions) -> list[FinishedTask]:
     """Those filters that need all the rows."""
 
-    def without(ids: Collection[str], name: str) -> list[Row]:
-        losses.questions[name] += len(ids)
+    def without(ids: Collection[str], name: str) -> list[FinishedTask]:
+        filtered.questions[name] += len(ids)
         return [row for row in rows if row.task.id not in ids]
 
     if options.proposals:
-        losses.questions["unusable proposals"] = options.proposals - sum(x.task.family == PROPOSED for x in rows)
+        filtered.questions["unusable proposals"] = options.proposals - sum(x.task.family == PROPOSED for x in rows)
     if options.is_tracked:
         firsts = {(x.task.video, x.task.start, x.task.mark, x.task.question.casefold()): x.task.id for x in rows[::-1]}
         rows = without({row.task.id for row in rows} - set(firsts.values()), DUPLICATE)
@@ -97,7 +97,7 @@ def _filter(rows: list[Row], losses: Losses, options: GenerateOptions) -> list[R
 
 
 def _write(
-    rows: list[Row], teacher: Teacher, environment: Environment, options: GenerateOptions, losses: Losses
+    rows: list[FinishedTask], teacher: Teacher, setup: EnvSetup, options: GenerateOptions, filtered: FilterCounts
 ) -> None:
     training, answers = [row for row in rows if row.split == "train"], defaultdict(list)
     for row in training:
@@ -105,11 +105,11 @@ def _write(
     for row in training if not options.teacher else ():
         rng, is_guess = teacher.rng(row.task)
         if is_guess:  # drawn from all the answers of its family, so that it tells nothing of this task's
-            row.lesson = guess(environment, row.task, rng.choice(answers[row.task.family]))
-    write_report(options, rows, losses)
+            row.demonstration = guess(setup, row.task, rng.choice(answers[row.task.family]))
+    write_report(options, rows, filtered)
     if not rows:
         raise InputError("the filters leave no task; see the report, and try more footage or other `kinds`")
-    demonstrations = [row.lesson for row in training if isinstance(row.lesson, Episode)]
+    demonstrations = [row.demonstration for row in training if isinstance(row.demonstration, Episode)]
     if options.teacher and demonstrations and not any(episode.tool_calls for episode in demonstrations):
         log.warning(
             f"None of the {len(demonstrations)} demonstrations calls a tool, so they would teach a policy not to. "

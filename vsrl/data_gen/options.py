@@ -3,13 +3,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from vsrl.config import unknown
-from vsrl.data_gen import families as planted
 from vsrl.data_gen.footage import families as tracked
-from vsrl.endpoint_name import split_endpoint
+from vsrl.data_gen.planted import families as planted
 from vsrl.envs import EnvSource
 from vsrl.records import TakesTasks
-from vsrl.shards import Sharded
+from vsrl.support import split_endpoint, unknown
+from vsrl.support.shards import Sharded
 
 MAX_TASKS = 10_000_000
 SPLITS = ("train", "validation", "test")
@@ -83,7 +82,7 @@ class GenerateOptions(Sharded, TakesTasks):
 
     @property
     def weights(self) -> dict[str, float]:
-        return self.families or dict.fromkeys(tracked.FAMILIES if self.is_tracked else planted.FAMILIES, 1.0)
+        return self.families or dict.fromkeys(tracked.TRACKED_FAMILIES if self.is_tracked else planted.FAMILIES, 1.0)
 
     @field_validator("families", mode="before")
     @classmethod
@@ -103,7 +102,7 @@ class GenerateOptions(Sharded, TakesTasks):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        known = tracked.FAMILIES if self.is_tracked else planted.FAMILIES
+        known = tracked.TRACKED_FAMILIES if self.is_tracked else planted.FAMILIES
         for name in () if self.tasks else self.families.keys() - set(known):
             raise ValueError(f"families: {unknown('family', name, known)}")
         if not self.wanted:

@@ -4,22 +4,22 @@ import logging
 from collections import Counter, defaultdict
 from typing import Any
 
-from vsrl.data_gen.balance import guessing
 from vsrl.data_gen.contact_sheet import draw_contact_sheet
-from vsrl.data_gen.drafts import Losses
-from vsrl.data_gen.finished import Row
+from vsrl.data_gen.drafts import FilterCounts
+from vsrl.data_gen.filters.balance import guessing
+from vsrl.data_gen.filters.shortcuts import NO_VIDEO, OVERVIEW
+from vsrl.data_gen.finished import FinishedTask
 from vsrl.data_gen.options import SPLITS, GenerateOptions
-from vsrl.data_gen.shortcuts import NO_VIDEO, OVERVIEW
-from vsrl.files import replacing, write_json
-from vsrl.progress import as_table
 from vsrl.records import Episode
+from vsrl.support import replacing, write_json
+from vsrl.support.progress import as_table
 
 REPORT, CONTACT_SHEET = "data-report", "contact-sheet.png"
 
 log = logging.getLogger(__name__)
 
 
-def write_report(options: GenerateOptions, rows: list[Row], losses: Losses) -> None:
+def write_report(options: GenerateOptions, rows: list[FinishedTask], filtered: FilterCounts) -> None:
     families = defaultdict(list)
     for row in rows:
         families[row.task.family or "none"].append(row)
@@ -27,9 +27,9 @@ def write_report(options: GenerateOptions, rows: list[Row], losses: Losses) -> N
     report: dict[str, Any] = {
         "families": {name: _family(families[name], options.is_tracked) for name in sorted(families)},
         "answer_sources": Counter(row.task.answer_source for row in rows),
-        "filtered": {**losses.questions, **untried},
-        "not_demonstrated": Counter(row.lesson for row in rows if isinstance(row.lesson, str)),
-        "videos_left_out": losses.videos,
+        "filtered": {**filtered.questions, **untried},
+        "not_demonstrated": Counter(row.demonstration for row in rows if isinstance(row.demonstration, str)),
+        "videos_left_out": filtered.videos,
     }
     write_json(options.output / f"{REPORT}.json", report)
     text = _as_text(report)
@@ -39,11 +39,11 @@ def write_report(options: GenerateOptions, rows: list[Row], losses: Losses) -> N
     log.info(f"{text}\n\nLook at {options.output / CONTACT_SHEET} before you train.")
 
 
-def _family(rows: list[Row], has_numeric_tolerance: bool) -> dict[str, Any]:
+def _family(rows: list[FinishedTask], has_numeric_tolerance: bool) -> dict[str, Any]:
     answers = Counter(str(row.task.answer).casefold() for row in rows)
     guess = guessing(answers, rows[0].task.tolerance if has_numeric_tolerance else 0)
     counts = {split: sum(row.split == split for row in rows) for split in SPLITS}
-    counts["demonstrations"] = sum(isinstance(row.lesson, Episode) for row in rows)
+    counts["demonstrations"] = sum(isinstance(row.demonstration, Episode) for row in rows)
     return {**counts, "commonest": guess.commonest, "chance": guess.chance}
 
 

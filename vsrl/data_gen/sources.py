@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from vsrl.errors import InputError, VideoError
+from vsrl.support import InputError, VideoError
 from vsrl.video import Clip
 from vsrl.video.folder import find_videos
 from vsrl.video.sharing import originals
@@ -23,27 +23,27 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceVideo:
     """A stretch of one of the user's videos."""
 
     name: str
     clip: Clip
 
-    def between(self, start: float, end: float) -> "Source":
-        return Source(self.name, Clip(self.clip.path, start, end))
+    def between(self, start: float, end: float) -> "SourceVideo":
+        return SourceVideo(self.name, Clip(self.clip.path, start, end))
 
 
-def find_sources(folder: Path, left_out: list[str], made: Path | None = None) -> list[Source]:
+def find_sources(folder: Path, left_out: list[str], made: Path | None = None) -> list[SourceVideo]:
     """Those that open, other than in the folder `made`. Only one of several copies, lest they land in two splits."""
     if made and folder.resolve().is_relative_to(made.resolve()):
         raise InputError(f"{folder}: is where the new videos go; choose another --output")
-    sources: dict[str, Source] = {}
+    sources: dict[str, SourceVideo] = {}
     paths = [path for path in find_videos(folder) if not (made and path.resolve().is_relative_to(made.resolve()))]
     original = originals(map(str, paths))
     for path in paths:
         try:
             name = path.relative_to(folder).as_posix() if path != folder else path.name
-            source = Source(name, Clip(str(path.resolve())))
+            source = SourceVideo(name, Clip(str(path.resolve())))
         except VideoError as error:
             leave_out(str(error), left_out)
             continue
@@ -67,23 +67,23 @@ def split_groups(sizes: Mapping[Group, float], wanted: Mapping[str, int], seed: 
     rng, splits = random.Random(seed), sorted(wanted, key=["train", "test", "validation"].index)[: len(sizes)]
     scale = sum(sizes.values()) / sum(wanted[split] for split in splits)
 
-    def deal() -> tuple[float, dict[Group, str]]:
-        room, dealt = {split: wanted[split] * scale for split in splits}, {}
-        for place, group in enumerate(rng.sample(list(sizes), len(sizes))):
-            dealt[group] = splits[place] if place < len(splits) else max(room, key=room.__getitem__)
-            room[dealt[group]] -= sizes[group]
-        return sum(map(abs, room.values())), dealt
+    def assign() -> tuple[float, dict[Group, str]]:
+        capacity, assigned = {split: wanted[split] * scale for split in splits}, {}
+        for index, group in enumerate(rng.sample(list(sizes), len(sizes))):
+            assigned[group] = splits[index] if index < len(splits) else max(capacity, key=capacity.__getitem__)
+            capacity[assigned[group]] -= sizes[group]
+        return sum(map(abs, capacity.values())), assigned
 
-    return min((deal() for _ in range(TRIES)), key=lambda tried: tried[0])[1]
+    return min((assign() for _ in range(TRIES)), key=lambda tried: tried[0])[1]
 
 
-def split_sources(sources: list[Source], wanted: Mapping[str, int], seed: int) -> dict[str, list[Source]]:
+def split_sources(sources: list[SourceVideo], wanted: Mapping[str, int], seed: int) -> dict[str, list[SourceVideo]]:
     """Give each split its own videos or, if there are too few, its own stretch of each."""
     if len(sources) >= len(wanted):
-        dealt = split_groups({source: source.clip.duration for source in sources}, wanted, seed)
-        return {split: [source for source in sources if dealt[source] == split] for split in wanted}
+        assigned = split_groups({source: source.clip.duration for source in sources}, wanted, seed)
+        return {split: [source for source in sources if assigned[source] == split] for split in wanted}
     log.warning("There are fewer videos than splits, so each split gets its own stretch of time")
-    parts: dict[str, list[Source]] = {split: [] for split in wanted}
+    parts: dict[str, list[SourceVideo]] = {split: [] for split in wanted}
     for source in sources:
         start, whole = source.clip.start, source.clip.duration
         least = min(HELD_OUT_SECONDS, whole / len(wanted))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vsrl.envs.settings import Dialect
-from vsrl.errors import ToolError
+from vsrl.support import ToolError
 
 MAX_ACTION_CHARACTERS = 100_000
 MAX_CALL_CHARACTERS = 4_000

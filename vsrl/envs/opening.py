@@ -3,20 +3,20 @@
 import dataclasses
 from pathlib import Path
 
-from vsrl.envs.environment import Environment
-from vsrl.errors import VideoError
+from vsrl.envs.setup import EnvSetup
 from vsrl.memory.memory import within
 from vsrl.memory.subtitles import read_subtitles
 from vsrl.records import Frame, Observation, Task, format_seconds
 from vsrl.records.boxes import place
+from vsrl.support import VideoError
 from vsrl.tools.tool import DEFAULT_SIZE
 from vsrl.tools.workspace import Workspace
 from vsrl.video import Clip
 
 
-def first_observation(environment: Environment, task: Task, workspace: Workspace) -> Observation:
-    settings, video = environment.settings, workspace.video
-    frames = [video.frame(time, settings.overview.size) for time in environment.overview_times(video.duration)]
+def first_observation(setup: EnvSetup, task: Task, workspace: Workspace) -> Observation:
+    settings, video = setup.settings, workspace.video
+    frames = [video.frame(time, settings.overview.size) for time in setup.overview_times(video.duration)]
     lines = [f"The video lasts {format_seconds(video.duration)}."]
     if settings.overview.map:
         lines.append(workspace.memory.map())
@@ -31,13 +31,13 @@ def first_observation(environment: Environment, task: Task, workspace: Workspace
         if settings.text_only:
             raise VideoError(f"{task.image}: a text-only environment cannot show the picture of task {task.id}")
         frames.append(Frame(task.image, None, size))
-    lines += [*subtitle_lines(environment, task, video), task.text]
+    lines += [*subtitle_lines(setup, task, video), task.text]
     return Observation(text="\n".join(lines), frames=() if settings.text_only else tuple(frames))
 
 
-def subtitle_lines(environment: Environment, task: Task, video: Clip | None = None) -> list[str]:
+def subtitle_lines(setup: EnvSetup, task: Task, video: Clip | None = None) -> list[str]:
     """As many as the overview shows, evenly spread."""
-    if not (task.subtitles and (most := environment.settings.overview.subtitles)):
+    if not (task.subtitles and (most := setup.settings.overview.subtitles)):
         return []
     spoken = read_subtitles(Path(task.subtitles))
     spoken = within(video, spoken) if video else spoken

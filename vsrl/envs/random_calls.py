@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vsrl.envs.actions import Call, write_action
-from vsrl.envs.investigation import Investigation
+from vsrl.envs.running import RunningEpisode
 from vsrl.records.units import read_seconds
 from vsrl.tools import Tool
 
@@ -34,33 +34,33 @@ _FUNCTION_WORDS = re.compile(
 Schema = dict[str, Any]
 
 
-def random_call(investigation: Investigation, rng: random.Random, tools: Sequence[Tool] = ()) -> str | None:
+def random_call(running: RunningEpisode, rng: random.Random, tools: Sequence[Tool] = ()) -> str | None:
     """A turn that makes a good call and is not a repeat, or None if no draw does. The episode is left as it is.
 
     The tools are tried in the order given, and by default in a random one.
     """
-    everything, tried = list(investigation.environment.tools.values()), {step.action for step in investigation.steps}
+    everything, tried = list(running.setup.tools.values()), {step.action for step in running.steps}
     for tool in tools or rng.sample(everything, len(everything)):
         # The source is chosen first. Random values are the most often valid, and would crowd out the others.
         for source in dict.fromkeys([*rng.choices(list(SOURCE_WEIGHTS), list(SOURCE_WEIGHTS.values())), "random"]):
             for attempt in range(TRIES):
                 prefers_words = source != "random" or attempt < TRIES * 3 // 4
-                turn = _write(investigation, tool, _Draw(investigation, tool, rng, source, prefers_words).arguments())
-                if turn not in tried and investigation.fork().step(turn).result is not None:
+                turn = _write(running, tool, _Draw(running, tool, rng, source, prefers_words).arguments())
+                if turn not in tried and running.fork().step(turn).result is not None:
                     return turn
                 tried.add(turn)
     return None
 
 
-def _write(investigation: Investigation, tool: Tool, arguments: dict[str, Any]) -> str:
-    return write_action(investigation.environment.settings.dialect, "", Call(tool.name, named=arguments))
+def _write(running: RunningEpisode, tool: Tool, arguments: dict[str, Any]) -> str:
+    return write_action(running.setup.settings.dialect, "", Call(tool.name, named=arguments))
 
 
 @dataclass
 class _Draw:
     """The arguments of one call."""
 
-    investigation: Investigation
+    running: RunningEpisode
     tool: Tool
     rng: random.Random
     source: str
@@ -114,7 +114,7 @@ class _Draw:
         elif low is not None and high is not None:
             drawn = [round(self.rng.uniform(low, high), 2)]
         else:  # most are times, and whole seconds are short to write and share their frames
-            drawn = [self.rng.randint(0, int(self.investigation.duration or 0))]
+            drawn = [self.rng.randint(0, int(self.running.duration or 0))]
         question, results = ([float(read_seconds(x)) for x in _NUMBER.findall(text)] for text in self._texts())
         number = self._from(question, results, drawn)
         if "negative" in self.tool.description.lower() and self.rng.random() < NEGATIVE_SHARE:
@@ -123,7 +123,7 @@ class _Draw:
 
     def _text(self) -> str:
         question, results = self._texts()
-        whole = self.investigation.task.question
+        whole = self.running.task.question
         examples = _QUOTED.findall(self.tool.description)
         return self._from([*_phrases(question), whole], _phrases(results), [*examples, *PLACES])
 
@@ -133,8 +133,8 @@ class _Draw:
 
     def _texts(self) -> tuple[str, str]:
         """The question, and what the latest call showed."""
-        steps = self.investigation.steps
-        return self.investigation.task.text, self.investigation.observation.as_text() if steps else ""
+        steps = self.running.steps
+        return self.running.task.text, self.running.observation.as_text() if steps else ""
 
     def _from(self, question: list[Any], results: list[Any], at_random: list[Any]) -> Any:
         sources = {"question": question, "results": results, "random": at_random}

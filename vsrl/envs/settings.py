@@ -6,10 +6,11 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from vsrl.config import Settings, anchor, read_yaml, validate
 from vsrl.memory import MemorySettings
 from vsrl.perception import PerceptionSettings
 from vsrl.records import Backend
+from vsrl.support import Settings, read_yaml, validate
+from vsrl.support.config import anchor
 from vsrl.tools.tool import MAX_SIZE
 
 Dialect = Literal["compact", "json"]

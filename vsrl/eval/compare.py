@@ -8,12 +8,11 @@ from typing import Any
 
 from scipy.special import stdtrit
 
-from vsrl.errors import InputError
 from vsrl.eval.options import CompareOptions
 from vsrl.eval.results import EPISODES, REPORT, costs_table
-from vsrl.files import read_json
 from vsrl.records import Episode, read_episodes
 from vsrl.rewards import accuracy
+from vsrl.support import InputError, read_json
 
 Outcomes = dict[str, tuple[str, float]]  # by task: its video, and 1 if it was right
 

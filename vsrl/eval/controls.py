@@ -2,36 +2,35 @@
 
 from typing import Any
 
-from vsrl.config import unknown
-from vsrl.envs import Environment, EnvSettings
-from vsrl.errors import InputError
+from vsrl.envs import EnvSettings, EnvSetup
 from vsrl.eval.options import EvalOptions
 from vsrl.records import Task
+from vsrl.support import InputError, unknown
 
 PROMPT_WITHOUT_TOOLS = "Answer about the video."
 SUBTITLE_LINES = 200
 
 
-def controlled_environment(settings: EnvSettings, options: EvalOptions) -> Environment:
-    environment, values = Environment(settings), settings.model_dump()
-    for name in set(options.without) - environment.tools.keys():
-        raise InputError(f"without: {unknown('tool', name, environment.tools)}")
+def controlled_setup(settings: EnvSettings, options: EvalOptions) -> EnvSetup:
+    setup, values = EnvSetup(settings), settings.model_dump()
+    for name in set(options.without) - setup.tools.keys():
+        raise InputError(f"without: {unknown('tool', name, setup.tools)}")
     left_out = {*options.without, *["transcript"] * (options.subtitles is False)}
-    named = zip(environment.tools, settings.tools.items(), strict=True)
+    named = zip(setup.tools, settings.tools.items(), strict=True)
     values["tools"] = {source: each for name, (source, each) in named if name not in left_out}
     if options.subtitles is not None:
         values["overview"]["subtitles"] = (settings.overview.subtitles or SUBTITLE_LINES) if options.subtitles else 0
     if options.subtitles is False:  # with speech as its only part, no tool that is left can read the memory
         values["memory"]["parts"] = [part for part in settings.memory.parts if part != "speech"] or ["changes"]
     if options.uniform:
-        size = options.uniform_size or max(environment.largest_tool_frame, settings.overview.size)
+        size = options.uniform_size or max(setup.largest_tool_frame, settings.overview.size)
         values = _without_tools(values, frames=options.uniform, size=size) | {
             "text_only": False,
             "max_context_tokens": None,
         }
     if options.no_video:
         values = _without_tools(values, frames=0)
-    return Environment(EnvSettings(**values), options.blank_frames, no_video=options.no_video)
+    return EnvSetup(EnvSettings(**values), options.blank_frames, no_video=options.no_video)
 
 
 def controlled_tasks(tasks: list[Task], options: EvalOptions) -> list[Task]:

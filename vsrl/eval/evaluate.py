@@ -8,18 +8,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from vsrl.agent import CARD, checkpoints_in, load_player, settings_for
-from vsrl.agent.player import describe_player
-from vsrl.envs import Environment
-from vsrl.errors import InputError
-from vsrl.eval.controls import controlled_environment, controlled_tasks
+from vsrl.agent import CARD, checkpoints_in, load_actor, settings_for
+from vsrl.agent.actor import describe_actor
+from vsrl.envs import EnvSetup
+from vsrl.eval.controls import controlled_setup, controlled_tasks
 from vsrl.eval.options import EvalOptions
 from vsrl.eval.results import REPORT, costs_table, describe_tasks, rubric_for, write_results
-from vsrl.files import read_json, write_json, write_json_by_name
-from vsrl.progress import progress
 from vsrl.records import Episode, Task, read_episodes, read_tasks, write_episodes
-from vsrl.shards import Unfinished
-from vsrl.stopping import stop_if_asked
+from vsrl.support import InputError, read_json, write_json, write_json_by_name
+from vsrl.support.progress import progress
+from vsrl.support.shards import Unfinished
+from vsrl.support.stopping import stop_if_asked
 
 Report = dict[str, Any]
 
@@ -55,14 +54,14 @@ def _evaluate_model(options: EvalOptions) -> Report | None:
     tasks = read_tasks(options.tasks, options.videos, need_answers=True, columns=options.columns)
     tasks = controlled_tasks(tasks[: options.limit], options)
     rubric = rubric_for(options)
-    environment = controlled_environment(settings_for(options.model, options.env, options.trust_remote_code), options)
-    protocol, path = _protocol(options, environment), options.output / REPORT
+    setup = controlled_setup(settings_for(options.model, options.env, options.trust_remote_code), options)
+    protocol, path = _protocol(options, setup), options.output / REPORT
     if path.exists() and not options.overwrite:
         if (report := read_json(path)).get("protocol") != protocol:
             raise InputError(f"{path} is of another protocol; choose another --output, or pass --overwrite")
         log.info(f"Already finished: see {path}, or pass --overwrite")
         return report
-    environment.check_ready(tasks)
+    setup.check_ready(tasks)
     options.output.mkdir(parents=True, exist_ok=True)
     work = Unfinished(options.output, protocol, options.overwrite)
 
@@ -70,7 +69,7 @@ def _evaluate_model(options: EvalOptions) -> Report | None:
     own = options.own(sorted(tasks, key=lambda task: (task.video, task.start)))
     with work.alone(options.shards):
         done = {id for id, episode in _played(work)[0].items() if not episode.failure}
-    _play([task for task in own if task.id not in done], len(own), environment, options, work)
+    _play([task for task in own if task.id not in done], len(own), setup, options, work)
     with work.alone(options.shards):
         played, seconds = _played(work)
         if len(played) < len(tasks):
@@ -81,16 +80,16 @@ def _evaluate_model(options: EvalOptions) -> Report | None:
     return report
 
 
-def _play(tasks: list[Task], total: int, environment: Environment, options: EvalOptions, work: Unfinished) -> None:
+def _play(tasks: list[Task], total: int, setup: EnvSetup, options: EvalOptions, work: Unfinished) -> None:
     if not tasks:
         return
-    player = load_player(options.model, environment, options.dtype, options.concurrency)
+    actor = load_actor(options.model, setup, options.dtype, options.concurrency)
     with progress("Evaluating", total, "task", initial=total - len(tasks)) as bar:
         for start in range(0, len(tasks), options.batch_size):
             stop_if_asked()
             batch, began = tasks[start : start + options.batch_size], time.perf_counter()
             seeds = [f"{options.seed} {task.id}" for task in batch]
-            episodes = player.play(batch, options.temperature, seeds, 0 if options.no_tools else None)
+            episodes = actor.rollout(batch, options.temperature, seeds, 0 if options.no_tools else None)
             seconds = (time.perf_counter() - began) / max(sum(not episode.failure for episode in episodes), 1)
             part = work.folder / f"batch-{uuid.uuid4().hex}.json"
             write_episodes(part.with_suffix(".jsonl"), episodes)
@@ -110,12 +109,12 @@ def _played(work: Unfinished) -> tuple[dict[str, Episode], dict[str, float]]:
     return episodes, seconds
 
 
-def _protocol(options: EvalOptions, environment: Environment) -> dict[str, Any]:
+def _protocol(options: EvalOptions, setup: EnvSetup) -> dict[str, Any]:
     return {
         **options.model_dump(mode="json", exclude={*_NOT_PROTOCOL, "env", "checkpoints"}),
         **describe_tasks(options.tasks),
-        **describe_player(options.model, options.dtype),
-        "environment": environment.settings.model_dump(mode="json"),
-        "system_prompt": environment.system_prompt,
+        **describe_actor(options.model, options.dtype),
+        "environment": setup.settings.model_dump(mode="json"),
+        "system_prompt": setup.system_prompt,
         "versions": {package: version(package) for package in ("vsrl", "torch", "transformers", "peft", "av")},
     }

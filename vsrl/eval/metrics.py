@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 
-from vsrl.files import replacing
 from vsrl.records import Episode
 from vsrl.records.task import LETTERS
-from vsrl.rewards.measures import overlap_of, stated_span
+from vsrl.rewards.grading.measures import overlap_of, stated_span
 from vsrl.rewards.outcome import accuracy, final_answer, overlap
+from vsrl.support import replacing
 
 Metrics = dict[str, float]  # each from 0 to 1
 

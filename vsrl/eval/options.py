@@ -3,11 +3,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from vsrl.config import Settings
 from vsrl.envs import EnvSource
-from vsrl.machine import Dtype
 from vsrl.records import TakesTasks
-from vsrl.shards import Sharded
+from vsrl.support import Settings
+from vsrl.support.machine import Dtype
+from vsrl.support.shards import Sharded
 from vsrl.tools.tool import MAX_SIZE
 
 
@@ -89,23 +89,6 @@ class CompareOptions(Settings):
     """The folder of an evaluation, or its report.json."""
     after: Path
     """Another, of the same tasks."""
-
-
-class ImportOptions(Settings):
-    name: str
-    """nextqa, nextgqa, egoschema, videomme, mvbench, longvideobench, mlvu, charades-sta, v2p or longvt."""
-    annotations: Path
-    """The publisher's file of questions. For mvbench, mlvu and longvt, also a folder of such files."""
-    videos: Path | None = None
-    """Folder of the videos, flat or with subfolders. By default, `videos` beside the annotations."""
-    extras: Path | None = None
-    """Folder of the subtitles or marked frames, if they are not in their usual place."""
-    output: Path
-    """The JSONL file of tasks to write."""
-    env: EnvSource | None = None
-    """The environment that longvt's traces are replayed in. By default, `scan` alone, in the json dialect."""
-    overwrite: bool = False
-    """Replace the output file."""
 
 
 class AskOptions(InferenceOptions):

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from vsrl.errors import InputError
-from vsrl.files import replacing
 from vsrl.records import Episode, Frame, Observation, format_seconds
+from vsrl.support import InputError, replacing
 from vsrl.video import render
 
 WIDTH, MARGIN, GAP, LINE = 720, 16, 8, 22
@@ -21,7 +20,7 @@ def draw_episode(episode: Episode, path: Path) -> None:
 
 
 def draw_turns(
-    observations: Sequence[Observation], turns: Sequence[str], path: Path, player: str, truth: str | None = None
+    observations: Sequence[Observation], turns: Sequence[str], path: Path, speaker: str, truth: str | None = None
 ) -> None:
     if path.suffix.lower() != ".png":
         raise InputError(f"{path}: the name of the picture must end in .png")
@@ -29,7 +28,7 @@ def draw_turns(
     for index, observation in enumerate(observations):
         blocks += [*_frames(observation.frames), *_text("", observation.text, INK)]
         for turn in turns[index : index + 1]:
-            blocks += _text(player, turn, POLICY_INK)
+            blocks += _text(speaker, turn, POLICY_INK)
     blocks += _text("Truth", truth or "", INK)
     picture = Image.new("RGB", (WIDTH, sum(block.height + GAP for block in blocks) + 2 * MARGIN - GAP), "white")
     top = MARGIN

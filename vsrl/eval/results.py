@@ -9,12 +9,11 @@ from typing import Any
 from vsrl.eval.metrics import benchmark_metrics, write_submission
 from vsrl.eval.options import ResultOptions
 from vsrl.eval.report import build_report
-from vsrl.files import write_json, write_jsonl
-from vsrl.progress import as_table
 from vsrl.records import Episode, write_episodes
 from vsrl.rewards.outcome import accuracy, final_answer
 from vsrl.rewards.rubric import WEIGHTS, Rubric
-from vsrl.tables import table_digest
+from vsrl.support import table_digest, write_json, write_jsonl
+from vsrl.support.progress import as_table
 
 REPORT, EPISODES, SCORES = "report.json", "episodes.jsonl", "scores.jsonl"
 MAX_FAILURES_SHOWN = 10

@@ -7,15 +7,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from vsrl.config import validate
 from vsrl.envs import EnvSettings
 from vsrl.envs.actions import Answer, parse_action, without_thinking
-from vsrl.errors import InputError, ToolError
 from vsrl.eval.options import ScoreOptions
 from vsrl.eval.results import EPISODES, REPORT, SCORES, describe_tasks, rubric_for, write_results
-from vsrl.files import read_json, read_jsonl
 from vsrl.records import Episode, Observation, Seconds, Step, Stop, Task, read_episodes, read_tasks
-from vsrl.tables import read_table
+from vsrl.support import InputError, ToolError, read_json, read_jsonl, read_table, validate
 
 OF_ANSWERS_ALONE = {"accuracy": 1.0, "overlap": 1.0}
 _NO_ENVIRONMENT = EnvSettings().model_dump(mode="json", include={"max_frames"})

@@ -4,5 +4,3 @@ from vsrl.memory.build import build_indexes
 from vsrl.memory.memory import Memory
 from vsrl.memory.settings import MemorySettings
 from vsrl.memory.store import Indexes
-
-__all__ = ["Indexes", "Memory", "MemorySettings", "build_indexes"]

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from vsrl.errors import EPISODE_FAILURES, InputError, VideoError
 from vsrl.memory.draft import open_draft
 from vsrl.memory.store import Indexes
 from vsrl.perception import Perception
 from vsrl.perception.backends import backends
-from vsrl.progress import progress
+from vsrl.support import EPISODE_FAILURES, InputError, VideoError
+from vsrl.support.progress import progress
 from vsrl.video import Clip
 
 log = logging.getLogger(__name__)

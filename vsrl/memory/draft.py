@@ -12,19 +12,18 @@ from typing import Any
 
 from filelock import FileLock
 
-from vsrl.errors import InputError
-from vsrl.files import replacing
-from vsrl.machine import cache_folder
 from vsrl.memory.objects import link_objects
-from vsrl.memory.parts import PARTS, Source, Stretch
+from vsrl.memory.parts import PARTS, IndexInput, Stretch
 from vsrl.memory.settings import Part
 from vsrl.memory.store import SCHEMA, TABLES, Indexes, digest
 from vsrl.perception import Perception
+from vsrl.support import InputError, replacing
+from vsrl.support.machine import cache_folder
 from vsrl.video import Clip
 
 
-class Draft:
-    def __init__(self, index: sqlite3.Connection, source: Source) -> None:
+class DraftIndex:
+    def __init__(self, index: sqlite3.Connection, source: IndexInput) -> None:
         self._index, self._source = index, source
 
     def done_until(self, part: Part) -> float:
@@ -55,7 +54,7 @@ class Draft:
 
 
 @contextmanager
-def open_draft(indexes: Indexes, clip: Clip, perception: Perception) -> Iterator[Draft]:
+def open_draft(indexes: Indexes, clip: Clip, perception: Perception) -> Iterator[DraftIndex]:
     """Go on with an earlier draft, or else with a copy of the index. A part with another recipe starts again."""
     video = Path(clip.path)
     final = indexes.path(video)
@@ -77,7 +76,7 @@ def open_draft(indexes: Indexes, clip: Clip, perception: Perception) -> Iterator
                     )
                     for part in parts:
                         _begin(index, part, json.dumps(indexes.recipe(part, video), sort_keys=True))
-                draft = Draft(index, Source(clip, indexes.settings, perception))
+                draft = DraftIndex(index, IndexInput(clip, indexes.settings, perception))
                 yield draft
                 if is_whole := all(map(draft.is_whole, parts)):
                     with index:  # left by a run that asked for other parts

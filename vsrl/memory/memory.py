@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from vsrl.errors import InputError
 from vsrl.memory.parts import from_blobs
 from vsrl.memory.sql import copy_window, run_query
 from vsrl.memory.store import Indexes, reading
@@ -14,6 +13,7 @@ from vsrl.memory.summary import summarise
 from vsrl.perception import Perception
 from vsrl.perception.backends import Line
 from vsrl.perception.cache import remember
+from vsrl.support import InputError
 from vsrl.video import Clip, file_version
 
 # Similarities of sentences spread about ten times as widely as those of a picture and a text.

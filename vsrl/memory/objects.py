@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vsrl.memory.parts import Source
+from vsrl.memory.parts import IndexInput
 from vsrl.perception import Detection
 from vsrl.perception.appearance import describe_colour, embed_boxes
 from vsrl.perception.detection import Vector
@@ -19,7 +19,7 @@ SAME_THING = 0.9
 CANDIDATES = 512  # the objects seen last; comparing with all would take quadratic time
 
 
-def link_objects(source: Source, detections: Iterable[tuple[float, str]]) -> dict[str, list[tuple[Any, ...]]]:
+def link_objects(source: IndexInput, detections: Iterable[tuple[float, str]]) -> dict[str, list[tuple[Any, ...]]]:
     tracker = Tracker()
     for time, found in detections:
         tracker.update(time, list(map(Detection.from_json, json.loads(found))))
@@ -35,7 +35,7 @@ def link_objects(source: Source, detections: Iterable[tuple[float, str]]) -> dic
     return rows
 
 
-def _looks(source: Source, tracks: list[Track]) -> dict[Track, Vector]:
+def _looks(source: IndexInput, tracks: list[Track]) -> dict[Track, Vector]:
     """The mean embedding of the surest sighting in each third of a track."""
     crops = []
     for track in tracks:

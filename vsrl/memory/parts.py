@@ -30,7 +30,7 @@ SPEECH_SECONDS, PAUSE_SEARCH_SECONDS = 30, 8
 
 
 @dataclass(frozen=True)
-class Source:
+class IndexInput:
     clip: Clip
     settings: MemorySettings
     perception: Perception
@@ -47,7 +47,7 @@ class Stretch(NamedTuple):
     rows: dict[str, list[tuple[Any, ...]]]
 
 
-def changes(source: Source, start: float) -> Stretch:
+def changes(source: IndexInput, start: float) -> Stretch:
     """Motion is the share of pixels that change. A cut is a change of most of them, with far less on either side."""
     clip, segments = source.clip, source.segments(start)
     until = segments[-1][1]
@@ -63,21 +63,21 @@ def changes(source: Source, start: float) -> Stretch:
     return Stretch(until, {"motion": motion, "cuts": [(time,) for time in times[is_cut].tolist()]})
 
 
-def embeddings(source: Source, start: float) -> Stretch:
+def embeddings(source: IndexInput, start: float) -> Stretch:
     segments = source.segments(start)
     vectors = source.perception.embed_frames([source.clip.frame(sum(each) / 2, EMBEDDED_SIZE) for each in segments])
     rows = [(*segment, _blob(vector)) for segment, vector in zip(segments, vectors, strict=True)]
     return Stretch(segments[-1][1], {"embeddings": rows})
 
 
-def captions(source: Source, start: float) -> Stretch:
+def captions(source: IndexInput, start: float) -> Stretch:
     segments, size = source.segments(start), source.perception.settings.observer_size
     prompts = [Observation(text=CAPTION_PROMPT, frames=(source.clip.frame(sum(each) / 2, size),)) for each in segments]
     lines = [(*segment, text) for segment, text in zip(segments, source.perception.observe(prompts), strict=True)]
     return Stretch(segments[-1][1], {"captions": _with_vectors(source, lines)})
 
 
-def detections(source: Source, start: float) -> Stretch:
+def detections(source: IndexInput, start: float) -> Stretch:
     """Kept only until the whole video is done, and they are linked into objects."""
     clip, fps = source.clip, source.settings.object_fps
     *times, until = (round((round(start * fps) + number) / fps, 2) for number in range(FRAMES_AT_ONCE + 1))
@@ -87,7 +87,7 @@ def detections(source: Source, start: float) -> Stretch:
     return Stretch(min(until, clip.duration), {"detections": rows})
 
 
-def speech(source: Source, start: float) -> Stretch:
+def speech(source: IndexInput, start: float) -> Stretch:
     path, duration = Path(source.clip.path), source.clip.duration
     if subtitles := subtitles_beside(path):
         return Stretch(duration, {"speech": _with_vectors(source, read_subtitles(subtitles))})
@@ -103,7 +103,7 @@ def speech(source: Source, start: float) -> Stretch:
     return Stretch(until, {"speech": _with_vectors(source, lines)})
 
 
-PARTS: dict[Part, Callable[[Source, float], Stretch]] = {
+PARTS: dict[Part, Callable[[IndexInput, float], Stretch]] = {
     "changes": changes,
     "embeddings": embeddings,
     "captions": captions,
@@ -112,7 +112,7 @@ PARTS: dict[Part, Callable[[Source, float], Stretch]] = {
 }
 
 
-def _with_vectors(source: Source, lines: list[tuple[float, float, str]]) -> list[tuple[Any, ...]]:
+def _with_vectors(source: IndexInput, lines: list[tuple[float, float, str]]) -> list[tuple[Any, ...]]:
     vectors = source.perception.embed_sentences([text for _, _, text in lines])
     return [(*line, _blob(vector)) for line, vector in zip(lines, vectors, strict=True)]
 

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from vsrl.config import Settings
+from vsrl.support import Settings
 
 Part = Literal["changes", "embeddings", "captions", "objects", "speech"]
 

@@ -8,9 +8,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, get_args
 
-from vsrl.errors import ToolError
 from vsrl.memory.settings import Part
 from vsrl.memory.store import read_only_address
+from vsrl.support import ToolError
 
 MAX_SECONDS = 1.0
 MAX_ROWS = 20

@@ -8,14 +8,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from vsrl.errors import InputError, VideoError
-from vsrl.files import FORMAT_VERSION
-from vsrl.machine import data_folder
 from vsrl.memory.settings import MemorySettings, Part
 from vsrl.memory.subtitles import subtitles_beside
 from vsrl.perception import PerceptionSettings
 from vsrl.perception.backends import version
 from vsrl.perception.cache import remember
+from vsrl.support import InputError, VideoError
+from vsrl.support.files import FORMAT_VERSION
+from vsrl.support.machine import data_folder
 from vsrl.video import file_version
 
 SCHEMA = f"""

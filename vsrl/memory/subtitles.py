@@ -6,9 +6,8 @@ from pathlib import Path
 import pysubs2
 from cachetools.func import lru_cache
 
-from vsrl.errors import InputError
-from vsrl.files import read_text
 from vsrl.perception.backends import Line
+from vsrl.support import InputError, read_text
 from vsrl.video import file_version
 
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")

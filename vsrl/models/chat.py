@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from vsrl.models.family import Family
+from vsrl.models.architectures.base import Architecture
 from vsrl.models.tokens import Token
 from vsrl.video import Pixels
 
@@ -17,23 +17,23 @@ Part = str | Pixels
 
 
 class Chat:
-    def __init__(self, family: Family, system_prompt: str, tool_schemas: list[dict[str, Any]]) -> None:
-        self._family, self._tokenizer = family, family.tokenizer
+    def __init__(self, architecture: Architecture, system_prompt: str, tool_schemas: list[dict[str, Any]]) -> None:
+        self._architecture, self._tokenizer = architecture, architecture.tokenizer
         self._special = {token.content: id for id, token in special_tokens(self._tokenizer).items()}
         schemas = json.loads(json.dumps(tool_schemas).replace("<", _LESS_THAN)) or None
         asked = [("user", _TEXT)]
-        knows_tools = family.render(asked, schemas) != family.render(asked, None)
+        knows_tools = architecture.render(asked, schemas) != architecture.render(asked, None)
         if schemas and not knows_tools:
             call = 'Call a tool as <tool_call>{"name": ..., "arguments": {...}}</tool_call>. The tools:'
             system_prompt = "\n".join([system_prompt, call, *map(json.dumps, tool_schemas)]).strip()
 
-        *before, after = family.render([("system", _TEXT)] * bool(system_prompt) + asked, schemas).split(_TEXT)
+        *before, after = architecture.render([("system", _TEXT)] * bool(system_prompt) + asked, schemas).split(_TEXT)
         self._before_opening = self._layout(before[0])
         if system_prompt:
             self._before_opening += [system_prompt, *self._layout(before[1])]
         self._after_opening = self._layout(after)
 
-        talk = family.render([*asked, ("assistant", _REPLY), ("tool" if knows_tools else "user", _TEXT)], None)
+        talk = architecture.render([*asked, ("assistant", _REPLY), ("tool" if knows_tools else "user", _TEXT)], None)
         _, to_reply, to_result, after_result = re.split(f"[{_TEXT}{_REPLY}]", talk)
         self._reply_lead = to_reply.removeprefix(after)
         end_of_turn, *self._before_result = self._layout(to_result)
@@ -67,7 +67,7 @@ class Chat:
                 if isinstance(piece, str):
                     tokens += self._text(piece)
                 else:
-                    tokens += [piece] if isinstance(piece, int) else self._family.picture_tokens(piece)
+                    tokens += [piece] if isinstance(piece, int) else self._architecture.image_tokens(piece)
         return tokens
 
     def _text(self, text: str) -> list[int]:

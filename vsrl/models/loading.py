@@ -24,22 +24,10 @@ from transformers import (
 from transformers.integrations import deepspeed
 from transformers.utils import cached_file
 
-from vsrl.endpoint_name import split_endpoint
-from vsrl.errors import InputError
-from vsrl.machine import Dtype
-from vsrl.models.family import Family
-from vsrl.models.qwen2_5_vl import Qwen25VL
-from vsrl.models.qwen3_vl import Qwen3VL
-from vsrl.models.smolvlm import SmolVLM
-from vsrl.models.text_only import TextOnly
+from vsrl.models.architectures import ARCHITECTURES, Architecture
 from vsrl.models.vlm import VLM
-
-FAMILIES: dict[str, type[Family]] = {
-    "smolvlm": SmolVLM,
-    "qwen2_5_vl": Qwen25VL,
-    "qwen3_vl": Qwen3VL,
-    **dict.fromkeys(["llama", "qwen2", "qwen3"], TextOnly),
-}
+from vsrl.support import InputError, split_endpoint
+from vsrl.support.machine import Dtype
 
 
 @dataclass(frozen=True)
@@ -49,34 +37,34 @@ class Lora:
     target_modules: list[str] | None = None
     projector: bool = False
 
-    def config(self, family: Family) -> Any:
+    def config(self, architecture: Architecture) -> Any:
         # A bare `q_proj` would match the vision tower too, so names are looked for in the text layers.
-        layers = r"\.".join(filter(None, ["model", family.text_model, "layers"]))
+        layers = r"\.".join(filter(None, ["model", architecture.text_model, "layers"]))
         named = "|".join(map(re.escape, self.target_modules or ())) or r"(self_attn|mlp)\.\w+_proj"
         targets = [rf"{layers}\.\d+\.(.+\.)?({named})"]
-        if self.projector and family.vision_modules:
-            targets.append(rf"model\.{family.projector}")
+        if self.projector and architecture.vision_modules:
+            targets.append(rf"model\.{architecture.projector}")
         return LoraConfig(r=self.rank, lora_alpha=self.alpha, target_modules="|".join(targets))
 
 
 def load_for_inference(name: str, dtype: Dtype = "auto") -> VLM:
     """An adapter is merged just as for an export, so the two behave alike."""
     device = best_device()
-    network, family = load_unmerged(name)
+    network, architecture = load_unmerged(name)
     network, precision = merged(network), choose_dtype(dtype, device)
     for weight in network.parameters():  # not the buffers: rotary frequencies need all their digits
         weight.data = weight.data.to(precision)
-    return VLM(network.requires_grad_(False).to(device).eval(), family)
+    return VLM(network.requires_grad_(False).to(device).eval(), architecture)
 
 
-def load_unmerged(name: str) -> tuple[Any, Family]:
+def load_unmerged(name: str) -> tuple[Any, Architecture]:
     """The model in the precision that it was saved in, with any adapter beside its weights."""
-    family = load_family(name)
-    network = _load_base(name, family, dtype="auto", attn_implementation="sdpa")
+    architecture = load_architecture(name)
+    network = _load_base(name, architecture, dtype="auto", attn_implementation="sdpa")
     if is_adapter(name):
         with explained(name):
             network = PeftModel.from_pretrained(network, name, torch_device="cpu")
-    return network, family
+    return network, architecture
 
 
 def merged(network: Any) -> Any:
@@ -87,30 +75,30 @@ def load_for_training(
     name: str, dtype: torch.dtype, device: torch.device, lora: Lora, attention: str = "sdpa", in_4_bits: bool = False
 ) -> VLM:
     """An adapter goes on training. Any other model gets a new one."""
-    family = load_family(name)
-    options = _quantised(family, dtype, device) if in_4_bits else {}
-    network = _load_base(name, family, dtype=dtype, attn_implementation=attention, **options)
+    architecture = load_architecture(name)
+    options = _quantised(architecture, dtype, device) if in_4_bits else {}
+    network = _load_base(name, architecture, dtype=dtype, attn_implementation=attention, **options)
     with explained(name):
         if is_adapter(name):
             network = PeftModel.from_pretrained(network, name, is_trainable=True, torch_device="cpu")
         else:
-            network = get_peft_model(network, lora.config(family))
-    vlm = VLM(network.to(device), family)
+            network = get_peft_model(network, lora.config(architecture))
+    vlm = VLM(network.to(device), architecture)
     if not in_4_bits:
-        skip_input_casts(vlm.body.get_submodule(family.text_model))
+        skip_input_casts(vlm.body.get_submodule(architecture.text_model))
     if vlm.vision.is_frozen:  # out of the trainer's reach: under ZeRO-3, ranks with different cache misses would hang
-        for module in family.vision_modules:
+        for module in architecture.vision_modules:
             delattr(vlm.body, module)
     return vlm
 
 
-def load_outline(name: str, lora: Lora) -> tuple[Any, Family]:
+def load_outline(name: str, lora: Lora) -> tuple[Any, Architecture]:
     """The model with its adapter, in shapes alone. No weight is read or downloaded."""
-    family = load_family(name)
+    architecture = load_architecture(name)
     with explained(name), torch.device("meta"), unsharded():
-        adapter = LoraConfig.from_pretrained(name) if is_adapter(name) else lora.config(family)
+        adapter = LoraConfig.from_pretrained(name) if is_adapter(name) else lora.config(architecture)
         adapter.inference_mode = False
-        return get_peft_model(_model_class(family).from_config(family.config), adapter), family
+        return get_peft_model(_model_class(architecture).from_config(architecture.config), adapter), architecture
 
 
 def skip_input_casts(network: Any) -> None:
@@ -177,33 +165,33 @@ def fingerprint(name: str) -> str:
     return digest.hexdigest()[:16]
 
 
-def load_family(name: str) -> Family:
+def load_architecture(name: str) -> Architecture:
     base = base_of(name)
     with explained(base):
         config = AutoConfig.from_pretrained(base, trust_remote_code=False)
-    if config.model_type not in FAMILIES:
-        raise InputError(f"{name}: is a {config.model_type} model; vsrl takes {', '.join(FAMILIES)}")
+    if config.model_type not in ARCHITECTURES:
+        raise InputError(f"{name}: is a {config.model_type} model; vsrl takes {', '.join(ARCHITECTURES)}")
     if getattr(config.get_text_config(), "use_sliding_window", False):
         raise InputError(f"{name}: uses sliding-window attention, which vsrl does not support")
-    family = FAMILIES[config.model_type]
+    kind = ARCHITECTURES[config.model_type]
     with explained(base):
-        processor = (AutoProcessor if family.vision_modules else AutoTokenizer).from_pretrained(base)
+        processor = (AutoProcessor if kind.vision_modules else AutoTokenizer).from_pretrained(base)
     if not processor.chat_template:
         raise InputError(f"{name}: has no chat template; use an instruction-tuned model")
-    return family(processor, config)
+    return kind(processor, config)
 
 
-def _model_class(family: Family) -> Any:
-    return AutoModelForImageTextToText if family.vision_modules else AutoModelForCausalLM
+def _model_class(architecture: Architecture) -> Any:
+    return AutoModelForImageTextToText if architecture.vision_modules else AutoModelForCausalLM
 
 
-def _load_base(name: str, family: Family, **options: Any) -> Any:
+def _load_base(name: str, architecture: Architecture, **options: Any) -> Any:
     base = base_of(name)
     with explained(base), unsharded():
-        return _model_class(family).from_pretrained(base, **options)
+        return _model_class(architecture).from_pretrained(base, **options)
 
 
-def _quantised(family: Family, dtype: torch.dtype, device: torch.device) -> dict[str, Any]:
+def _quantised(architecture: Architecture, dtype: torch.dtype, device: torch.device) -> dict[str, Any]:
     """The text layers alone, as in QLoRA."""
     if not find_spec("bitsandbytes"):
         raise InputError("load_in_4bit: bitsandbytes is not installed; it comes with the extra `bitsandbytes`")
@@ -211,7 +199,7 @@ def _quantised(family: Family, dtype: torch.dtype, device: torch.device) -> dict
         load_in_4bit=True,
         bnb_4bit_quant_type="nf4",
         bnb_4bit_compute_dtype=dtype,
-        llm_int8_skip_modules=["lm_head", *(f"model.{module}" for module in family.vision_modules)],
+        llm_int8_skip_modules=["lm_head", *(f"model.{module}" for module in architecture.vision_modules)],
     )
     return {"quantization_config": config, "device_map": {"": device}}
 

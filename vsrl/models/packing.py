@@ -9,7 +9,7 @@ from torch.nn.attention.bias import CausalBias, CausalVariant
 from torch.nn.functional import pad, scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 
-from vsrl.models.family import Family
+from vsrl.models.architectures.base import Architecture
 from vsrl.models.tokens import Token
 
 ATTENTION = "vsrl_packed"
@@ -21,7 +21,7 @@ Attend = Callable[[int, torch.Tensor, torch.Tensor, torch.Tensor, float], torch.
 
 @dataclass(frozen=True)
 class Branch:
-    places: list[int]  # in the row, of each of a sequence's tokens
+    indices: list[int]  # in the row, of each of a sequence's tokens
     own: slice  # of the row: the last of those places, which no earlier sequence has
     next_position: int
 
@@ -31,23 +31,23 @@ class Branch:
 
 
 class Pack:
-    def __init__(self, family: Family) -> None:
-        self._family = family
+    def __init__(self, architecture: Architecture) -> None:
+        self._architecture = architecture
         self.tokens: list[Token] = []
         self._positions: list[torch.Tensor] = []
-        self._places: dict[tuple[Hashable, Token], int] = {}
+        self._indices: dict[tuple[Hashable, Token], int] = {}
 
     def add(self, tokens: list[Token], history: Hashable = None, position: int = 0) -> Branch:
         """Lay down tokens that end in text. Sequences that go on from the same cached tokens share a `history`."""
-        start, places = len(self.tokens), []
+        start, indices = len(self.tokens), []
         for token in tokens:
-            history = place = self._places.setdefault((history, token), len(self.tokens))
-            if place == len(self.tokens):
+            history = index = self._indices.setdefault((history, token), len(self.tokens))
+            if index == len(self.tokens):
                 self.tokens.append(token)
-            places.append(place)
-        positions = self._family.positions(tokens, position)
+            indices.append(index)
+        positions = self._architecture.positions(tokens, position)
         self._positions.append(positions[..., len(tokens) - (len(self.tokens) - start) :])
-        return Branch(places, slice(start, len(self.tokens)), int(positions[..., -1].max()) + 1)
+        return Branch(indices, slice(start, len(self.tokens)), int(positions[..., -1].max()) + 1)
 
     @property
     def positions(self) -> torch.Tensor:

@@ -21,9 +21,9 @@ _TEXT = {
 _VISION = {"hidden_size": 32, "intermediate_size": 64, "patch_size": 16, "initializer_range": 0.1}
 
 
-def save_tiny_model(folder: Path, family: str = "smolvlm") -> None:
+def save_tiny_model(folder: Path, architecture: str = "smolvlm") -> None:
     builders = {"smolvlm": _smolvlm, "qwen3_vl": _qwen3_vl, "qwen2_5_vl": _qwen2_5_vl}
-    config, processor = builders[family]() if family in builders else _text_only(family)
+    config, processor = builders[architecture]() if architecture in builders else _text_only(architecture)
     sees = hasattr(config, "vision_config")
     model_class = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
     with torch.random.fork_rng(devices=[]):
@@ -33,15 +33,8 @@ def save_tiny_model(folder: Path, family: str = "smolvlm") -> None:
 
 
 def _smolvlm() -> tuple[Any, Any]:
-    special = [
-        "<end_of_utterance>",
-        "<|im_end|>",
-        "<|im_start|>",
-        "<image>",
-        "<fake_token_around_image>",
-        "<global-img>",
-    ]
-    tokenizer = _byte_tokenizer(special)
+    around_images = ["<image>", "<fake_token_around_image>", "<global-img>"]
+    tokenizer = _byte_tokenizer(["<end_of_utterance>", "<|im_end|>", "<|im_start|>", *around_images])
     config = transformers.SmolVLMConfig(
         text_config={"model_type": "llama", **_text_config(tokenizer)},
         vision_config={**_VISION, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 512},

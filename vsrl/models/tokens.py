@@ -9,7 +9,7 @@ from vsrl.video import Pixels
 
 
 @dataclass(frozen=True)
-class Picture:
+class Image:
     """Pictures are equal if their pixels are, whatever file they came from."""
 
     digest: bytes
@@ -25,15 +25,15 @@ class Picture:
 class Patch(NamedTuple):
     """One of the tokens that stand for a picture."""
 
-    picture: Picture
+    image: Image
     number: int
 
 
 Token = int | Patch
 
 
-def pictures_in(tokens: list[Token]) -> list[Picture]:
-    return [token.picture for token in tokens if isinstance(token, Patch) and token.number == 0]
+def images_in(tokens: list[Token]) -> list[Image]:
+    return [token.image for token in tokens if isinstance(token, Patch) and token.number == 0]
 
 
 @dataclass(eq=False)

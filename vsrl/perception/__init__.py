@@ -3,5 +3,3 @@
 from vsrl.perception.detection import Detection
 from vsrl.perception.perception import Perception
 from vsrl.perception.settings import PerceptionSettings
-
-__all__ = ["Detection", "Perception", "PerceptionSettings"]

@@ -8,9 +8,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, Protocol
 
-from vsrl.endpoint_name import split_endpoint
 from vsrl.perception.detection import Vector
 from vsrl.records import Box
+from vsrl.support import split_endpoint
 from vsrl.video import Pixels
 
 Line = tuple[float, float, str]  # start, end and what is said
@@ -53,8 +53,8 @@ _LOADERS = {
     "detector": "vsrl.perception.detectors:load_detector",
     "embedder": "vsrl.perception.embedders:PictureEmbedder",
     "text_embedder": "vsrl.perception.embedders:SentenceEmbedder",
-    "observer": "vsrl.models.responder:Observer",
-    "judge": "vsrl.models.responder:Responder",
+    "observer": "vsrl.engines.responder:LocalObserver",
+    "judge": "vsrl.engines.responder:Responder",
     "transcriber": "vsrl.perception.whisper:Whisper",
 }
 
@@ -69,7 +69,7 @@ class Backends:
     def use(self, role: str, name: str, concurrency: int) -> Iterator[Any]:
         """Local models take turns, since one alone keeps the device busy."""
         is_remote = role in ("observer", "judge") and split_endpoint(name) is not None
-        key = ("vsrl.models.endpoint:Endpoint", name, concurrency) if is_remote else (_LOADERS[role], name)
+        key = ("vsrl.engines.endpoint:Endpoint", name, concurrency) if is_remote else (_LOADERS[role], name)
         with self._lock:
             if (key, version(name)) not in self._loaded:
                 began = time.perf_counter()

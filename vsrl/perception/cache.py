@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import diskcache
 
-from vsrl.machine import cache_folder
+from vsrl.support.machine import cache_folder
 
 T = TypeVar("T")
 

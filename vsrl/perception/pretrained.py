@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from transformers.utils import logging
 
-from vsrl.errors import InputError
 from vsrl.models.loading import best_device, choose_dtype, explained, unsharded
+from vsrl.support import InputError
 
 
 def load_network(auto_class: Any, name: str) -> Any:

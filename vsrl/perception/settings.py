@@ -2,8 +2,7 @@
 
 from pydantic import Field, field_validator
 
-from vsrl.config import Settings
-from vsrl.endpoint_name import split_endpoint
+from vsrl.support import Settings, split_endpoint
 
 MAX_SIZE = 4096
 

@@ -5,10 +5,10 @@ import os
 from pathlib import Path
 
 from vsrl.data_gen import GenerateOptions, generate
-from vsrl.files import replacing
 from vsrl.pipelines.learn.options import LearnOptions, Section
 from vsrl.pipelines.stages import Stages
 from vsrl.records import read_tasks
+from vsrl.support import replacing
 
 
 def plant_questions(folder: Path, stages: Stages, plan: Section, learning: Section) -> LearnOptions:

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from vsrl.errors import InputError
-from vsrl.files import read_json, write_json
+from vsrl.support import InputError, read_json, write_json
 
 RECORD = "stages.json"
 

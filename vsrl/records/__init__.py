@@ -5,25 +5,3 @@ from vsrl.records.frame import Backend, Drawing, Frame
 from vsrl.records.task import Evidence, Mark, Task
 from vsrl.records.task_files import TakesTasks, read_tasks, write_tasks
 from vsrl.records.units import Box, Seconds, format_seconds, format_span
-
-__all__ = [
-    "Backend",
-    "Box",
-    "Drawing",
-    "Episode",
-    "Evidence",
-    "Frame",
-    "Mark",
-    "Observation",
-    "Seconds",
-    "Step",
-    "Stop",
-    "TakesTasks",
-    "Task",
-    "format_seconds",
-    "format_span",
-    "read_episodes",
-    "read_tasks",
-    "write_episodes",
-    "write_tasks",
-]

@@ -10,12 +10,10 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from vsrl.config import validate
-from vsrl.errors import InputError
-from vsrl.files import read_jsonl, write_jsonl
 from vsrl.records.frame import Frame
 from vsrl.records.task import Task, absolute_from, relative_to
 from vsrl.records.units import format_seconds
+from vsrl.support import InputError, read_jsonl, validate, write_jsonl
 
 
 class Stop(StrEnum):

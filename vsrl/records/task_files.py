@@ -9,11 +9,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from vsrl.config import Settings, unknown, validate
-from vsrl.errors import InputError
-from vsrl.files import write_jsonl
 from vsrl.records.task import Task, absolute_from, is_empty, relative_to
-from vsrl.tables import Rows, folder_of, read_table
+from vsrl.support import InputError, Rows, Settings, folder_of, read_table, unknown, validate, write_jsonl
 
 _NESTED = ("choices", "evidence", "mark")
 # NumPy prints an array without commas, and Python would read its strings as one.

@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any
 
-from vsrl.errors import RequestError
 from vsrl.perception.backends import backends
 from vsrl.records import Episode, Task
-from vsrl.rewards.answers import is_hedged, is_number
-from vsrl.rewards.measures import as_measure
+from vsrl.rewards.grading.answers import is_hedged, is_number
+from vsrl.rewards.grading.measures import as_measure
 from vsrl.rewards.outcome import accuracy
+from vsrl.support import RequestError
 
 CONCURRENCY = 8
 VERDICT_TOKENS = 8

@@ -4,8 +4,8 @@ import re
 
 from vsrl.records import Episode, Task
 from vsrl.records.task import LETTERS
-from vsrl.rewards.answers import is_number, parse_choice, parse_open
-from vsrl.rewards.measures import Measure, as_measure, overlap_of, parse_measure, write_measure
+from vsrl.rewards.grading.answers import is_number, parse_choice, parse_open
+from vsrl.rewards.grading.measures import Measure, as_measure, overlap_of, parse_measure, write_measure
 
 RIGHT_FROM_IOU = 0.5
 _ROUNDING = 1e-9

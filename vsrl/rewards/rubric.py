@@ -6,13 +6,12 @@ import math
 from collections.abc import Callable, Mapping
 from numbers import Real
 
-from vsrl.config import import_function, unknown
-from vsrl.errors import InputError, RequestError
 from vsrl.records import Episode, Stop, Task
 from vsrl.rewards.judges import judged_answer, judged_steps
 from vsrl.rewards.looks import evidence
 from vsrl.rewards.outcome import accuracy, overlap
 from vsrl.rewards.process import economy, no_repeats, valid_format
+from vsrl.support import InputError, RequestError, import_function, unknown
 
 Reward = Callable[[Task, Episode], float | None]  # None where it does not apply
 Scores = dict[str, float | None]

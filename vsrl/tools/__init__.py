@@ -2,5 +2,3 @@
 
 from vsrl.tools.context import ToolContext, ToolResult
 from vsrl.tools.tool import Tool, load_tool
-
-__all__ = ["Tool", "ToolContext", "ToolResult", "load_tool"]

@@ -7,10 +7,9 @@ from typing import Any
 
 from PIL import Image
 
-from vsrl.errors import ToolError
-from vsrl.files import replacing
-from vsrl.machine import cache_folder
 from vsrl.records import Box, Frame, format_seconds
+from vsrl.support import ToolError, replacing
+from vsrl.support.machine import cache_folder
 from vsrl.tools.workspace import Workspace
 from vsrl.video import Clip, Pixels
 

@@ -5,12 +5,12 @@ import reprlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from vsrl.errors import ToolError
 from vsrl.perception import Detection
 from vsrl.perception.appearance import embed_boxes, fit
 from vsrl.perception.queries import asks_for_anything, parse_query
 from vsrl.records import Box, Drawing, format_seconds
 from vsrl.records.boxes import centre, place
+from vsrl.support import ToolError
 from vsrl.tools.context import ToolContext, ToolResult
 
 MAX_LISTED = 20

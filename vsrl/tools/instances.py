@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from vsrl.errors import ToolError
 from vsrl.perception import Detection
 from vsrl.perception.tracking import Track, match
 from vsrl.records.boxes import iou
+from vsrl.support import ToolError
 
 NEAR_SECONDS = 1.0  # over a longer gap, only a thing that has not moved is taken to be the same
 UNMOVED_IOU, UNMOVED_COLOURS = 0.7, 0.8

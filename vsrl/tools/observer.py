@@ -6,9 +6,9 @@ from collections import Counter
 
 import numpy as np
 
-from vsrl.errors import ToolError
 from vsrl.memory.parts import CAPTION_PROMPT
 from vsrl.records import Box, Frame, Observation, Seconds, format_seconds, format_span
+from vsrl.support import ToolError
 from vsrl.tools.context import ToolContext, ToolResult
 from vsrl.tools.regions import MARKED, parse_region
 

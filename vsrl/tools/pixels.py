@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vsrl.errors import ToolError
 from vsrl.records import Seconds, format_seconds
+from vsrl.support import ToolError
 from vsrl.tools.context import ToolContext, ToolResult
 from vsrl.tools.regions import parse_region
 

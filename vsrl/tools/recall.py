@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from vsrl.errors import ToolError
 from vsrl.memory.memory import within
 from vsrl.memory.subtitles import read_subtitles
 from vsrl.perception.backends import Line
 from vsrl.records import Observation, Seconds, format_seconds, format_span
+from vsrl.support import ToolError
 from vsrl.tools.context import ToolContext, ToolResult
 from vsrl.tools.observer import gist, look
 

@@ -2,8 +2,8 @@
 
 import re
 
-from vsrl.errors import ToolError
 from vsrl.records.units import Box, check_box
+from vsrl.support import ToolError
 
 GRID = 8
 MIN_SIDE = 0.01

@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic import ConfigDict, ValidationError, create_model
 
-from vsrl.config import first_problem, import_function, unknown
-from vsrl.errors import InputError, ToolError
+from vsrl.support import InputError, ToolError, first_problem, import_function, unknown
 from vsrl.tools import detection, observer, pixels, recall, tracking
 from vsrl.tools.context import ToolContext, ToolResult
 

@@ -7,11 +7,11 @@ import re
 import reprlib
 from typing import NamedTuple
 
-from vsrl.errors import ToolError
 from vsrl.perception import Detection
 from vsrl.perception.tracking import PATIENCE_SECONDS, Sighting, Track, Tracker
 from vsrl.records import Box, Drawing, Seconds, format_seconds
 from vsrl.records.boxes import area, centre, edge, iou, place
+from vsrl.support import ToolError
 from vsrl.tools.context import ToolContext, ToolResult
 from vsrl.tools.detection import detect_at, select
 from vsrl.tools.regions import MARKED, parse_region

@@ -3,10 +3,10 @@
 import functools
 from dataclasses import dataclass, field
 
-from vsrl.errors import ToolError
 from vsrl.memory import Indexes, Memory
 from vsrl.perception import Perception
 from vsrl.records import Mark, Observation
+from vsrl.support import ToolError
 from vsrl.tools.instances import Instances
 from vsrl.video import Clip
 

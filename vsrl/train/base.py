@@ -13,12 +13,12 @@ from trl.models.utils import unwrap_model_for_generation
 
 from vsrl.agent import roll_out
 from vsrl.eval.report import build_report
-from vsrl.machine import peak_memory_bytes
 from vsrl.records import Task
-from vsrl.stopwatch import stopwatch
+from vsrl.support.machine import peak_memory_bytes
+from vsrl.support.stopwatch import stopwatch
 from vsrl.train.budget import MINUTES, TimeBudget
 from vsrl.train.checkpoints import WholeCheckpoints
-from vsrl.train.monitor import STAGES
+from vsrl.train.monitoring.callback import STAGES
 
 VALIDATION_BATCH = 64
 
@@ -55,7 +55,7 @@ class PolicyTrainer(WholeCheckpoints):
         return scheduler
 
     @contextmanager
-    def playing(self) -> Iterator[Any]:
+    def generating(self) -> Iterator[Any]:
         """Once around all turns: under ZeRO-3 this gathers the weights, after which ranks need not keep in step."""
         options = self.args.activation_checkpointing_kwargs
         with unwrap_model_for_generation(
@@ -94,7 +94,7 @@ class PolicyTrainer(WholeCheckpoints):
     def _validate(self) -> dict[str, float]:
         tasks = sorted(self.validation_tasks, key=lambda task: task.video)
         own = tasks[self.accelerator.process_index :: self.accelerator.num_processes]
-        with self.playing() as network:
+        with self.generating() as network:
             episodes = [
                 rollout.episode
                 for start in range(0, len(own), VALIDATION_BATCH)

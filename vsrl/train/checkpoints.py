@@ -6,9 +6,8 @@ from typing import Any
 
 from accelerate.utils import gather_object
 
-from vsrl import stopping
 from vsrl.agent import Policy, checkpoints_in, write_card
-from vsrl.errors import Stopped
+from vsrl.support import Stopped, stopping
 
 _DRAFTS = ".saving"
 CALL_COST = 0.03  # in accuracy, or one lucky task would decide for a policy that wastes calls
@@ -79,7 +78,7 @@ class WholeCheckpoints:
         if self.args.should_save:
             draft = output / _DRAFTS / name
             self.save_extras(draft)
-            write_card(draft, self.policy.environment.settings)
+            write_card(draft, self.policy.setup.settings)
             if (output / name).exists():
                 discard(output / name)
             draft.rename(output / name)

@@ -6,19 +6,19 @@ from typing import Any
 from trl import GRPOConfig
 
 from vsrl.agent import settings_for
-from vsrl.envs import Environment
-from vsrl.errors import InputError
-from vsrl.models.loading import load_family
+from vsrl.engines.vllm import check_vllm
+from vsrl.envs import EnvSetup
+from vsrl.models.loading import load_architecture
 from vsrl.records import Task
 from vsrl.rewards.rubric import Rubric
+from vsrl.support import InputError
 from vsrl.train import run
-from vsrl.train.dry_run import dry_run
 from vsrl.train.mixture import read_training_tasks, read_validation
+from vsrl.train.monitoring.dry_run import dry_run
 from vsrl.train.options import GRPOOptions
 from vsrl.train.pass_rates import without_settled
 from vsrl.train.rl.trainer import EpisodeTrainer
 from vsrl.train.trl_config import trl_config
-from vsrl.train.vllm import check_vllm
 
 DEFAULTS = {
     "learning_rate": 5e-5,
@@ -32,28 +32,28 @@ log = logging.getLogger(__name__)
 
 def grpo(options: GRPOOptions) -> None:
     if options.dry_run:
-        tasks, _, environment, args = _prepare(options)
-        dry_run(options, args, environment, tasks)
+        tasks, _, setup, args = _prepare(options)
+        dry_run(options, args, setup, tasks)
     else:
         run.train(build_trainer(options), options, "GRPO")
 
 
 def build_trainer(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrainer) -> EpisodeTrainer:
-    tasks, rubric, environment, args = _prepare(options)
-    policy = run.load_policy(options, environment, args)
+    tasks, rubric, setup, args = _prepare(options)
+    policy = run.load_policy(options, setup, args)
     policy.turn_tokens = min(policy.turn_tokens, args.max_completion_length or policy.turn_tokens)
     return trainer_class(policy, tasks, rubric, args, options)
 
 
-def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, Environment, Any]:
+def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     run.check_output(options)
     tasks, rubric = read_training_tasks(options), Rubric(options.rewards, options.judge)
     if options.pass_rates:
         tasks = without_settled(tasks, options.pass_rates)
     settings = settings_for(options.model, options.env, options.trust_remote_code)
-    environment = Environment(settings, is_training=True)
-    environment.check_ready(tasks)
-    read_validation(options, environment)  # its faults are reported before the model loads
+    setup = EnvSetup(settings, is_training=True)
+    setup.check_ready(tasks)
+    read_validation(options, setup)  # its faults are reported before the model loads
     longest = settings.max_turn_tokens * (settings.max_steps + 1)
     defaults = {**DEFAULTS, "max_completion_length": longest, "reward_weights": list(options.rewards.values())}
     args = trl_config(GRPOConfig, options, defaults)
@@ -67,5 +67,5 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, Environment, Any
             "much as a right answer. Set it to none, or sample more groups at once."
         )
     if args.use_vllm:
-        check_vllm(load_family(options.model))
-    return tasks, rubric, environment, args
+        check_vllm(load_architecture(options.model))
+    return tasks, rubric, setup, args

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from vsrl.envs import Environment
-from vsrl.errors import InputError
+from vsrl.envs import EnvSetup
 from vsrl.records import Episode, Task, read_episodes, read_tasks
+from vsrl.support import InputError
 from vsrl.train.options import RewardOptions, TrainOptions
 from vsrl.video.sharing import sharing_footage
 
@@ -37,9 +37,9 @@ def read_demonstrations(files: Mapping[Path, float]) -> list[Episode]:
     return [episode for path, weight in files.items() for _, episode in _weighted(read_episodes(path), weight)]
 
 
-def read_validation(options: TrainOptions, environment: Environment) -> list[Task]:
+def read_validation(options: TrainOptions, setup: EnvSetup) -> list[Task]:
     tasks = _labelled(options.validation, options) if options.validation else []
-    environment.check_ready(tasks)
+    setup.check_ready(tasks)
     return tasks
 
 

@@ -3,10 +3,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
-from vsrl.config import Settings
 from vsrl.envs import EnvSource
 from vsrl.records import TakesTasks
 from vsrl.rewards.rubric import WEIGHTS
+from vsrl.support import Settings
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 _TRL_NAMES = {"output_dir": "output", "model_name_or_path": "model"}

@@ -6,10 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from vsrl.config import validate
-from vsrl.errors import InputError
-from vsrl.files import read_jsonl, write_jsonl
 from vsrl.records import Task
+from vsrl.support import InputError, read_jsonl, validate, write_jsonl
 
 PASS_RATES = "pass_rates.jsonl"
 

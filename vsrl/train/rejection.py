@@ -9,12 +9,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from vsrl.agent import Player
-from vsrl.progress import progress
+from vsrl.agent import Actor
 from vsrl.records import Episode, Task, read_episodes, write_episodes
 from vsrl.rewards import no_repeats, valid_format
 from vsrl.rewards.rubric import Rubric, Scores, is_right
-from vsrl.stopping import stop_if_asked
+from vsrl.support.progress import progress
+from vsrl.support.stopping import stop_if_asked
 from vsrl.train.options import RFTOptions
 from vsrl.train.pass_rates import PassRate
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Harvest:
+class Selection:
     kept: list[Episode] = field(default_factory=list)
     rates: list[PassRate] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
@@ -47,20 +47,20 @@ def batch_files(tasks: list[Task], folder: Path, options: RFTOptions) -> dict[Pa
     return {folder / f"{at // size:06}.jsonl": tasks[at : at + size] for at in range(0, len(tasks), size)}
 
 
-def sample(load: Callable[[], Player], batches: dict[Path, list[Task]], seed: str, options: RFTOptions) -> None:
+def sample(load: Callable[[], Actor], batches: dict[Path, list[Task]], seed: str, options: RFTOptions) -> None:
     if missing := [path for path in batches if not path.exists()]:
-        player = load()
+        actor = load()
         for path in progress("Sampling", len(batches), "batch", missing, initial=len(batches) - len(missing)):
             stop_if_asked()
             tasks, seeds = zip(
                 *((task, f"{seed} {task.id} {number}") for task in batches[path] for number in range(options.samples)),
                 strict=True,
             )
-            write_episodes(path, player.play(tasks, options.temperature, seeds))
+            write_episodes(path, actor.rollout(tasks, options.temperature, seeds))
 
 
-def harvest(files: list[Path], rubric: Rubric, options: RFTOptions) -> Harvest:
-    result = Harvest()
+def select_episodes(files: list[Path], rubric: Rubric, options: RFTOptions) -> Selection:
+    result = Selection()
     for path in files:
         for id, group in itertools.groupby(read_episodes(path), lambda episode: episode.task.id):
             episodes = list(group)

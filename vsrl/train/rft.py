@@ -11,19 +11,18 @@ import torch
 from trl import SFTConfig
 
 from vsrl.agent import CARD, settings_for, write_card
-from vsrl.agent.player import LocalPlayer
-from vsrl.envs import Environment
-from vsrl.errors import InputError
-from vsrl.files import read_json, write_json
+from vsrl.agent.actor import LocalActor
+from vsrl.envs import EnvSetup
 from vsrl.records import Task, write_episodes
 from vsrl.rewards.rubric import Rubric
+from vsrl.support import InputError, read_json, write_json
 from vsrl.train import run
-from vsrl.train.dry_run import dry_run
 from vsrl.train.mixture import read_demonstrations, read_training_tasks, read_validation
-from vsrl.train.monitor import CURVES
+from vsrl.train.monitoring.callback import CURVES
+from vsrl.train.monitoring.dry_run import dry_run
 from vsrl.train.options import RFTOptions, SFTOptions, TrainOptions
 from vsrl.train.pass_rates import PASS_RATES, read_pass_rates, write_pass_rates
-from vsrl.train.rejection import batch_files, harvest, sample
+from vsrl.train.rejection import batch_files, sample, select_episodes
 from vsrl.train.sft import DEFAULTS, sft
 from vsrl.train.trl_config import trl_config
 
@@ -36,13 +35,13 @@ log = logging.getLogger(__name__)
 def rft(options: RFTOptions) -> None:
     run.check_output(options)
     tasks, rubric = read_training_tasks(options), Rubric(options.rewards, options.judge)
-    environment = Environment(settings_for(options.model, options.env, options.trust_remote_code), is_training=True)
-    environment.check_ready(tasks)
-    read_validation(options, environment)  # its faults, like TRL's options, are reported before any sampling
+    setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code), is_training=True)
+    setup.check_ready(tasks)
+    read_validation(options, setup)  # its faults, like TRL's options, are reported before any sampling
     read_demonstrations(options.demonstrations)
     args = trl_config(SFTConfig, options, DEFAULTS)
     if options.dry_run:
-        dry_run(options, args, environment, tasks)
+        dry_run(options, args, setup, tasks)
         return
     run.claim_output(options, args)
 
@@ -50,16 +49,14 @@ def rft(options: RFTOptions) -> None:
     for number, folder in enumerate(rounds):
         if not (folder / REPORT).exists():
             log.info(f"Round {number + 1} of {options.rounds}")
-            _gather(
-                model, _tasks_of_round(tasks, number, options, args.seed), folder, environment, rubric, options, args
-            )
+            _gather(model, _tasks_of_round(tasks, number, options, args.seed), folder, setup, rubric, options, args)
         if not (folder / "adapter" / CARD).exists():
-            sft(_fine_tuning(model, folder, environment, options))
+            sft(_fine_tuning(model, folder, setup, options))
             _free_memory()
         model = str(folder / "adapter")
     if args.should_save:
         _publish(rounds, options.output)
-        write_card(options.output, environment.settings)
+        write_card(options.output, setup.settings)
         log.info(f"Saved the adapter to {options.output}")
     args.distributed_state.wait_for_everyone()
 
@@ -73,26 +70,20 @@ def _free_memory() -> None:
 def _tasks_of_round(tasks: list[Task], number: int, options: RFTOptions, seed: int) -> list[Task]:
     count = min(options.tasks_per_round or len(tasks), len(tasks))
     order = random.Random(seed).sample(tasks, len(tasks))
-    return [order[(number * count + place) % len(tasks)] for place in range(count)]
+    return [order[(number * count + index) % len(tasks)] for index in range(count)]
 
 
 def _gather(
-    model: str,
-    tasks: list[Task],
-    folder: Path,
-    environment: Environment,
-    rubric: Rubric,
-    options: RFTOptions,
-    args: Any,
+    model: str, tasks: list[Task], folder: Path, setup: EnvSetup, rubric: Rubric, options: RFTOptions, args: Any
 ) -> None:
     batches = batch_files(tasks, folder / "samples", options)
     own = dict(list(batches.items())[args.process_index :: args.world_size])
     dtype: Any = "bfloat16" if args.bf16 else "float32"
-    sample(lambda: LocalPlayer(model, environment, dtype, options.top_k), own, f"{args.seed} {folder.name}", options)
+    sample(lambda: LocalActor(model, setup, dtype, options.top_k), own, f"{args.seed} {folder.name}", options)
     _free_memory()
     args.distributed_state.wait_for_everyone()
     if args.should_save:
-        result = harvest(list(batches), rubric, options)
+        result = select_episodes(list(batches), rubric, options)
         report = {"k": options.samples, **result.report()}
         log.info(
             f"pass@1 {report['pass@1']:.1%}, pass@{options.samples} {report['pass@k']:.1%}. "
@@ -108,10 +99,10 @@ def _gather(
         raise InputError(f"{folder}: no sampled episode is right and valid; start from SFT, or raise --samples")
 
 
-def _fine_tuning(model: str, folder: Path, environment: Environment, options: RFTOptions) -> SFTOptions:
+def _fine_tuning(model: str, folder: Path, setup: EnvSetup, options: RFTOptions) -> SFTOptions:
     shared = {name: getattr(options, name) for name in TrainOptions.model_fields}
     own = {"model": model, "output": folder / "adapter", "demonstrations": folder / KEPT, "overwrite": False}
-    env = environment.settings.model_dump(mode="json")
+    env = setup.settings.model_dump(mode="json")
     trl = {"learning_rate": LEARNING_RATE, **(options.model_extra or {})}
     return SFTOptions.model_validate({**trl, **shared, **own, "env": env})
 

@@ -11,14 +11,13 @@ from transformers import PrinterCallback, ProgressCallback, set_seed
 
 from vsrl.agent import CARD, Policy, checkpoints_in, write_card
 from vsrl.agent.trust import remember_consent
-from vsrl.envs import Environment
-from vsrl.errors import InputError
-from vsrl.files import read_json, write_json
+from vsrl.envs import EnvSetup
 from vsrl.models import Lora, load_for_training
+from vsrl.support import InputError, read_json, write_json
 from vsrl.train.budget import TimeBudget
 from vsrl.train.checkpoints import best_checkpoint
 from vsrl.train.mixture import read_validation
-from vsrl.train.monitor import Monitor
+from vsrl.train.monitoring.callback import Monitor
 from vsrl.train.options import RunOptions, TrainOptions
 
 OPTIONS = "options.json"
@@ -65,7 +64,7 @@ def lora_of(options: TrainOptions) -> Lora:
     return Lora(options.lora_r, options.lora_alpha, options.lora_target_modules, options.train_projector)
 
 
-def load_policy(options: TrainOptions, environment: Environment, args: Any) -> Policy:
+def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
     if "wandb" in args.report_to and not find_spec("wandb"):
         raise InputError("report_to: wandb is not installed; it comes with the extra `wandb`")
     set_seed(args.seed)  # a new adapter starts the same on every rank
@@ -76,15 +75,15 @@ def load_policy(options: TrainOptions, environment: Environment, args: Any) -> P
     vlm = load_for_training(options.model, dtype, args.device, lora, options.attn_implementation, options.load_in_4bit)
     if is_zero_3 and not vlm.vision.is_frozen:
         raise InputError("train_projector: under ZeRO-3, ranks with unequal frames would hang; use ZeRO-2")
-    return Policy(vlm, environment)
+    return Policy(vlm, setup)
 
 
 def train(trainer: Any, options: RunOptions, title: str) -> None:
     """Go on from the newest checkpoint, if there is one."""
-    output, is_main, environment = options.output, trainer.args.should_save, trainer.policy.environment
-    trainer.validation_tasks, trainer.validation_steps = read_validation(options, environment), options.validation_steps
+    output, is_main, setup = options.output, trainer.args.should_save, trainer.policy.setup
+    trainer.validation_tasks, trainer.validation_steps = read_validation(options, setup), options.validation_steps
     claim_output(options, trainer.args)
-    remember_consent(environment.settings)
+    remember_consent(setup.settings)
     for noisy in (PrinterCallback, ProgressCallback):
         trainer.remove_callback(noisy)
     trainer.budget, trainer.keeps_best = TimeBudget(options.minutes), options.keep_best
@@ -103,7 +102,7 @@ def train(trainer: Any, options: RunOptions, title: str) -> None:
             log.info(f"Keeping {best.name}, which did best on the validation tasks")
             for file in best.glob("adapter_*"):
                 shutil.copyfile(file, output / file.name)
-        write_card(output, environment.settings)
+        write_card(output, setup.settings)
         log.info(f"Saved the adapter to {output}")
     trainer.accelerator.wait_for_everyone()
 

@@ -9,16 +9,15 @@ from trl import SFTConfig, SFTTrainer
 
 from vsrl.agent import Policy
 from vsrl.agent.trust import check_trust
-from vsrl.config import validate
-from vsrl.envs import Environment, EnvSettings, load_settings
-from vsrl.errors import InputError, VideoError
+from vsrl.envs import EnvSettings, EnvSetup, load_settings
 from vsrl.models import score
 from vsrl.records import Episode
-from vsrl.stopwatch import stopwatch
+from vsrl.support import InputError, VideoError, validate
+from vsrl.support.stopwatch import stopwatch
 from vsrl.train import run
 from vsrl.train.base import PolicyTrainer
-from vsrl.train.dry_run import dry_run
 from vsrl.train.mixture import read_demonstrations, read_validation, warn_of_shared_footage
+from vsrl.train.monitoring.dry_run import dry_run
 from vsrl.train.options import SFTOptions
 from vsrl.train.trl_config import trl_config
 from vsrl.video import Clip
@@ -42,14 +41,14 @@ def sft(options: SFTOptions) -> None:
     if args.loss_type != "nll":
         raise InputError("loss_type: vsrl supports only nll")
     episodes = read_demonstrations(options.demonstrations)
-    environment = Environment(_settings(episodes, options))
-    read_validation(options, environment)  # its faults are reported before the model loads
+    setup = EnvSetup(_settings(episodes, options))
+    read_validation(options, setup)  # its faults are reported before the model loads
     warn_of_shared_footage([episode.task for episode in episodes], options.demonstrations, options)
     if options.dry_run:
-        dry_run(options, args, environment, episodes)
+        dry_run(options, args, setup, episodes)
         return
     episodes = _usable(episodes, options)
-    trainer = DemonstrationTrainer(run.load_policy(options, environment, args), episodes, args)
+    trainer = DemonstrationTrainer(run.load_policy(options, setup, args), episodes, args)
     run.train(trainer, options, "SFT")
 
 
@@ -63,7 +62,7 @@ class DemonstrationTrainer(PolicyTrainer, SFTTrainer):
             args=args,
             data_collator=self._collate,
             train_dataset=Dataset.from_dict({"row": range(len(episodes))}),
-            processing_class=policy.vlm.family.processor,
+            processing_class=policy.vlm.architecture.processor,
         )
 
     def _collate(self, rows: list[dict[str, int]]) -> dict[str, Any]:

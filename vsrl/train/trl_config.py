@@ -8,9 +8,8 @@ from typing import Any
 import torch
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
-from vsrl.config import first_problem, unknown
-from vsrl.errors import InputError
 from vsrl.models import best_device, choose_dtype
+from vsrl.support import InputError, first_problem, unknown
 from vsrl.train.options import TrainOptions
 
 # vsrl tokenises, samples and scores by itself, so TRL would accept these and they would do nothing.

@@ -2,5 +2,3 @@
 
 from vsrl.video.frames import Clip, file_version, render, render_all
 from vsrl.video.reader import Pixels, Video
-
-__all__ = ["Clip", "Pixels", "Video", "file_version", "render", "render_all"]

@@ -6,7 +6,7 @@ import av
 import numpy as np
 import numpy.typing as npt
 
-from vsrl.errors import VideoError
+from vsrl.support import VideoError
 from vsrl.video.probe import FFMPEG_TICKS_PER_SECOND, open_container, probe
 
 SAMPLE_RATE = 16_000

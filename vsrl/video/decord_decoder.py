@@ -6,7 +6,7 @@ import numpy as np
 import numpy.typing as npt
 from PIL import Image
 
-from vsrl.errors import InputError, VideoError
+from vsrl.support import InputError, VideoError
 from vsrl.video.probe import Layout
 from vsrl.video.pyav_decoder import ROUNDING_SECONDS
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vsrl.errors import InputError
+from vsrl.support import InputError
 
 SUFFIXES = {".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts"}
 SUFFIXES |= {".webm", ".wmv"}

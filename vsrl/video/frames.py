@@ -12,9 +12,9 @@ import numpy as np
 from cachetools import LRUCache, cached
 from PIL import Image, ImageOps
 
-from vsrl.errors import OutsideVideo, VideoError
-from vsrl.machine import usable_cores
 from vsrl.records import Backend, Box, Frame
+from vsrl.support import OutsideVideo, VideoError
+from vsrl.support.machine import usable_cores
 from vsrl.video.drawing import draw
 from vsrl.video.reader import Pixels, Video
 

@@ -11,7 +11,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from vsrl.errors import VideoError
+from vsrl.support import VideoError
 
 FFMPEG_TICKS_PER_SECOND = 1_000_000
 HEAD_PACKETS = 32

@@ -14,8 +14,8 @@ import numpy.typing as npt
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
-from vsrl.errors import VideoError
-from vsrl.machine import usable_cores
+from vsrl.support import VideoError
+from vsrl.support.machine import usable_cores
 from vsrl.video.probe import Layout, open_container, packets
 
 ROUNDING_SECONDS = 0.0005  # Matroska rounds stamps to the millisecond

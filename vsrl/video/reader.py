@@ -10,8 +10,8 @@ import av
 import numpy as np
 import numpy.typing as npt
 
-from vsrl.errors import InputError, OutsideVideo, VideoError
 from vsrl.records import Backend
+from vsrl.support import InputError, OutsideVideo, VideoError
 from vsrl.video.decord_decoder import DecordDecoder
 from vsrl.video.probe import probe
 from vsrl.video.pyav_decoder import PyAVDecoder

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from vsrl.config import Settings
+from vsrl.support import Settings
 
 
 class ViewOptions(Settings):

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any
 
-from vsrl.errors import InputError
 from vsrl.eval.compare import outcomes, paired_gain, protocol_differences
-from vsrl.files import replacing
 from vsrl.records import Episode, Frame, Observation
+from vsrl.support import InputError, replacing
 from vsrl.viewer.options import ViewOptions
 from vsrl.viewer.pictures import encode_frames
-from vsrl.viewer.runs import EpisodeSet, Run, read_run
+from vsrl.viewer.runs import EpisodeSet, RunFolder, read_run
 
 PICTURES_IN_A_BLOCK = 200  # the page parses a block only when it shows a picture of it
 SCRIPTS = ("dom.js", "charts.js", "results.js", "episode.js", "browser.js")
@@ -38,10 +37,10 @@ def view(options: ViewOptions) -> None:
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")
 
 
-def _blocks(runs: list[Run], pictures: dict[Frame, str]) -> Iterator[tuple[str, Any]]:
+def _blocks(runs: list[RunFolder], pictures: dict[Frame, str]) -> Iterator[tuple[str, Any]]:
     sets = [each for run in runs for each in run.sets]
-    places = [{"run": number, "name": each.name} for number, run in enumerate(runs) for each in run.sets]
-    summaries = [place | summary for place, summary in zip(places, _summaries(sets), strict=True)]
+    labels = [{"run": number, "name": each.name} for number, run in enumerate(runs) for each in run.sets]
+    summaries = [label | summary for label, summary in zip(labels, _summaries(sets), strict=True)]
     overview = [{"name": run.name, "curves": run.curves} for run in runs]
     yield "overview", {"runs": overview, "sets": summaries, "picturesInABlock": PICTURES_IN_A_BLOCK}
     numbers, encoded = {frame: number for number, frame in enumerate(pictures)}, list(pictures.values())

@@ -8,9 +8,9 @@ import logging
 
 from PIL import Image
 
-from vsrl.errors import VideoError
-from vsrl.progress import progress
 from vsrl.records import Frame
+from vsrl.support import VideoError
+from vsrl.support.progress import progress
 from vsrl.video import render_all
 from vsrl.viewer.runs import EpisodeSet
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vsrl.errors import InputError
-from vsrl.eval.curves import LOG, curves
 from vsrl.eval.results import EPISODES, REPORT, SCORES, score_rows
-from vsrl.files import read_json, read_jsonl
 from vsrl.records import Episode, read_episodes
 from vsrl.rewards.rubric import Rubric
+from vsrl.support import InputError, read_json, read_jsonl
+from vsrl.train.monitoring.curves import LOG, curves
 
 
 @dataclass(frozen=True)
@@ -22,15 +21,15 @@ class EpisodeSet:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunFolder:
     name: str
     curves: dict[str, Any]  # by the folder of each training
     sets: list[EpisodeSet]
 
 
-def read_run(path: Path) -> Run:
+def read_run(path: Path) -> RunFolder:
     if not path.is_dir():
-        return Run(str(path), {}, [_read_set(path.name, path)])
+        return RunFolder(str(path), {}, [_read_set(path.name, path)])
 
     def name_of(folder: Path) -> str:
         return folder.relative_to(path).as_posix() if folder != path else path.resolve().name
@@ -41,7 +40,7 @@ def read_run(path: Path) -> Run:
     sets += [_read_set(name_of(file.with_suffix("")), file) for file in _find(path, "demonstrations.jsonl")]
     if not (logs or sets):
         raise InputError(f"{path}: holds no {LOG}, {EPISODES} or demonstrations.jsonl")
-    return Run(str(path), logs, sets)
+    return RunFolder(str(path), logs, sets)
 
 
 def _find(folder: Path, pattern: str) -> list[Path]:

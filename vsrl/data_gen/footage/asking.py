@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import Any, NamedTuple
 
-from vsrl.data_gen.balance import even_out
+from vsrl.data_gen.filters.balance import even_out
 from vsrl.data_gen.footage.families import ABOUT_A_KIND, ABOUT_A_THING
 from vsrl.data_gen.footage.things import Thing
 from vsrl.data_gen.footage.window import EYES, LOOSE_SECONDS, Ambiguous, Asked, Unstable, Window
-from vsrl.data_gen.sources import Source
-from vsrl.envs import Environment
+from vsrl.data_gen.sources import SourceVideo
+from vsrl.envs import EnvSetup
 
 UNSTABLE, AMBIGUOUS, DUPLICATE, LOPSIDED = "unstable tracks", "ambiguous", "duplicates", "lopsided answers"
 SURPLUS = "more than asked for"
@@ -23,14 +23,14 @@ SUBJECTS_AT_ONCE = 8  # in a crowd, only some are asked about
 
 
 class Candidate(NamedTuple):
-    source: Source
+    source: SourceVideo
     start: int
     duration: int
     family: str
     asked: Asked
 
 
-def windows_of(source: Source, durations: Sequence[int], rng: random.Random) -> list[tuple[int, int]]:
+def windows_of(source: SourceVideo, durations: Sequence[int], rng: random.Random) -> list[tuple[int, int]]:
     """Starts and lengths, in a random order. They overlap, so that what happens at the end of one is inside another."""
     start, end = math.ceil(source.clip.start), math.floor(round(source.clip.start + source.clip.duration, 2))
     windows: dict[tuple[int, int], None] = {}
@@ -41,15 +41,15 @@ def windows_of(source: Source, durations: Sequence[int], rng: random.Random) -> 
 
 
 def ask_about(
-    source: Source,
+    source: SourceVideo,
     things: list[Thing],
     windows: list[tuple[int, int]],
-    environment: Environment,
+    setup: EnvSetup,
     families: Sequence[str],
     kinds: Sequence[str],
     enough: float,
     rng: random.Random,
-    losses: Counter[str],
+    filtered: Counter[str],
 ) -> list[Candidate]:
     """It stops at `enough` candidates, so that hours of footage cost no more than the tasks that are wanted."""
     height, width, _ = source.clip.frame_at(0).shape
@@ -58,22 +58,22 @@ def ask_about(
         if thing.is_solid and (not kinds or thing.kind in kinds):
             areas[thing.kind].append(thing.area)
     solid = {kind: median(areas[kind]) for kind in sorted(areas)}
-    tools = {*environment.tools, *[EYES] * (not environment.settings.text_only)}
+    tools = {*setup.tools, *[EYES] * (not setup.settings.text_only)}
     candidates, facts = list[Candidate](), set()
     for start, length in windows:
         near = (x for x in things if x.last >= start - LOOSE_SECONDS and x.first <= start + length + LOOSE_SECONDS)
         shifted = [dataclasses.replace(thing, first=thing.first - start) for thing in near]
-        window = Window(length, width / height, shifted, solid, tools, environment.overview_times(length), rng)
+        window = Window(length, width / height, shifted, solid, tools, setup.overview_times(length), rng)
         for family, time, subject in _occasions(window, families):
             try:
                 asked = (ABOUT_A_KIND | ABOUT_A_THING)[family](window, time, subject)
             except (Unstable, Ambiguous) as flaw:
-                losses[UNSTABLE if isinstance(flaw, Unstable) else AMBIGUOUS] += 1
+                filtered[UNSTABLE if isinstance(flaw, Unstable) else AMBIGUOUS] += 1
                 continue
             if asked:
                 when = ("search", start) if asked.about.get("is_search") else start + time
                 fact = family, when, getattr(subject, "name", subject)
-                losses[DUPLICATE] += fact in facts
+                filtered[DUPLICATE] += fact in facts
                 candidates += [Candidate(source, start, length, family, asked)] * (fact not in facts)
                 facts.add(fact)
         if len(candidates) >= enough:
@@ -90,7 +90,7 @@ def _occasions(window: Window, families: Sequence[str]) -> Iterator[tuple[str, i
 
 
 def choose(
-    candidates: list[Candidate], wanted: Mapping[str, int], rng: random.Random, losses: Counter[str]
+    candidates: list[Candidate], wanted: Mapping[str, int], rng: random.Random, filtered: Counter[str]
 ) -> list[Candidate]:
     """Answers are even for each kind of thing, so that the words of a question give nothing away."""
     piles: defaultdict[tuple[str, str], defaultdict[str, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
@@ -102,8 +102,8 @@ def choose(
         kept = even_out({answer: len(pile) for answer, pile in by_answer.items()})
         even[family] += [(rank, x) for answer in kept for rank, x in enumerate(by_answer[answer][: kept[answer]])]
     chosen = [x for family in even for _, x in sorted(even[family], key=lambda pair: pair[0])[: wanted[family]]]
-    losses[LOPSIDED] += len(candidates) - sum(map(len, even.values()))
-    losses[SURPLUS] += sum(map(len, even.values())) - len(chosen)
+    filtered[LOPSIDED] += len(candidates) - sum(map(len, even.values()))
+    filtered[SURPLUS] += sum(map(len, even.values())) - len(chosen)
     return chosen
 
 

@@ -5,23 +5,22 @@ import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from vsrl.data_gen.balance import lopsided
-from vsrl.data_gen.drafts import Batch, Draft, Losses, in_batches, ready_batches
+from vsrl.data_gen.drafts import Batch, Draft, FilterCounts, in_batches, ready_batches
+from vsrl.data_gen.filters.balance import lopsided
 from vsrl.data_gen.footage.asking import FILTERS, LOPSIDED, Candidate, ask_about, choose, windows_of
 from vsrl.data_gen.footage.mot import labelled_things, video_of
 from vsrl.data_gen.footage.remembered import remembered_things
 from vsrl.data_gen.footage.things import Thing
 from vsrl.data_gen.footage.writer import OPENINGS, Moment, Writer
-from vsrl.data_gen.indexing import index_together
+from vsrl.data_gen.index import index_together
 from vsrl.data_gen.options import GenerateOptions
-from vsrl.data_gen.sources import Source, apportion, find_sources, leave_out, split_sources
-from vsrl.envs import Environment
-from vsrl.errors import InputError, VideoError
+from vsrl.data_gen.sources import SourceVideo, apportion, find_sources, leave_out, split_sources
+from vsrl.envs import EnvSetup
 from vsrl.memory import Indexes
-from vsrl.progress import progress
 from vsrl.records import Mark, Task
-from vsrl.shards import Unfinished
-from vsrl.tables import table_digest
+from vsrl.support import InputError, VideoError, table_digest
+from vsrl.support.progress import progress
+from vsrl.support.shards import Unfinished
 from vsrl.video import Clip
 
 CANDIDATES_PER_TASK = 30  # rare answers need many to choose from
@@ -30,15 +29,15 @@ PROPOSED = "proposed"
 
 
 class Footage:
-    def __init__(self, options: GenerateOptions, environment: Environment) -> None:
+    def __init__(self, options: GenerateOptions, setup: EnvSetup) -> None:
         assert options.videos
-        self._options, self._environment, self.losses = options, environment, Losses()
-        self.losses.questions.update(dict.fromkeys(FILTERS, 0))
-        self._sources = find_sources(options.videos, self.losses.videos)
+        self._options, self._setup, self.filtered = options, setup, FilterCounts()
+        self.filtered.questions.update(dict.fromkeys(FILTERS, 0))
+        self._sources = find_sources(options.videos, self.filtered.videos)
         self._labelled: dict[str, tuple[list[Thing], Path]] = {}
         if options.tracks:
             self._sources = self._read_tracks()
-        self._writer = Writer(options.writer or "", environment)
+        self._writer = Writer(options.writer or "", setup)
         self.recipe = [[(x.name, x.clip.duration) for x in self._sources], list(map(table_digest, options.tracks))]
 
     def batches(self, work: Unfinished) -> list[Batch]:
@@ -49,18 +48,18 @@ class Footage:
             batches = [Batch(batch.content, functools.partial(self._reworded, batch)) for batch in batches]
         return [*batches, *self._proposals(splits)]
 
-    def drafts(self, splits: dict[str, list[Source]]) -> list[Draft]:
+    def drafts(self, splits: dict[str, list[SourceVideo]]) -> list[Draft]:
         drafts = [
             Draft(split, self._task(f"{split}-{number:05}", each), each.asked.question.solve)
             for split, sources in splits.items()
             for number, each in enumerate(self._choose(split, sources))
         ]
         dropped = lopsided([(draft.split, draft.task) for draft in drafts])
-        self.losses.questions[LOPSIDED] += len(dropped)
+        self.filtered.questions[LOPSIDED] += len(dropped)
         kept = (draft for draft in drafts if draft.task.id not in dropped)
         return sorted(kept, key=lambda draft: (draft.split, draft.task.video, draft.task.start))
 
-    def _read_tracks(self) -> list[Source]:
+    def _read_tracks(self) -> list[SourceVideo]:
         stretches = []
         for file in self._options.tracks:
             source = video_of(file, self._sources)
@@ -69,48 +68,46 @@ class Footage:
             things, stretch = labelled_things(file, source, self._options.kinds or ["person"])
             self._labelled[source.name] = things, file
             stretches.append(stretch)
-        self.losses.videos += [f"{x.name}: no tracks are given" for x in self._sources if x.name not in self._labelled]
+        self.filtered.videos += [
+            f"{x.name}: no tracks are given" for x in self._sources if x.name not in self._labelled
+        ]
         return stretches
 
-    def _indexed(self) -> list[Source]:
+    def _indexed(self) -> list[SourceVideo]:
         """With the parts that the tools read and, unless tracks are given, the objects."""
-        environment, options = self._environment, self._options
-        is_read = environment.videos_to_index([Task(id="any", video="any", question="any")])
-        parts = dict.fromkeys(
-            [*(environment.settings.memory.parts if is_read else ()), *["objects"] * (not options.tracks)]
-        )
-        indexes = Indexes(
-            environment.settings.memory.model_copy(update={"parts": tuple(parts)}), environment.settings.perception
-        )
+        setup, options = self._setup, self._options
+        is_read = setup.videos_to_index([Task(id="any", video="any", question="any")])
+        parts = dict.fromkeys([*(setup.settings.memory.parts if is_read else ()), *["objects"] * (not options.tracks)])
+        indexes = Indexes(setup.settings.memory.model_copy(update={"parts": tuple(parts)}), setup.settings.perception)
         videos = [Path(source.clip.path) for source in self._sources if parts]
-        failed = index_together(indexes, videos, options, self.losses.videos)
+        failed = index_together(indexes, videos, options, self.filtered.videos)
         if not (sources := [source for source in self._sources if source.clip.path not in failed]):
             raise InputError(f"{options.videos}: none of its videos could be indexed")
         return sources
 
-    def _choose(self, split: str, sources: list[Source]) -> list[Candidate]:
-        options, losses = self._options, self.losses
+    def _choose(self, split: str, sources: list[SourceVideo]) -> list[Candidate]:
+        options, filtered = self._options, self.filtered
         rng, candidates = random.Random(f"{options.seed} {split}"), []
         per_second = CANDIDATES_PER_TASK * options.wanted[split] / (sum(x.clip.duration for x in sources) or 1)
         for source in progress(f"Asking ({split})", len(sources), "video", sources):
             if not (windows := windows_of(source, options.durations, rng)):
-                leave_out(f"{source.name}: its {source.clip.duration:g} s for {split} are too short", losses.videos)
+                leave_out(f"{source.name}: its {source.clip.duration:g} s for {split} are too short", filtered.videos)
                 continue
             try:
                 things = self._labelled[source.name][0] if options.tracks else None
-                things = remembered_things(self._environment, source.clip.path) if things is None else things
+                things = remembered_things(self._setup, source.clip.path) if things is None else things
                 what = list(options.weights), options.kinds, per_second * source.clip.duration
-                candidates += ask_about(source, things, windows, self._environment, *what, rng, losses.questions)
+                candidates += ask_about(source, things, windows, self._setup, *what, rng, filtered.questions)
             except VideoError as error:
-                leave_out(str(error), losses.videos)
-        return choose(candidates, apportion(options.wanted[split], options.weights), rng, losses.questions)
+                leave_out(str(error), filtered.videos)
+        return choose(candidates, apportion(options.wanted[split], options.weights), rng, filtered.questions)
 
     def _task(self, id: str, candidate: Candidate) -> Task:
         source, start, duration, family, asked = candidate
         if self._options.tracks:
             answer_source = f"tracks: {self._labelled[source.name][1].name}"
         else:
-            answer_source = f"model-labelled: {self._environment.settings.perception.detector}"
+            answer_source = f"model-labelled: {self._setup.settings.perception.detector}"
         return asked.question.as_task(
             **{"id": id, "video": source.clip.path, "start": start, "end": start + duration, "family": family},
             answer_source=answer_source,
@@ -129,7 +126,7 @@ class Footage:
         reworded = {task.id: task for task in self._writer.reword(some)}
         return [draft._replace(task=reworded.get(draft.task.id, draft.task)) for draft in drafts]
 
-    def _proposals(self, splits: dict[str, list[Source]]) -> Iterator[Batch]:
+    def _proposals(self, splits: dict[str, list[SourceVideo]]) -> Iterator[Batch]:
         options = self._options
         for split, count in apportion(options.proposals, options.wanted).items():
             rng = random.Random(f"{options.seed} {split} proposals")

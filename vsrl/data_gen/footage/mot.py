@@ -10,9 +10,8 @@ from statistics import median
 from typing import NamedTuple
 
 from vsrl.data_gen.footage.things import Sighting, Thing, make_thing, visits
-from vsrl.data_gen.sources import Source
-from vsrl.errors import InputError
-from vsrl.files import read_text
+from vsrl.data_gen.sources import SourceVideo
+from vsrl.support import InputError, read_text
 from vsrl.video.probe import frame_times
 
 MIN_VISIBILITY = 0.25
@@ -29,7 +28,7 @@ class Label(NamedTuple):
     visibility: float
 
 
-def video_of(file: Path, sources: Sequence[Source]) -> Source:
+def video_of(file: Path, sources: Sequence[SourceVideo]) -> SourceVideo:
     """The one whose name begins the file's, as in a_gt.txt, or is that of a folder above it, as in a/gt/gt.txt."""
     if len(sources) == 1:
         return sources[0]
@@ -43,7 +42,7 @@ def video_of(file: Path, sources: Sequence[Source]) -> Source:
     raise InputError(f"{file}: is named for none of the videos; begin its name with its video's, or give only that")
 
 
-def labelled_things(file: Path, source: Source, kinds: Sequence[str]) -> tuple[list[Thing], Source]:
+def labelled_things(file: Path, source: SourceVideo, kinds: Sequence[str]) -> tuple[list[Thing], SourceVideo]:
     """With the stretch that is labelled. Frames before and after it are unknown, not empty."""
     labels, times = list(_read(file)), frame_times(Path(source.clip.path))
     if not labels:

@@ -15,7 +15,7 @@ COLOUR_AREA = 0.04  # below this, and of people's clothes, the embedder's colour
 SAME_IOU = 0.3
 LOOK_AGAIN_SECONDS = 3  # twice as long as the tracker waits
 
-Path = list[tuple[float, Box]]
+Trajectory = list[tuple[float, Box]]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def describe(window: Window, thing: Thing, among: list[Thing]) -> str | None:
     return None
 
 
-def follow(subject: Subject, seconds: int, target: str | int | None = None) -> Generator[Move, Result, Path]:
+def follow(subject: Subject, seconds: int, target: str | int | None = None) -> Generator[Move, Result, Trajectory]:
     """Where `track` sees it. If it is lost in the middle of the picture, look for it a little later, and go on."""
     window, thing, way = subject.window, subject.thing, 1 if seconds > 0 else -1
     goal, path = min(max(subject.time + seconds, 0), window.duration), list[tuple[float, Box]]()

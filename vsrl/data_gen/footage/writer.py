@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from vsrl.data_gen.footage.window import evidence, plural
 from vsrl.data_gen.question import Question, Script, answer, look_at
-from vsrl.envs import Environment
-from vsrl.errors import VideoError
+from vsrl.envs import EnvSetup
 from vsrl.perception.backends import backends
 from vsrl.perception.queries import COLOURS
 from vsrl.records import Frame, Task
-from vsrl.rewards.answers import is_hedged
+from vsrl.rewards.grading.answers import is_hedged
+from vsrl.support import VideoError
 from vsrl.tools.observer import NEIGHBOUR_SECONDS, gist
 from vsrl.video import Clip, Pixels, render_all
 
@@ -36,12 +36,12 @@ class Moment(NamedTuple):
 
 
 class Writer:
-    def __init__(self, model: str, environment: Environment) -> None:
-        self._model, self._environment = model, environment
+    def __init__(self, model: str, setup: EnvSetup) -> None:
+        self._model, self._setup = model, setup
 
     def propose(self, moments: Sequence[Moment]) -> list[Question | None]:
         """None unless it writes a question, and gives it the same short answer on two neighbouring frames."""
-        size = self._environment.settings.perception.observer_size
+        size = self._setup.settings.perception.observer_size
         frames = [[x.clip.frame(x.time + shift, size) for shift in (0, NEIGHBOUR_SECONDS)] for x in moments]
         rendered = render_all(frame for pair in frames for frame in pair)
         pixels: dict[Frame, Pixels] = {x: y for x, y in rendered.items() if not isinstance(y, VideoError)}
@@ -79,11 +79,11 @@ class Writer:
             yield look_at(time)
             yield answer("", truth)
 
-        can_look = "seek" in self._environment.tools and not self._environment.settings.text_only
+        can_look = "seek" in self._setup.tools and not self._setup.settings.text_only
         return Question(f"Look at {time}s. {text}", truth, [evidence(time)], solve if can_look else None)
 
     def _reply(self, prompts: Sequence[Sequence[str | Pixels]]) -> list[str]:
-        with backends.use("observer", self._model, self._environment.settings.perception.concurrency) as model:
+        with backends.use("observer", self._model, self._setup.settings.perception.concurrency) as model:
             return model.reply(prompts, TOKENS) if prompts else []
 
 

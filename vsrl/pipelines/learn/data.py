@@ -4,16 +4,16 @@ import logging
 import random
 from pathlib import Path
 
-from vsrl.agent import load_player
+from vsrl.agent import load_actor
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.data_gen.generate import DEMONSTRATIONS
 from vsrl.data_gen.options import SPLITS
-from vsrl.data_gen.random_teacher import call_at_random
-from vsrl.envs import Environment
-from vsrl.errors import InputError
+from vsrl.data_gen.teachers.random_calls import call_at_random
+from vsrl.envs import EnvSetup
 from vsrl.memory import build_indexes
 from vsrl.pipelines.learn.options import LearnOptions
 from vsrl.records import Episode, Task, read_episodes, read_tasks, write_tasks
+from vsrl.support import InputError
 from vsrl.video.sharing import originals, sharing_footage
 
 # The share of a table that is held out, and the most tasks, since every one is played several times.
@@ -36,7 +36,7 @@ def read_given(options: LearnOptions) -> dict[str, list[Task]]:
     }
 
 
-def split_tasks(options: LearnOptions, given: dict[str, list[Task]], environment: Environment, folder: Path) -> None:
+def split_tasks(options: LearnOptions, given: dict[str, list[Task]], setup: EnvSetup, folder: Path) -> None:
     """Write each split, and a demonstration of each training task: from its evidence, or else of random calls."""
     total = len(given["train"])
     sizes = {
@@ -48,13 +48,13 @@ def split_tasks(options: LearnOptions, given: dict[str, list[Task]], environment
         **sizes,
         train=max(total - sum(sizes.values()), 1),
         output=folder,
-        env=environment.settings.model_dump(mode="json"),
+        env=setup.settings.model_dump(mode="json"),
         random_calls=True,
         overwrite=True,
     )
     generate(plan)
     for split in given.keys() & HELD_OUT.keys():
-        build_indexes(environment.indexes, environment.videos_to_index(given[split]))
+        build_indexes(setup.indexes, setup.videos_to_index(given[split]))
         write_tasks(folder / f"{split}.jsonl", given[split])
 
 
@@ -90,9 +90,7 @@ def check_enough(splits: dict[str, list[Task]]) -> None:
         log.warning("No video is left for validation, so the last checkpoint is kept rather than the best.")
 
 
-def cold_start(
-    options: LearnOptions, splits: dict[str, list[Task]], environment: Environment, folder: Path
-) -> list[Episode]:
+def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvSetup, folder: Path) -> list[Episode]:
     """All the demonstrations that know where to look and, unless the model already calls tools, some that do not."""
     given = [episode for path in options.demonstrations for episode in read_episodes(path)]
     held_out = {id(task) for task in sharing_footage([x.task for x in given], splits["validation"] + splits["test"])}
@@ -100,18 +98,18 @@ def cold_start(
         log.warning(f"Left out {len(held_out)} of your demonstrations, which show footage that is held out")
     made = read_episodes(folder / DEMONSTRATIONS)
     informed = [x for x in given if id(x.task) not in held_out] + [x for x in made if x.task.evidence]
-    if calls_tools(options.model, environment, splits["train"][:TRIAL_TASKS]):
+    if calls_tools(options.model, setup, splits["train"][:TRIAL_TASKS]):
         log.info("The model already calls tools, so it needs no random calls to start from.")
         return informed
     at_random = [episode for episode in made if not episode.task.evidence][:RANDOM_DEMONSTRATIONS]
     # One episode for each question of a small table would be too few to teach the format.
     missing = max(RANDOM_DEMONSTRATIONS - len(informed) - len(at_random), 0)
     tasks, rng = [episode.task for episode in at_random] * MOST_REPEATS, random.Random(options.seed)
-    more = [call_at_random(environment, task, rng, budget_end=0) for task in tasks[:missing]]
+    more = [call_at_random(setup, task, rng, budget_end=0) for task in tasks[:missing]]
     return informed + at_random + [episode for episode in more if isinstance(episode, Episode)]
 
 
-def calls_tools(model: str, environment: Environment, tasks: list[Task]) -> bool:
+def calls_tools(model: str, setup: EnvSetup, tasks: list[Task]) -> bool:
     """Whether it makes a good call in at least half of its episodes."""
-    episodes = load_player(model, environment, "auto").play(tasks, 0, [task.id for task in tasks])
+    episodes = load_actor(model, setup, "auto").rollout(tasks, 0, [task.id for task in tasks])
     return 2 * sum(any(step.result is not None for step in episode.steps) for episode in episodes) >= len(episodes)

@@ -10,24 +10,21 @@ from typing import Any
 import yaml
 
 from vsrl.agent import CARD, settings_for
-from vsrl.config import read_yaml, validate
-from vsrl.data_gen.teacher import answer_at_once
-from vsrl.envs import Environment, load_settings
-from vsrl.errors import InputError
-from vsrl.eval.controls import controlled_environment
+from vsrl.data_gen.teachers.script import answer_at_once
+from vsrl.envs import EnvSetup, load_settings
+from vsrl.eval.controls import controlled_setup
 from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
 from vsrl.eval.results import REPORT
-from vsrl.export.folder import export
-from vsrl.export.options import ExportOptions
-from vsrl.files import read_json, replacing, write_json
+from vsrl.exporter.folder import export
+from vsrl.exporter.options import ExportOptions
 from vsrl.models import find_file
 from vsrl.pipelines.learn import data
 from vsrl.pipelines.learn.options import LearnOptions, Section
 from vsrl.pipelines.learn.summary import ROWS, summarise, table, verdict
 from vsrl.pipelines.stages import Stages
 from vsrl.records import write_episodes
-from vsrl.tables import table_digest
+from vsrl.support import InputError, read_json, read_yaml, replacing, table_digest, validate, write_json
 from vsrl.train import grpo, sft
 from vsrl.train.options import GRPOOptions, SFTOptions
 from vsrl.train.trl_config import trl_config
@@ -42,13 +39,13 @@ log = logging.getLogger(__name__)
 
 
 def learn(options: LearnOptions) -> None:
-    run = Run(options)
+    run = Pipeline(options)
     reports = run.all_stages()
     print(f"\n{table(reports)}\n\n{verdict(reports)}")
     print(f"\nThe figures are in {run.folder / 'summary.json'}, and the policy in {run.folder / 'export'}.")
 
 
-class Run:
+class Pipeline:
     def __init__(self, options: LearnOptions, stages: Stages | None = None) -> None:
         """Checks all that it can, so that a mistake is reported before any work."""
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
@@ -58,8 +55,8 @@ class Run:
         find_file(options.model, "config.json")
         has_own = options.env is not None or find_file(options.model, CARD)
         settings = settings_for(options.model, options.env if has_own else RECIPE["env"], options.trust_remote_code)
-        self.environment, self._env = Environment(settings), settings.model_dump(mode="json")
-        if not (self.environment.tools and settings.max_steps):
+        self.setup, self._env = EnvSetup(settings), settings.model_dump(mode="json")
+        if not (self.setup.tools and settings.max_steps):
             raise InputError("env: allows no call to a tool, so there is no investigation to learn")
         self._check_sections()
         self.stages = stages or Stages(self.folder)
@@ -80,7 +77,7 @@ class Run:
         self.test("grpo", trained)
         self.test("no_tools", trained, no_tools=True)
         self.test("blank_frames", trained, blank_frames=True)
-        if not self.environment.settings.text_only:  # its model may be unable to see
+        if not self.setup.settings.text_only:  # its model may be unable to see
             self.test_uniform()
         exported = ExportOptions(model=trained, env=self._env, output=self.folder / "export")
         self.stage("Export", exported.output / CARD, lambda: export(exported))
@@ -91,10 +88,10 @@ class Run:
 
     def prepare(self) -> None:
         def work() -> None:
-            data.split_tasks(self.options, self._given, self.environment, self.data)
+            data.split_tasks(self.options, self._given, self.setup, self.data)
             splits = data.read_splits(self.data)
             data.check_enough(splits)
-            episodes = data.cold_start(self.options, splits, self.environment, self.data)
+            episodes = data.cold_start(self.options, splits, self.setup, self.data)
             write_episodes(self.data / "cold_start.jsonl", episodes)
             write_json(self.data / "splits.json", {split: len(tasks) for split, tasks in splits.items()})
 
@@ -141,11 +138,11 @@ class Run:
         """With no tools, but as many frames as the policy saw, rounded up, each as large as its largest."""
         frames = max(math.ceil(read_json(self.folder / "eval" / "grpo" / REPORT)["mean_frames"]), 1)
         control = self._test_options("uniform", self.options.model, uniform=frames)
-        env = controlled_environment(self.environment.settings, control).settings.model_dump(mode="json")
+        env = controlled_setup(self.setup.settings, control).settings.model_dump(mode="json")
         demonstrations = self.data / "uniform.jsonl"
         if not demonstrations.exists():
-            environment, tasks = Environment(load_settings(env)), data.read_splits(self.data)["train"]
-            write_episodes(demonstrations, (answer_at_once(environment, task, str(task.answer)) for task in tasks))
+            setup, tasks = EnvSetup(load_settings(env)), data.read_splits(self.data)["train"]
+            write_episodes(demonstrations, (answer_at_once(setup, task, str(task.answer)) for task in tasks))
         section = {
             "minutes": self._share(UNIFORM_SHARE),
             **RECIPE["uniform"],

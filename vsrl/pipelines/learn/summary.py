@@ -6,9 +6,9 @@ from typing import Any
 
 from vsrl.eval.compare import outcomes, paired_gain
 from vsrl.eval.results import EPISODES, REPORT
-from vsrl.files import read_json, write_json_by_name
-from vsrl.progress import as_table
 from vsrl.records import read_episodes
+from vsrl.support import read_json, write_json_by_name
+from vsrl.support.progress import as_table
 
 Reports = dict[str, dict[str, Any]]
 

@@ -1,12 +1,17 @@
 """`learn` on planted questions with several seeds, beside the policies that it is compared with."""
 
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
 from vsrl.data_gen.generate import DEMONSTRATIONS
-from vsrl.pipelines.learn.run import RECIPE, Run
-from vsrl.pipelines.learn.summary import ROWS, summarise
+from vsrl.pipelines.learn.run import RECIPE, Pipeline
+from vsrl.pipelines.learn.summary import ROWS, Reports, summarise, table, verdict
 from vsrl.pipelines.planted import plant_questions
 from vsrl.pipelines.reproduce.plan import Plan
-from vsrl.pipelines.reproduce.summary import report
 from vsrl.pipelines.stages import Stages
+from vsrl.support import replacing, write_json_by_name
 from vsrl.train.options import RFTOptions
 from vsrl.train.rft import rft
 
@@ -19,7 +24,7 @@ def reproduce(plan: Plan) -> None:
     for seed in plan.seeds:
         folder = plan.output / f"seed-{seed}"
         stages, learning = Stages(folder), {**plan.learn, "model": plan.model, "seed": seed}
-        run = Run(plant_questions(folder, stages, {**plan.generate, "seed": seed}, learning), stages)
+        run = Pipeline(plant_questions(folder, stages, {**plan.generate, "seed": seed}, learning), stages)
         run.prepare()
         start = run.start_cold()
         models = {"sft": start, "grpo": run.reinforce("grpo", start)}
@@ -37,7 +42,7 @@ def reproduce(plan: Plan) -> None:
             report(plan.output, results)
 
 
-def train_controls(run: Run, start: str, plan: Plan) -> dict[str, str]:
+def train_controls(run: Pipeline, start: str, plan: Plan) -> dict[str, str]:
     """From the same cold start. Each control gets the minutes that GRPO took, and each ablation its steps."""
     minutes, validation = _minutes_of(run, "grpo"), str(run.data / "validation.jsonl")
     section = {**RECIPE["sft"], "minutes": minutes, "num_train_epochs": ENDLESS, "validation": validation}
@@ -46,7 +51,7 @@ def train_controls(run: Run, start: str, plan: Plan) -> dict[str, str]:
     return models | {name: run.reinforce(name, start, changes) for name, changes in plan.ablations.items()}
 
 
-def _sample_and_tune(run: Run, start: str, plan: Plan, minutes: float) -> str:
+def _sample_and_tune(run: Pipeline, start: str, plan: Plan, minutes: float) -> str:
     """Rounds of rejection sampling, each on other tasks, until the time is spent. The last one may run over."""
     model, spent, number = start, 0.0, 0
     while spent < minutes:
@@ -57,5 +62,31 @@ def _sample_and_tune(run: Run, start: str, plan: Plan, minutes: float) -> str:
     return model
 
 
-def _minutes_of(run: Run, *names: str) -> float:
+def _minutes_of(run: Pipeline, *names: str) -> float:
     return sum(run.stages.minutes(f"Train: {name}") for name in names)
+
+
+def report(folder: Path, by_seed: dict[int, Reports]) -> None:
+    """After each seed: its table and plot, and the file of all the seeds so far."""
+    write_json_by_name(folder / "summary.json", {f"seed-{seed}": reports for seed, reports in by_seed.items()})
+    seed, reports = list(by_seed.items())[-1]
+    plot = folder / f"seed-{seed}" / "summary.png"
+    _plot(reports, plot)
+    print(f"\nSeed {seed}: {table(reports)}\n\n{verdict(reports)}\n\nSee {plot}, and each stage's curves.png.")
+
+
+def _plot(reports: Reports, path: Path) -> None:
+    families = list(reports["sft"]["breakdowns"]["family"])
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    axes = figure.add_subplot(title="Right on the test split, with 95% intervals", ylim=(0, 1.02))
+    for index, (row, report) in enumerate(reports.items()):
+        cells = [report, *(report["breakdowns"]["family"][family] for family in families)]
+        errors = [[abs(cell["ci95"][side] - cell["accuracy"]) for cell in cells] for side in (0, 1)]
+        lefts = [group + 0.8 * ((index + 0.5) / len(reports) - 0.5) for group in range(len(cells))]
+        heights = [cell["accuracy"] for cell in cells]
+        axes.bar(lefts, heights, 0.8 / len(reports), yerr=errors, label=row, error_kw={"linewidth": 0.8})
+    axes.set_xticks(range(len(families) + 1), ["all", *families])
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside right upper")
+    with replacing(path) as draft:
+        figure.savefig(draft, dpi=90)

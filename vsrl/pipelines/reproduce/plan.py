@@ -2,8 +2,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from vsrl.config import Settings
 from vsrl.pipelines.learn.options import Section
+from vsrl.support import Settings
 
 
 class Plan(Settings):

@@ -1,1 +1,1 @@
-"""Reinforcement learning as three plain functions: `collect`, `weigh` (the advantages) and `batch_loss`."""
+"""Reinforcement learning as three plain functions: `collect`, `compute_advantages` and `batch_loss`."""

@@ -39,7 +39,7 @@ class Example:
     imitations: list[Imitation]
 
 
-def weigh(group: Group, of_episodes: list[float], options: LearningOptions) -> list[Example]:
+def compute_advantages(group: Group, of_episodes: list[float], options: LearningOptions) -> list[Example]:
     """Each turn has its episode's advantage, plus its own. The group's first example carries what is imitated."""
     examples = []
     imitations = best_ending(group, options.imitation) if options.imitation and group.endings else []

@@ -10,12 +10,12 @@ from typing import Any
 from vsrl.agent import Policy, Rollout
 from vsrl.records import Task
 from vsrl.rewards.rubric import Rubric, Scores, is_right
-from vsrl.stopwatch import stopwatch
+from vsrl.support.stopwatch import stopwatch
 from vsrl.train.options import LearningOptions
 from vsrl.train.rl.endings import CALL_DISCOUNT, Calls, Ending, end_at, points_of, take_detours, take_hints
 from vsrl.train.rl.experience import Recalled, estimate_worths, most_promising, well_tried
 
-Play = Callable[[list[Task], list[str]], list[Rollout]]  # one episode for each task, from its seed
+RollOut = Callable[[list[Task], list[str]], list[Rollout]]  # one episode for each task, from its seed
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Group:
 def collect(
     policy: Policy,
     network: Any,
-    play: Play,
+    rollout: RollOut,
     rubric: Rubric,
     plan: Mapping[int, tuple[Task, list[str]]],
     options: LearningOptions,
@@ -39,7 +39,7 @@ def collect(
 ) -> dict[int, Group]:
     """`plan` gives each group its task, and a seed for each episode. All are played at once."""
     tasks = [task for task, seeds in plan.values() for _ in seeds]
-    rollouts = play(tasks, [seed for _, seeds in plan.values() for seed in seeds])
+    rollouts = rollout(tasks, [seed for _, seeds in plan.values() for seed in seeds])
     scores = rubric.score_played([rollout.episode for rollout in rollouts])
     groups, start = {}, 0
     for number, (task, seeds) in plan.items():

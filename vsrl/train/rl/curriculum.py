@@ -8,9 +8,9 @@ from statistics import fmean
 from typing import Any
 from zlib import crc32
 
-from vsrl.errors import VideoError
-from vsrl.progress import progress
 from vsrl.records import Task
+from vsrl.support import VideoError
+from vsrl.support.progress import progress
 from vsrl.train.options import CurriculumOptions
 from vsrl.video import Clip
 
@@ -32,9 +32,9 @@ class Curriculum:
         self.stage = 0
         self._entered_at = 0
         self._recent: list[bool] = []
-        self._dealt = [0] * len(self._pools)
+        self._sampled = [0] * len(self._pools)
 
-    def deal(self, count: int) -> list[Task]:
+    def sample(self, count: int) -> list[Task]:
         return [self._next_unsolved() for _ in range(count)]
 
     def record(self, outcomes: list[tuple[str, bool]]) -> None:
@@ -56,29 +56,29 @@ class Curriculum:
             self.stage, self._entered_at, self._recent = self.stage + 1, step, []
 
     def state(self) -> dict[str, Any]:
-        stages = {"stage": self.stage, "entered_at": self._entered_at, "recent": self._recent, "dealt": self._dealt}
+        stages = {"stage": self.stage, "entered_at": self._entered_at, "recent": self._recent, "dealt": self._sampled}
         return stages | {"pass_rates": self._pass_rates}
 
     def restore(self, state: dict[str, Any]) -> None:
         self.stage, self._entered_at = state["stage"], state["entered_at"]
-        self._recent, self._dealt = list(state["recent"]), list(state["dealt"])
+        self._recent, self._sampled = list(state["recent"]), list(state["dealt"])
         self._pass_rates = dict(state.get("pass_rates", {}))
 
     def _next_unsolved(self) -> Task:
         while True:
             task = self._next_task()
             rate = self._pass_rates.get(self._wordings.get(task.id, ""), 0)
-            if random.Random(f"{self._seed} focus {sum(self._dealt)}").random() >= min(rate, self._focus):
+            if random.Random(f"{self._seed} focus {sum(self._sampled)}").random() >= min(rate, self._focus):
                 return task
 
     def _next_task(self) -> Task:
-        rng, stage = random.Random(f"{self._seed} group {sum(self._dealt)}"), self.stage
+        rng, stage = random.Random(f"{self._seed} group {sum(self._sampled)}"), self.stage
         if self._options and stage and rng.random() < self._options.earlier_share:
             stage = rng.randrange(stage)
         pool = self._pools[stage]
-        deck, place = divmod(self._dealt[stage], len(pool))
-        self._dealt[stage] += 1
-        return pool[_shuffled(len(pool), self._seed, deck)[place] if self._shuffle else place]
+        epoch, index = divmod(self._sampled[stage], len(pool))
+        self._sampled[stage] += 1
+        return pool[_shuffled(len(pool), self._seed, epoch)[index] if self._shuffle else index]
 
 
 def _wording(task: Task) -> str:
@@ -99,5 +99,5 @@ def _by_length(tasks: list[Task], limits: list[float]) -> list[list[Task]]:
 
 
 @functools.lru_cache(64)
-def _shuffled(count: int, seed: int, deck: int) -> list[int]:
-    return random.Random(f"{seed} {deck}").sample(range(count), count)
+def _shuffled(count: int, seed: int, epoch: int) -> list[int]:
+    return random.Random(f"{seed} {epoch}").sample(range(count), count)

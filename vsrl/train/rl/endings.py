@@ -12,13 +12,13 @@ import torch
 
 from vsrl.agent import Policy, Rollout
 from vsrl.agent.rollout import show_all
-from vsrl.envs import Investigation
+from vsrl.envs import RunningEpisode
 from vsrl.envs.actions import Answer, write_action
 from vsrl.envs.random_calls import random_call
-from vsrl.errors import EPISODE_FAILURES
 from vsrl.models import Token, Trace, score
 from vsrl.records import Task
-from vsrl.stopwatch import stopwatch
+from vsrl.support import EPISODE_FAILURES
+from vsrl.support.stopwatch import stopwatch
 
 # A call that adds nothing is a loss. Frames cost too, or a scan would stand in for every seek.
 CALL_DISCOUNT, FRAME_DISCOUNT = 0.91, 0.95
@@ -34,21 +34,21 @@ Calls = tuple[str, ...]  # the turns that lead to a point of an episode
 class Point:
     """A point of an episode at which the policy is about to write a turn."""
 
-    investigation: Investigation
+    running: RunningEpisode
     tokens: list[Token]
     turns: list[range]  # where the earlier turns are in `tokens`
 
     @property
     def calls(self) -> Calls:
-        return tuple(step.action for step in self.investigation.steps)
+        return tuple(step.action for step in self.running.steps)
 
     @property
     def is_clean(self) -> bool:
-        return all(step.result is not None for step in self.investigation.steps)
+        return all(step.result is not None for step in self.running.steps)
 
     @property
     def discount(self) -> float:
-        steps = self.investigation.steps
+        steps = self.running.steps
         frames = sum(len(step.observation.frames) for step in steps if step.observation)
         return CALL_DISCOUNT ** len(steps) * FRAME_DISCOUNT**frames
 
@@ -84,12 +84,12 @@ def take_detours(
 
     Points that come early in `hints` are the likeliest origins, and paths that have been `tried` are passed over.
     """
-    open_points = [point for point in points if point.is_clean and not point.investigation.must_answer]
+    open_points = [point for point in points if point.is_clean and not point.running.must_answer]
     depths = sorted({len(point.turns) for point in open_points})
-    plans = [(depth, tool) for depth in depths for tool in policy.environment.tools.values()]
+    plans = [(depth, tool) for depth in depths for tool in policy.setup.tools.values()]
     plans.sort(key=lambda plan: rng.random() * max(plan[0], 1))  # short paths are the likeliest to be needed
-    cursors = {point.calls: point.investigation.cursor for point in points}
-    known, detours = {*cursors, *tried}, list[tuple[Investigation, Trace, list[range]]]()
+    cursors = {point.calls: point.running.cursor for point in points}
+    known, detours = {*cursors, *tried}, list[tuple[RunningEpisode, Trace, list[range]]]()
 
     def weight_of(calls: Calls) -> float:
         rank = hints.index(calls) if calls in hints[:LAST_RANK] else LAST_RANK
@@ -101,22 +101,20 @@ def take_detours(
         origins = [point for point in open_points if len(point.turns) == depth]
         [origin] = rng.choices(origins, [weight_of(each.calls) for each in origins])
         try:
-            turn = random_call(origin.investigation, rng, [tool])
+            turn = random_call(origin.running, rng, [tool])
             if turn is None or (*origin.calls, turn) in known:
                 continue
-            investigation = origin.investigation.fork()
-            investigation.step(turn)
+            running = origin.running.fork()
+            running.step(turn)
         except EPISODE_FAILURES:  # the group's own episodes name a video or a server that fails
             continue
         known.add((*origin.calls, turn))
         reply = policy.chat.reply(turn)
         if len(reply) <= policy.turn_tokens:
             span = range(len(origin.tokens), len(origin.tokens) + len(reply))
-            detours.append((investigation, Trace(origin.tokens + reply), [*origin.turns, span]))
-    show_all(policy, [(investigation, trace) for investigation, trace, _ in detours])
-    return [
-        Point(investigation, trace.tokens, turns) for investigation, trace, turns in detours if not investigation.stop
-    ]
+            detours.append((running, Trace(origin.tokens + reply), [*origin.turns, span]))
+    show_all(policy, [(running, trace) for running, trace, _ in detours])
+    return [Point(running, trace.tokens, turns) for running, trace, turns in detours if not running.stop]
 
 
 def take_hints(policy: Policy, points: list[Point], hints: list[Calls], count: int) -> list[Point]:
@@ -124,7 +122,7 @@ def take_hints(policy: Policy, points: list[Point], hints: list[Calls], count: i
     known = {point.calls for point in points}
     found: list[Point] = []
     for calls in hints[: TRIES_A_HINT * count]:
-        if count and calls not in known and (way := retrace(policy, points[0].investigation.task, calls)):
+        if count and calls not in known and (way := retrace(policy, points[0].running.task, calls)):
             found += [point for point in way if point.calls not in known]
             known |= {point.calls for point in way}
             count -= 1
@@ -133,20 +131,20 @@ def take_hints(policy: Policy, points: list[Point], hints: list[Calls], count: i
 
 def retrace(policy: Policy, task: Task, calls: Calls) -> list[Point]:
     """The point after each of these calls, and the one before them. Empty if a call fails this time."""
-    investigation, trace = Investigation(policy.environment, task), Trace()
+    running, trace = RunningEpisode(policy.setup, task), Trace()
     points: list[Point] = []
     turns: list[range] = []
     for turn in (*calls, None):
-        if not show_all(policy, [(investigation, trace)]):
+        if not show_all(policy, [(running, trace)]):
             return []
-        points.append(Point(investigation.fork(), list(trace.tokens), list(turns)))
+        points.append(Point(running.fork(), list(trace.tokens), list(turns)))
         if turn is None or not points[-1].is_clean:
             break
         reply = policy.chat.reply(turn)
         turns.append(range(len(trace.tokens), len(trace.tokens) + len(reply)))
         trace.tokens += reply
         try:
-            investigation.step(turn)
+            running.step(turn)
         except EPISODE_FAILURES:
             return []
     return points if points[-1].is_clean else []
@@ -174,4 +172,4 @@ def end_at(policy: Policy, network: Any, points: list[Point], answer: str) -> di
 
 
 def _reply(policy: Policy, answer: str) -> list[int]:
-    return policy.chat.reply(write_action(policy.environment.settings.dialect, "", Answer(answer)))
+    return policy.chat.reply(write_action(policy.setup.settings.dialect, "", Answer(answer)))

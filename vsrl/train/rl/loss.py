@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from vsrl.models import Scores, Trace
+from vsrl.models import TokenScores, Trace
 from vsrl.train.rl.advantages import Example
 
-Score = Callable[[list[Trace]], Scores]
+Score = Callable[[list[Trace]], TokenScores]
 Surrogate = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]  # of log-probabilities and entropies, [rows, tokens]
 
 

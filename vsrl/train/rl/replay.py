@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from vsrl.agent import Policy
 from vsrl.records import Task
-from vsrl.stopwatch import stopwatch
+from vsrl.support.stopwatch import stopwatch
 from vsrl.train.rl.advantages import Imitation, best_of, imitate
 from vsrl.train.rl.collect import Group
 from vsrl.train.rl.endings import Calls, answer_at, retrace

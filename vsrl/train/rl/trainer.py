@@ -18,21 +18,23 @@ from trl import GRPOTrainer
 from trl.trainer.utils import split_tensor_dict
 
 from vsrl.agent import Policy, Rollout, roll_out
-from vsrl.files import read_json, write_json
-from vsrl.models import CachedSampler, Sampler, Scores, Trace, score
+from vsrl.engines.packed import PackedEngine
+from vsrl.engines.plain import PlainEngine
+from vsrl.engines.vllm import VLLMEngine
+from vsrl.models import TokenScores, Trace, score
 from vsrl.records import Stop, Task
 from vsrl.rewards.rubric import Rubric
-from vsrl.train import health
+from vsrl.support import read_json, write_json
 from vsrl.train.base import PolicyTrainer
-from vsrl.train.monitor import save_samples
+from vsrl.train.monitoring import health
+from vsrl.train.monitoring.callback import save_samples
 from vsrl.train.options import LearningOptions
-from vsrl.train.rl.advantages import Example, episode_advantages, weigh
+from vsrl.train.rl.advantages import Example, compute_advantages, episode_advantages
 from vsrl.train.rl.collect import Group, collect
 from vsrl.train.rl.curriculum import Curriculum
 from vsrl.train.rl.experience import Experience, trial_of
 from vsrl.train.rl.loss import batch_loss
 from vsrl.train.rl.replay import Replay, discoveries_in
-from vsrl.train.vllm import VLLMSampler
 
 CURRICULUM = "curriculum.json"
 
@@ -49,8 +51,8 @@ class _Scored(NamedTuple):
 class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     """To TRL, a completion is the policy's own tokens, all turns joined. The rest stays in the trace."""
 
-    sampler_class: type[Sampler] = CachedSampler
-    scorer: Callable[..., Scores] = staticmethod(score)
+    engine_class: type[PlainEngine] = PackedEngine
+    scorer: Callable[..., TokenScores] = staticmethod(score)
     skips_idle_rows = True
     skips_zero_rate = True
 
@@ -61,7 +63,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self.policy, self._rubric, self._options = policy, rubric, options or LearningOptions(sample_steps=0)
         stages, focus = self._options.curriculum, self._options.focus
         self.curriculum = Curriculum(tasks, stages, args.seed, args.shuffle_dataset, focus)
-        self._alarms = health.Alarms(bool(policy.environment.tools))
+        self._alarms = health.Alarms(bool(policy.setup.tools))
         self._examples: list[Example] = []  # TRL calls for rollouts, and then for log-probabilities, with ids alone
         # The data set only counts steps, and an epoch holds whole ones. The curriculum picks the tasks.
         generations_a_step = max(args.gradient_accumulation_steps // args.steps_per_generation, 1)
@@ -72,10 +74,10 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             reward_funcs=[_looked_up(name) for name in rubric.weights],
             args=args,
             train_dataset=Dataset.from_dict({"prompt": [""] * max(len(tasks) // groups, 1) * groups}),
-            processing_class=policy.vlm.family.processor,
+            processing_class=policy.vlm.architecture.processor,
             rollout_func=lambda prompts, _: self._generate_examples(len(prompts)),
         )
-        self._vllm = VLLMSampler(self.vllm_generation, policy) if args.use_vllm else None
+        self._vllm = VLLMEngine(self.vllm_generation, policy.vlm, policy.turn_tokens) if args.use_vllm else None
 
     def save_extras(self, checkpoint: Path) -> None:
         memories = {"discoveries": list(self.replay.discoveries), "trials": list(self.experience.trials)}
@@ -108,7 +110,9 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self._examples, env_mask = [], []
         for number, own in self._own_rows(rows).items():
             group = self._without_masked(groups[number])
-            examples = weigh(group, [advantages[number][row % self.num_generations] for row in own], self._options)
+            examples = compute_advantages(
+                group, [advantages[number][row % self.num_generations] for row in own], self._options
+            )
             if own[0] % self.num_generations == 0:  # this rank has the group's first episode
                 seed = f"{self.args.seed} {self._first_row + own[0]}"
                 examples[0].imitations.extend(self.replay.draw(self._options.replays, self._options.imitation, seed))
@@ -125,7 +129,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self._keep_samples(list(groups.values()))
         traces = [example.trace for example in self._examples]
         return {
-            "prompt_ids": [self.policy.vlm.family.ids(trace.tokens[: trace.targets[0]]) for trace in traces],
+            "prompt_ids": [self.policy.vlm.architecture.ids(trace.tokens[: trace.targets[0]]) for trace in traces],
             "completion_ids": [[trace.tokens[target] for target in trace.targets] for trace in traces],
             "logprobs": [trace.logprobs for trace in traces],
             "env_mask": env_mask,
@@ -142,7 +146,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     def _collect_own(self, rows: int) -> tuple[dict[int, Group], list[list[health.Outcome]]]:
         """This rank's groups, and the outcomes of all ranks', from which each makes the same choices."""
         self.curriculum.advance_if_due(self.state.global_step)
-        tasks = self.curriculum.deal(self.args.generation_batch_size // self.num_generations)
+        tasks = self.curriculum.sample(self.args.generation_batch_size // self.num_generations)
         plan = {
             number: (tasks[number], [f"{self.args.seed} {self._first_row + row}" for row in own])
             for number, own in self._own_rows(rows).items()
@@ -158,16 +162,16 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 
     def _collect(self, plan: dict[int, tuple[Task, list[str]]]) -> dict[int, Group]:
         needs_network = not self._vllm or self._options.needs_likelihoods
-        with self.playing() if needs_network else nullcontext() as network:
+        with self.generating() if needs_network else nullcontext() as network:
 
-            def play(tasks: list[Task], seeds: list[str]) -> list[Rollout]:
+            def rollout(tasks: list[Task], seeds: list[str]) -> list[Rollout]:
                 if not (vllm := self._vllm):
-                    return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.sampler_class)
-                rollouts = roll_out(self.policy, tasks, sampler_class=lambda *_: vllm)
+                    return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.engine_class)
+                rollouts = roll_out(self.policy, tasks, engine_class=lambda *_: vllm)
                 vllm.finish()
                 return rollouts
 
-            return collect(self.policy, network, play, self._rubric, plan, self._options, self.experience.recall)
+            return collect(self.policy, network, rollout, self._rubric, plan, self._options, self.experience.recall)
 
     def _counts(self, stop: Stop) -> bool:
         return not (self.mask_truncated_completions and stop is Stop.BUDGET)
@@ -180,14 +184,14 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         return dataclasses.replace(group, scores=scores, endings=group.endings if has_any else {})
 
     def _outcomes(self, group: Group) -> list[health.Outcome]:
-        examples = weigh(self._without_masked(group), [0.0] * len(group.rollouts), self._options)
+        examples = compute_advantages(self._without_masked(group), [0.0] * len(group.rollouts), self._options)
         return [
             health.outcome_of(rollout.episode, scores, any(example.advantages) or bool(example.imitations))
             for rollout, scores, example in zip(group.rollouts, group.scores, examples, strict=True)
         ]
 
     def _log_health(self, groups: list[list[health.Outcome]]) -> None:
-        figures = health.figures(groups, self.policy.environment.tools)
+        figures = health.figures(groups, self.policy.setup.tools)
         stage = {"stage": self.curriculum.stage + 1} if self._options.curriculum else {}
         for name, value in (figures | stage).items():
             self._metrics["train"][name].append(value)

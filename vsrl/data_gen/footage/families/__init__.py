@@ -21,4 +21,4 @@ ABOUT_A_THING: dict[str, Callable[[Window, int, Thing], Asked | None]] = {
     "hops": beside.ask_in_hops,
     "kind": kind.ask,
 }
-FAMILIES = [*ABOUT_A_KIND, *ABOUT_A_THING]
+TRACKED_FAMILIES = [*ABOUT_A_KIND, *ABOUT_A_THING]

@@ -1,0 +1,66 @@
+import re
+import shutil
+
+import pytest
+from support import ROOT, read_rows, vsrl, write_rows
+
+from vsrl.agent import Prompter
+from vsrl.envs import EnvSettings, EnvSetup
+from vsrl.models.loading import load_architecture
+from vsrl.records import read_episodes
+
+
+@pytest.fixture
+def weightless(tiny_models, tmp_path):
+    return shutil.copytree(tiny_models / "qwen3_vl", tmp_path / "model", ignore=shutil.ignore_patterns("*.safetensors"))
+
+
+@pytest.mark.parametrize("recipe", sorted((ROOT / "recipes" / "qwen3_vl").iterdir()), ids=lambda path: path.stem)
+def test_each_gpu_recipe_passes_with_no_weights(recipe, weightless, data, tmp_path, capsys):
+    command, _, where = recipe.stem.partition("_")
+    inputs = (
+        ["--demonstrations", data / "demonstrations.jsonl"] if command == "sft" else ["--tasks", data / "train.jsonl"]
+    )
+    flags = ["--model", weightless, "--validation", data / "test.jsonl", "--output", tmp_path / "run", "--dry-run"]
+    processes = {"one_gpu": 1, "many_nodes": 32}.get(where, 8)
+    vsrl(command, "--config", recipe, *inputs, *flags, "--dry-run-processes", processes)
+    printed = capsys.readouterr().out
+    assert f"x {processes} process" in printed and "GB at the peak" in printed and not (tmp_path / "run").exists()
+    if groups := re.search(r"A step has (\d+) groups", recipe.read_text()):
+        assert f"A step has {8 * int(groups[1])} episodes" in printed
+
+
+def test_it_counts_the_tokens_that_training_would_see(weightless, data, tmp_path, capsys):
+    vsrl(
+        "sft",
+        "--model",
+        weightless,
+        "--demonstrations",
+        data / "demonstrations.jsonl",
+        "--output",
+        tmp_path / "run",
+        "--dry-run",
+    )
+    episodes = read_episodes(data / "demonstrations.jsonl")
+    prompter = Prompter(load_architecture(str(weightless)), EnvSetup(EnvSettings(**episodes[0].environment)))
+    assert f"{max(len(prompter.replay(each).tokens) for each in episodes)} at most" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("flags", "other", "message"),
+    [
+        (
+            ["--num_generations=8", "--per_device_train_batch_size=3", "--dry-run-processes=4"],
+            None,
+            r"\(12\).*divisible",
+        ),
+        (["--num_generation=8"], None, "did you mean 'num_generations'"),
+        ([], "none.mp4", "1 of the 2 videos cannot be read: .*none.mp4"),
+        (["--env", "{max_context_tokens: 100}"], None, "the context holds 100"),
+    ],
+)
+def test_it_finds_mistakes(weightless, tasks_file, tmp_path, flags, other, message):
+    first, second, *_ = ({**row, "video": str(tasks_file.with_name(row["video"]))} for row in read_rows(tasks_file))
+    tasks = write_rows(tmp_path / "tasks.jsonl", [first, {**second, "video": other or second["video"]}])
+    with pytest.raises(SystemExit, match=message):
+        vsrl("grpo", "--model", weightless, "--tasks", tasks, "--output", tmp_path / "run", "--dry-run", *flags)

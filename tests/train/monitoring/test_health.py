@@ -1,0 +1,63 @@
+import pytest
+from support import read_rows
+from train.one_step import one_step
+
+from vsrl.records import read_episodes
+from vsrl.train.monitoring.health import Alarms
+
+
+@pytest.fixture
+def options(smolvlm, tasks_file, tmp_path):
+    return {
+        **{"model": smolvlm, "tasks": tasks_file, "output": tmp_path, "max_steps": 1},
+        **{"env": {"system_prompt": "Look.", "max_turn_tokens": 30, "max_steps": 3}, "num_generations": 2},
+        **{"per_device_train_batch_size": 8},
+    }
+
+
+def test_a_run_logs_its_health_here_and_to_wandb(options, tasks_file, tmp_path, monkeypatch, capsys):
+    wandb = pytest.importorskip("wandb")
+    for name in ("DIR", "CACHE_DIR", "CONFIG_DIR", "DATA_DIR"):
+        monkeypatch.setenv(f"WANDB_{name}", str(tmp_path))
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    more = {"report_to": "wandb", "validation": tasks_file, "curriculum": {"seconds": [99], "steps": 1}, "beta": 0.1}
+    one_step(options | more, "fast")
+    wandb.teardown()
+    entry = read_rows(tmp_path / "log.jsonl")[0]
+    expected = {  # of the eight scripts in one_step.py
+        **{"accuracy": 5 / 8, "accuracy/length/up to 16s": 5 / 8, "groups/no_signal": 1 / 4, "stage": 1},
+        **{"calls/seek": 7 / 8, "calls/zoom": 2 / 8, "calls/play": 0, "episodes/used_tools": 7 / 8},
+        **{"episodes/invalid_turns": 1 / 20, "episodes/truncated": 0, "rewards/accuracy/mean": 5 / 8},
+        **{"rewards/evidence/mean": None, "validation/accuracy": 0, "kl": 0},
+    }
+    assert {name: entry[name] for name in expected} == pytest.approx(expected, abs=1e-3) and entry["entropy"] > 0
+    assert "right 62%" in capsys.readouterr().err
+    assert [episode.answer for episode in read_episodes(tmp_path / "samples" / "step-1.jsonl")] == ["7", "1"]
+    assert (tmp_path / "curves.png").exists() and len(list(tmp_path.glob("wandb/offline*/files/**/*.png"))) == 2
+    assert b"groups/no_signal" in next(tmp_path.glob("wandb/offline*/*.wandb")).read_bytes()
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_episodes_that_hit_the_turn_limit_can_be_masked(options, tmp_path, monkeypatch, is_masked):
+    # No episode answers, and they differ in their rewards.
+    monkeypatch.setattr("train.one_step.ROWS", [["Action: seek(3)"] * 4, ["Action: seek(99)"] * 4] * 4)
+    one_step({**options, "mask_truncated_completions": is_masked}, "fast")
+    entry = read_rows(tmp_path / "log.jsonl")[0]
+    assert entry["episodes/truncated"] == 1 and (entry["grad_norm"] == 0) == is_masked
+
+
+def warnings(tool_use, idle, has_tools=True):
+    alarms = Alarms(has_tools)
+    batches = zip(tool_use, idle, strict=True)
+    return [
+        x for a, b in batches for x in alarms.check({"accuracy": 0, "episodes/used_tools": a, "groups/no_signal": b})
+    ]
+
+
+def test_a_warning_is_given_once_when_things_go_wrong():
+    assert warnings([0.9] * 20, [0.3, 0.3, 0.9, 0.3, 0.3] * 4) == warnings([0] * 9, [0] * 9, has_tools=False) == []
+    [collapse] = warnings([0.9] * 5 + [0.1] * 15, [0] * 20)
+    assert "Tool use has collapsed" in collapse
+    first, second = warnings([1] * 24, ([0.75] * 6 + [0] * 6) * 2)
+    assert "no signal" in first and "no signal" in second

@@ -1,0 +1,45 @@
+"""A policy that only plays, whether it is local or on a server."""
+
+from collections.abc import Callable, Sequence
+
+from vsrl.agent.policy import Policy
+from vsrl.agent.remote import RemoteActor
+from vsrl.agent.rollout import roll_out
+from vsrl.envs import EnvSetup
+from vsrl.models import best_device, choose_dtype, load_for_inference
+from vsrl.models.loading import fingerprint
+from vsrl.records import Episode, Step, Task
+from vsrl.support import split_endpoint
+from vsrl.support.machine import Dtype
+
+
+class LocalActor:
+    def __init__(self, name: str, setup: EnvSetup, dtype: Dtype, top_k: int | None = None) -> None:
+        vlm = load_for_inference(name, dtype)
+        self.setup, self._policy, self._top_k = setup, Policy(vlm, setup), top_k
+
+    def rollout(
+        self,
+        tasks: Sequence[Task],
+        temperature: float,
+        seeds: Sequence[str],
+        max_steps: int | None = None,
+        on_step: Callable[[Step], None] = lambda step: None,
+    ) -> list[Episode]:
+        rollouts = roll_out(self._policy, tasks, temperature, seeds, max_steps, on_step=on_step, top_k=self._top_k)
+        return [each.episode for each in rollouts]
+
+
+Actor = LocalActor | RemoteActor
+
+
+def describe_actor(name: str, dtype: Dtype) -> dict[str, str | None]:
+    """What its episodes depend on, found without loading it."""
+    if split_endpoint(name):
+        return {"weights": None, "dtype": None, "device": "server"}
+    precision = str(choose_dtype(dtype, best_device())).removeprefix("torch.")
+    return {"weights": fingerprint(name), "dtype": precision, "device": best_device().type}
+
+
+def load_actor(name: str, setup: EnvSetup, dtype: Dtype, concurrency: int = 1) -> Actor:
+    return RemoteActor(name, setup, concurrency) if split_endpoint(name) else LocalActor(name, setup, dtype)

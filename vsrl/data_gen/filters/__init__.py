@@ -1,0 +1,1 @@
+"""What drops the questions that can be answered without looking."""

@@ -1,0 +1,1 @@
+"""Questions about signs and balls that are planted in videos."""

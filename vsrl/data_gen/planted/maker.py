@@ -1,0 +1,100 @@
+"""Questions about planted instances: plan the videos, and plant and film each."""
+
+import functools
+import random
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from vsrl.data_gen.drafts import Batch, Draft, FilterCounts, in_batches
+from vsrl.data_gen.options import GenerateOptions
+from vsrl.data_gen.planted.backgrounds import drawn_scene, excerpt, split_backgrounds
+from vsrl.data_gen.planted.families import FAMILIES, ONE_A_VIDEO
+from vsrl.data_gen.planted.render import write_video
+from vsrl.data_gen.planted.scene import Scene
+from vsrl.data_gen.sources import SourceVideo, apportion, find_sources
+from vsrl.envs import EnvSetup
+from vsrl.memory import build_indexes
+from vsrl.support.machine import usable_cores
+from vsrl.support.shards import Unfinished
+from vsrl.support.stopping import stop_if_asked
+
+QUESTIONS_PER_VIDEO = 3
+VIDEOS_PER_BATCH = 32
+PLANTED = "planted"
+
+
+@dataclass(frozen=True)
+class VideoPlan:
+    """One video to make."""
+
+    name: str
+    split: str
+    family: str
+    numbers: range  # of its questions, among those of its split and family
+    duration: int
+    source: SourceVideo | None
+    start: int
+
+
+class Planted:
+    def __init__(self, options: GenerateOptions, setup: EnvSetup) -> None:
+        self._options, self._setup, self.filtered = options, setup, FilterCounts()
+        # In this order, neighbours reuse each other's decoded footage.
+        self._plans = sorted(self._plan(), key=lambda plan: (plan.source.name, plan.start) if plan.source else ("", 0))
+        self.recipe = sorted({(plan.source.name, plan.source.clip.duration) for plan in self._plans if plan.source})
+
+    def batches(self, work: Unfinished) -> list[Batch]:
+        size = min(VIDEOS_PER_BATCH, max(len(self._plans) // self._options.shards, 1))
+        return [
+            Batch([plan.name for plan in plans], functools.partial(self._make_all, plans, work))
+            for plans in in_batches(self._plans, size)
+        ]
+
+    def _plan(self) -> Iterator[VideoPlan]:
+        options, footage = self._options, None
+        if options.videos:
+            sources = find_sources(options.videos, self.filtered.videos, made=options.output / "videos")
+            footage = split_backgrounds(sources, list(options.wanted), random.Random(options.seed))
+        for split, total in options.wanted.items():
+            rng, made = random.Random(f"{options.seed} {split}"), 0
+            for family, count in apportion(total, options.weights).items():
+                together = 1 if family in ONE_A_VIDEO else QUESTIONS_PER_VIDEO
+                for first in range(0, count, together):
+                    duration = rng.choice(options.durations)
+                    source = footage[split][made % len(footage[split])] if footage else None
+                    start = rng.randint(0, max(int(source.clip.duration) - duration, 0)) if source else 0
+                    numbers = range(first, min(first + together, count))
+                    yield VideoPlan(f"{split}-{made:05}", split, family, numbers, duration, source, start)
+                    made += 1
+
+    def _make_all(self, plans: Sequence[VideoPlan], work: Unfinished) -> list[Draft]:
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            drafts = [draft for made in pool.map(lambda plan: self._make(plan, work), plans) for draft in made]
+        build_indexes(self._setup.indexes, self._setup.videos_to_index(draft.task for draft in drafts))
+        return drafts
+
+    def _make(self, plan: VideoPlan, work: Unfinished) -> list[Draft]:
+        options = self._options
+        rng, size = random.Random(f"{options.seed} {plan.name}"), options.size
+        background = excerpt(plan.source, plan.start, size) if plan.source else drawn_scene(rng, size, plan.duration)
+        width, height = background(0).size
+        scene = Scene(rng, plan.duration, width / height, self._setup.overview_times(plan.duration))
+        edges = [1 + (plan.duration - 1) * part // QUESTIONS_PER_VIDEO for part in range(QUESTIONS_PER_VIDEO + 1)]
+        questions = []
+        for number, part in zip(plan.numbers, rng.sample(range(QUESTIONS_PER_VIDEO), len(plan.numbers)), strict=True):
+            scene.stretch = range(edges[part], edges[part + 1])
+            scene.question_key = f"{options.seed} {plan.split} {plan.family}", number
+            questions.append(FAMILIES[plan.family](scene))
+
+        path = options.output.resolve() / "videos" / f"{plan.name}.mp4"
+        if not (work.has(plan.name) and path.exists()):
+            stop_if_asked()
+            write_video(path, scene, background)
+            work.mark(plan.name)
+        shared = {"video": str(path), "family": plan.family, "answer_source": PLANTED}
+        shared["background"] = plan.source.name if plan.source else "drawn"
+        return [
+            Draft(plan.split, question.as_task(id=f"{plan.name}-{index}", **shared), question.solve)
+            for index, question in enumerate(questions)
+        ]

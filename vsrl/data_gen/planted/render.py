@@ -1,0 +1,47 @@
+"""Drawing a scene's instances over a background, into a video file."""
+
+import functools
+from pathlib import Path
+
+import av
+from PIL import Image, ImageDraw, ImageFont
+
+from vsrl.data_gen.planted.backgrounds import Background
+from vsrl.data_gen.planted.scene import COLOURS, FPS, Scene
+from vsrl.support import replacing
+
+OVERSAMPLING = 4  # Pillow draws shapes without smoothing their edges
+ENCODING = {"preset": "ultrafast", "crf": "21", "g": str(4 * FPS), "threads": "1"}  # threads change the bytes
+
+
+def write_video(path: Path, scene: Scene, background: Background) -> None:
+    with replacing(path) as draft, av.open(str(draft), "w") as container:
+        stream = container.add_stream("libx264", rate=FPS, options=ENCODING)
+        stream.width, stream.height = (max(2, side - side % 2) for side in background(0).size)
+        for index in range(scene.duration * FPS):
+            picture = _draw(scene, background(index / FPS), index / FPS)
+            container.mux(stream.encode(av.VideoFrame.from_image(picture)))
+        container.mux(stream.encode(None))
+
+
+def _draw(scene: Scene, picture: Image.Image, time: float) -> Image.Image:
+    for instance in scene.instances:
+        if instance.is_visible(time):
+            left, top, _, _ = instance.box(time, scene.aspect)
+            sprite = _sprite(instance.shape, instance.look, max(1, round(instance.size * min(picture.size))))
+            picture.paste(sprite, (round(left * picture.width), round(top * picture.height)), sprite)
+    return picture
+
+
+@functools.lru_cache(256)
+def _sprite(shape: str, look: str, side: int) -> Image.Image:
+    large = side * OVERSAMPLING
+    sprite = Image.new("RGBA", (large, large))
+    draw, box, edge = ImageDraw.Draw(sprite), (0, 0, large - 1, large - 1), max(1, large // 20)
+    if shape == "ball":
+        draw.ellipse(box, COLOURS[look], "black", edge)
+    else:
+        draw.rectangle(box, "white", "black", edge)
+        font = ImageFont.load_default(large * (0.85 if len(look) == 1 else 0.62))
+        draw.text((large / 2, large / 2), look, "black", font, "mm", stroke_width=large // 60)
+    return sprite.resize((side, side), Image.Resampling.LANCZOS)

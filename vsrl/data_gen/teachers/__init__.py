@@ -1,0 +1,1 @@
+"""What makes demonstrations: a script, random calls, a model or a person."""

@@ -1,0 +1,71 @@
+"""`vsrl demonstrate`: offer each task to a person, and save every episode as it ends."""
+
+from collections.abc import Iterator, Sequence
+from pkgutil import resolve_name
+
+from vsrl.data_gen.teachers.person.console import Console, usage
+from vsrl.data_gen.teachers.person.handover import Handover, handover
+from vsrl.data_gen.teachers.person.options import DemonstrateOptions
+from vsrl.envs import EnvSetup, load_settings
+from vsrl.memory.build import try_indexing
+from vsrl.records import Task, read_episodes, read_tasks, write_episodes
+from vsrl.support import EPISODE_FAILURES, InputError
+
+
+def demonstrate(options: DemonstrateOptions) -> None:
+    tasks = read_tasks(options.tasks, options.videos, columns=options.columns)
+    saved = read_episodes(options.output) if options.output.exists() and options.output.stat().st_size else []
+    setup = _setup(options)
+    if saved and load_settings(saved[0].environment) != setup.settings:
+        raise InputError(f"{options.output}: was played in another environment; give its --env, or another --output")
+    done = {_identity(episode.task) for episode in saved}
+    left, picture = [task for task in tasks if _identity(task) not in done], options.output.with_suffix(".png")
+    print(f"{len(left)} of {len(tasks)} tasks are left. Keep {picture} open to see the frames.\n{usage(setup)}")
+    for task, help_wanted in _offered(left, setup, options):
+        print(f"\nTask {task.id}." + f" The policy {help_wanted.why}." * bool(options.model))
+        try:
+            episode = Console(setup, task, picture).play(help_wanted.turns)
+        except EPISODE_FAILURES as error:
+            print(f"Skipped: {error}")
+            continue
+        except EOFError:
+            break
+        if episode:
+            saved.append(episode)
+            write_episodes(options.output, saved)
+            print("Saved.")
+    print(f"\n{options.output} has {len(saved)} demonstrations.")
+
+
+def _setup(options: DemonstrateOptions) -> EnvSetup:
+    if not options.model:
+        return EnvSetup(load_settings(options.env))
+    settings_for = resolve_name("vsrl.agent:settings_for")  # it imports torch, which a person does not need
+    return EnvSetup(settings_for(options.model, options.env, options.trust_remote_code))
+
+
+def _offered(tasks: Sequence[Task], setup: EnvSetup, options: DemonstrateOptions) -> Iterator[tuple[Task, Handover]]:
+    """One at a time, so that nobody waits for tasks that they will not get to."""
+    load_actor = resolve_name("vsrl.agent:load_actor") if options.model and tasks else None
+    actor = load_actor and load_actor(options.model, setup, "auto", max(options.samples, 1))
+    for task in tasks:
+        if failures := try_indexing(setup.indexes, setup.videos_to_index([task]), is_cached=True):
+            print(f"\nTask {task.id}. Skipped: {failures[0]}")
+        elif not actor:
+            yield task, Handover("", [])
+        elif (episode := actor.rollout([task], 0, [task.id])[0]).failure:
+            print(f"\nTask {task.id}. Skipped: {episode.failure}")
+        else:
+            seeds = [f"{task.id} {number}" for number in range(options.samples)]
+            needed = handover(episode, ()) or (
+                seeds and handover(episode, actor.rollout([task] * len(seeds), 1, seeds))
+            )
+            if needed:
+                yield task, needed
+            else:
+                print(f"\nTask {task.id}. The policy needs no help.")
+
+
+def _identity(task: Task) -> tuple[object, ...]:
+    """More than its id, since one file may collect the tasks of several tables."""
+    return task.id, task.video, task.start, task.question

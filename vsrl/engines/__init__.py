@@ -1,0 +1,1 @@
+"""What generates tokens. An engine takes sequences and returns the next turn of each."""

@@ -1,0 +1,1 @@
+"""The environment behind the interfaces of other libraries."""

@@ -1,0 +1,98 @@
+"""What all episodes under one configuration share: the tools, their models and the prompt."""
+
+import contextlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from vsrl.envs.actions import FORMATS
+from vsrl.envs.confidence import OFFER
+from vsrl.envs.settings import EnvSettings
+from vsrl.memory import Indexes
+from vsrl.memory.subtitles import read_subtitles
+from vsrl.perception import Perception
+from vsrl.records import Task
+from vsrl.support import InputError, VideoError
+from vsrl.tools import Tool, load_tool
+from vsrl.video import Clip
+
+_DEFAULT_PROMPTS = {
+    "compact": "Use tools to answer about the video.\n{tools}\n{format}",
+    "json": "Use tools to answer about the video. {format}",  # the model's template lists the schemas
+}
+# Each reader of the index needs at least one of these parts.
+_PARTS_READ = {
+    "captions": ["captions"],
+    "search": ["embeddings", "captions", "speech"],
+    "find": ["embeddings", "captions"],
+    "transcript": ["speech"],
+    "objects": ["objects"],
+    "overview.map": ["changes", "objects"],
+}
+MAX_VIDEOS_NAMED = 10
+
+
+class EnvSetup:
+    def __init__(
+        self, settings: EnvSettings, blank_frames: bool = False, is_training: bool = False, no_video: bool = False
+    ) -> None:
+        """Two are controls: with `blank_frames` tools show black frames, and with `no_video` none is opened."""
+        self.settings = settings
+        self.blank_frames, self.no_video = blank_frames, no_video
+        # In training, a policy could win another try just by claiming doubt.
+        self.min_confidence = 0 if is_training else settings.min_confidence or 0
+        self.perception = Perception(settings.perception)
+        self.indexes = Indexes(settings.memory, settings.perception)
+        self.tools: dict[str, Tool] = {}
+        for name, options in settings.tools.items():
+            tool = load_tool(name, options)
+            if self.tools.setdefault(tool.name, tool) is not tool:
+                raise InputError(f"two tools are called {tool.name!r}; rename {name}")
+        self._index_readers = _PARTS_READ.keys() & {*settings.tools, *["overview.map"] * settings.overview.map}
+        for name in sorted(self._index_readers):
+            if not set(_PARTS_READ[name]) & set(settings.memory.parts):
+                raise InputError(f"{name} needs {' or '.join(_PARTS_READ[name])} among the memory's parts")
+
+    def videos_to_index(self, tasks: Iterable[Task]) -> list[Path]:
+        needy = (task for task in tasks if self._index_readers - ({"transcript"} if task.subtitles else set()))
+        return list(map(Path, dict.fromkeys(task.video for task in needy)))
+
+    def check_ready(self, tasks: list[Task]) -> None:
+        """Name what is missing before any model loads. An unreadable video is left to fail its own episodes."""
+        if "transcript" in self.settings.tools or self.settings.overview.subtitles:
+            for subtitles in dict.fromkeys(filter(None, (task.subtitles for task in tasks))):
+                read_subtitles(Path(subtitles))
+        problems = []
+        for video in self.videos_to_index(tasks):
+            with contextlib.suppress(VideoError):
+                if (problem := self.indexes.problem(video)) and Clip(str(video)):
+                    problems.append(f"{video} ({problem})")
+        if problems:
+            named = ", ".join(problems[:MAX_VIDEOS_NAMED]) + " and more" * (len(problems) > MAX_VIDEOS_NAMED)
+            raise InputError(
+                f"{len(problems)} of the videos have no usable index in {self.indexes.folder}: {named}; "
+                "run `vsrl index TASKS.jsonl --env ENV.yaml`"
+            )
+
+    @property
+    def system_prompt(self) -> str:
+        dialect, prompt = self.settings.dialect, self.settings.system_prompt
+        tools = "\n".join(f"{tool.usage}: {tool.description}" for tool in self.tools.values())
+        prompt = _DEFAULT_PROMPTS[dialect] if prompt is None else prompt
+        offer = f" {OFFER}" if self.settings.min_confidence else ""
+        return prompt.replace("{format}", FORMATS[dialect] + offer).replace("{tools}", tools).strip()
+
+    @property
+    def tool_schemas(self) -> list[dict[str, Any]]:
+        return [tool.schema for tool in self.tools.values()]
+
+    @property
+    def largest_tool_frame(self) -> int:
+        """In pixels along the longer side, or 0 if no tool shows one."""
+        return max((tool.options.get("size", 0) for tool in self.tools.values()), default=0)
+
+    def overview_times(self, duration: float) -> list[float]:
+        """The middles of equal parts of the video."""
+        count = 0 if self.settings.text_only else self.settings.overview.frames
+        digits = 1 if duration >= count else 2
+        return [round(duration * (index + 0.5) / count, digits) for index in range(count)]

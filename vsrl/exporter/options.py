@@ -1,0 +1,25 @@
+from pathlib import Path
+
+from vsrl.envs import EnvSource
+from vsrl.support import Settings
+
+
+class ExportOptions(Settings):
+    model: str
+    """An adapter or a checkpoint."""
+    output: Path
+    """Folder for the export."""
+    adapter_only: bool = False
+    """Keep the adapter apart, rather than merging it. The export is then small, and needs its base model."""
+    env: EnvSource | None = None
+    """The environment's YAML. By default, the one that the model was trained in."""
+    reports: list[Path] = []
+    """Evaluations for the model card. By default, those of these weights that lie in or beside the model's folder."""
+    push_to_hub: str | None = None
+    """Also upload it to this repository on the Hugging Face Hub, such as me/my-policy."""
+    public: bool = False
+    """Make a new repository public."""
+    trust_remote_code: bool = False
+    """Run the tools that the model brings with it."""
+    overwrite: bool = False
+    """Replace the export that the output folder holds."""

@@ -1,0 +1,49 @@
+"""MVBench. Each kind of question has its own file and its own folder, and videos' names repeat."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from vsrl.importers.published import PublishedFiles, Row
+from vsrl.records import Task
+
+FOLDERS = {
+    "star/Charades_v1_480": ["action_sequence", "action_prediction", "object_interaction"],
+    "ssv2_video": ["action_antonym"],
+    "Moments_in_Time_Raw/videos": ["fine_grained_action"],
+    "FunQA_test/test": ["unexpected_action"],
+    "clevrer/video_validation": [
+        *("object_existence", "moving_direction", "moving_count", "moving_attribute", "counterfactual_inference")
+    ],
+    "perception/videos": ["object_shuffle", "action_count", "state_change", "character_order"],
+    "sta/sta_video": ["action_localization"],
+    "scene_qa/video": ["scene_transition"],
+    "nturgbd": ["fine_grained_pose"],
+    "vlnqa": ["egocentric_navigation"],
+    "tvqa/frames_fps3_hq": ["episodic_reasoning"],
+}
+
+
+class QuestionRow(Row):
+    video: str
+    question: str
+    candidates: list[str]
+    answer: str
+    start: float | None = None
+    end: float | None = None
+
+
+def read(files: PublishedFiles) -> Iterator[Task]:
+    for file in files.with_suffix(".json"):
+        folder = next((folder for folder, kinds in FOLDERS.items() if file.stem in kinds), "")
+        others = [each.partition("/")[0] for each in FOLDERS if folder and each != folder]
+        for number, row in enumerate(files.rows(QuestionRow, file)):
+            id, name, start, end = f"{file.stem}_{number}", str(PurePosixPath(folder, row.video)), row.start, row.end
+            if (files.videos / name).is_dir():
+                files.note("Folders of frames, which are not read; make each into NAME.mp4, at 3 frames a second", name)
+            if (start or 0) < 0 or (end is not None and end <= (start or 0)):
+                files.note("Tasks whose window is empty or starts below 0, of which the rest of the video is shown", id)
+                start = max(start or 0, 0)
+                end = end if end and end > start else None
+            choice = files.choice(id, row.candidates, row.answer)
+            video = files.video(name, others)
+            yield files.task(id, video=video, question=row.question, **choice, family=file.stem, start=start, end=end)

@@ -1,0 +1,60 @@
+"""What differs between model families."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+import torch
+
+from vsrl.models.tokens import Image, Patch, Token
+from vsrl.video import Pixels
+
+Turns = list[tuple[str, str]]  # a role and its text
+
+
+class Architecture(ABC):
+    text_model: ClassVar[str]  # names of modules in the model's body
+    vision_modules: ClassVar[tuple[str, ...]]
+    projector: ClassVar[str]  # a regular expression for its linear layers
+    around_image: ClassVar[tuple[list[str], list[str]]]
+
+    def __init__(self, processor: Any, config: Any) -> None:
+        self.processor, self.config = processor, config
+
+    @property
+    def tokenizer(self) -> Any:
+        return self.processor.tokenizer
+
+    def message(self, role: str, text: str) -> dict[str, Any]:
+        """In the form that the chat template takes."""
+        return {"role": role, "content": [{"type": "text", "text": text}]}
+
+    def render(self, turns: Turns, tools: list[dict[str, Any]] | None) -> str:
+        messages = [self.message(role, text) for role, text in turns]
+        return self.processor.apply_chat_template(messages, tools=tools, add_generation_prompt=True, tokenize=False)
+
+    def image_tokens(self, pixels: Pixels) -> list[Token]:
+        image = Image.of(pixels, *self.grid(*pixels.shape[:2]))
+        before, after = map(self.tokenizer.convert_tokens_to_ids, self.around_image)
+        return [*before, *(Patch(image, number) for number in range(image.rows * image.columns)), *after]
+
+    def ids(self, tokens: list[Token]) -> list[int]:
+        return [self.config.image_token_id if isinstance(token, Patch) else token for token in tokens]
+
+    @abstractmethod
+    def grid(self, height: int, width: int) -> tuple[int, int]:
+        """The rows and columns of tokens that a picture of this size becomes."""
+
+    @abstractmethod
+    def encode(self, body: Any, images: list[Image]) -> list[torch.Tensor]:
+        """Features [levels, tokens, hidden] of pictures of one size. Levels after the first enter later layers."""
+
+    def positions(self, tokens: list[Token], start: int) -> torch.Tensor:
+        """Position ids [..., tokens] of tokens that follow a text token at `start - 1`."""
+        return torch.arange(start, start + len(tokens))
+
+    def layout_inputs(self, tokens: list[Token]) -> dict[str, torch.Tensor]:
+        """What the model needs to work out the positions by itself."""
+        return {}
+
+    def fit_processor(self, size: int) -> None:  # noqa: B027
+        """Set the processor's defaults, for code other than vsrl, to show frames of up to this size as vsrl does."""

@@ -1,0 +1,1 @@
+"""`vsrl quickstart`: plant questions, and `learn` from them."""

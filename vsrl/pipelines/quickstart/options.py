@@ -1,0 +1,27 @@
+"""The quickstart's options, and from them those of each stage."""
+
+from pathlib import Path
+from typing import Any
+
+from vsrl.support import Settings, read_yaml
+
+
+class QuickstartOptions(Settings):
+    videos: Path | None = None
+    """Folder of footage to plant instances over. Without it, scenes are drawn."""
+    model: str | None = None
+    """The model to train. By default, SmolVLM2-256M."""
+    smoke: bool = False
+    """Take a tiny random model through every stage, to check an installation."""
+    output: Path | None = None
+    """Folder for everything. By default runs/quickstart, with -footage or -smoke added."""
+
+    @property
+    def folder(self) -> Path:
+        return self.output or Path("runs") / f"quickstart{'-footage' * bool(self.videos)}{'-smoke' * self.smoke}"
+
+
+def stage_options(smoke: bool) -> dict[str, dict[str, Any]]:
+    stages = read_yaml(Path(__file__).with_name("recipe.yaml"))
+    changes = stages.pop("smoke")
+    return {name: values | (changes.get(name, {}) if smoke else {}) for name, values in stages.items()}

@@ -1,0 +1,124 @@
+"""Rows from the kinds of file that tables come in."""
+
+import csv
+import hashlib
+import io
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from vsrl.support.errors import InputError
+from vsrl.support.files import read_jsonl, read_text, without_version
+
+Rows = Iterator[tuple[str, dict[str, Any]]]  # each with where it is, for messages
+
+DATASETS = "datasets:"  # begins a name for `datasets.load_dataset`, which ends in a colon and a split
+MAX_CELL_CHARACTERS = 2**24
+
+
+def read_table(path: Path) -> Rows:
+    if _is_data_set(path):
+        return numbered(_data_set(path), path)
+    if path.suffix.lower() not in _READERS:
+        raise InputError(f"{path}: expected a name that ends in {', '.join(_READERS)}")
+    return _READERS[path.suffix.lower()](path)
+
+
+def is_table(path: Path) -> bool:
+    """As opposed to a video, or a folder of videos."""
+    return path.suffix.lower() in _READERS or str(path).startswith(DATASETS) or (path / "state.json").exists()
+
+
+def folder_of(table: Path) -> Path:
+    """What the paths in a table are relative to."""
+    return Path() if str(table).startswith(DATASETS) else table.parent
+
+
+def table_digest(path: Path) -> str:
+    content = repr([row for _, row in read_table(path)]).encode() if _is_data_set(path) else path.read_bytes()
+    return hashlib.sha256(content).hexdigest()
+
+
+def numbered(rows: Iterable[Any], source: object) -> Rows:
+    """Of a list of mappings, or of a `datasets.Dataset`, whose videos are left undecoded."""
+    if hasattr(rows, "with_format"):
+        rows = (row for batch in rows.with_format("arrow").iter(256) for row in batch.to_pylist())
+    for number, row in enumerate(rows, start=1):
+        if not isinstance(row, dict):
+            raise InputError(f"{source}, row {number}: expected a JSON object")
+        yield f"{source}, row {number}", without_version(dict(row), f"{source}, row {number}")
+
+
+def read_json_value(path: Path, kind: type) -> Any:
+    try:
+        value = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
+    if not isinstance(value, kind):
+        raise InputError(f"{path}: expected a JSON {'array' if kind is list else 'object'}")
+    return value
+
+
+def _jsonl(path: Path) -> Rows:
+    return ((f"{path}, line {line}", row) for line, row in read_jsonl(path))
+
+
+def _json(path: Path) -> Rows:
+    if read_text(path).lstrip().startswith('{"'):  # `datasets` writes an object a line under this suffix too
+        yield from _jsonl(path)
+    else:
+        yield from numbered(read_json_value(path, list), path)
+
+
+def _csv(path: Path) -> Rows:
+    text = read_text(path)
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)  # spreadsheets choose by locale
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    lines = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        filled = ([cell.strip() for cell in cells] for cells in lines if any(map(str.strip, cells)))
+        names = [name.lower() for name in next(filled, ())]
+        given = list(filter(None, names))
+        if len(given) == 1 or len(set(given)) < len(given):
+            raise InputError(f"{path}: expected a first line of different column names, with no title above it")
+        for cells in filled:
+            where = f"{path}, line {lines.line_num}"
+            if len(cells) != len(names):
+                raise InputError(f"{where}: has {len(cells)} cells, for {len(names)} columns")
+            yield where, without_version(dict(zip(names, cells, strict=True)), where)
+    except csv.Error as error:
+        raise InputError(f"{path}, line {lines.line_num}: not valid CSV ({error})") from error
+
+
+def _parquet(path: Path) -> Rows:
+    from pyarrow import ArrowException, parquet  # slow to import
+
+    try:
+        with path.open("rb") as file:
+            rows = (row for batch in parquet.ParquetFile(file).iter_batches(256) for row in batch.to_pylist())
+            yield from numbered(rows, path)
+    except ArrowException as error:
+        raise InputError(f"{path}: not a whole Parquet file ({error})") from error
+
+
+def _is_data_set(path: Path) -> bool:
+    return str(path).startswith(DATASETS) or path.is_dir()
+
+
+def _data_set(path: Path) -> Any:
+    import datasets  # slow to import
+
+    name, _, split = str(path).removeprefix(DATASETS).rpartition(":")
+    if not (path.is_dir() or name):
+        raise InputError(f"{path}: name its split too, as in {path}:train")
+    try:
+        found = datasets.load_from_disk(str(path)) if path.is_dir() else datasets.load_dataset(name, split=split)
+    except (OSError, ValueError, datasets.exceptions.DatasetsError) as error:
+        raise InputError(f"{path}: not a data set that `datasets` can load ({' '.join(str(error).split())})") from error
+    if isinstance(found, dict):
+        raise InputError(f"{path}: has splits; name one, such as {path / next(iter(found), 'train')}")
+    return found
+
+
+_READERS = {".jsonl": _jsonl, ".ndjson": _jsonl, ".json": _json, ".csv": _csv, ".tsv": _csv, ".parquet": _parquet}

@@ -1,0 +1,137 @@
+"""`--dry-run`: check what a run is given, and say how large it is, without loading weights."""
+
+import random
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vsrl.agent import Prompter
+from vsrl.envs import EnvSetup, RunningEpisode
+from vsrl.models import Architecture, Trace
+from vsrl.models.loading import load_outline
+from vsrl.records import Episode, Task
+from vsrl.support import InputError, VideoError
+from vsrl.support.progress import progress
+from vsrl.train import run
+from vsrl.train.mixture import read_validation
+from vsrl.train.options import GRPOOptions, RFTOptions, TrainOptions
+from vsrl.video import Clip, render_all
+
+SAMPLE = 32
+MAX_NAMED = 10
+TOKENS_AROUND_A_FRAME = 12  # its time, and a share of the turn's marks
+BYTES_IN_4_BITS = 0.5625  # with a scale for each 64 weights
+BYTES_TO_TRAIN = 16  # a weight, its gradient and Adam's two moments
+
+
+class Lengths(NamedTuple):
+    """Of the longest episode."""
+
+    tokens: int
+    targets: int
+
+
+def dry_run(options: TrainOptions, args: Any, setup: EnvSetup, rows: list[Task] | list[Episode]) -> None:
+    tasks = [row.task if isinstance(row, Episode) else row for row in rows]
+    _check_videos([*tasks, *read_validation(options, setup)])
+    network, architecture = load_outline(options.model, run.lora_of(options))
+    prompter, sample = Prompter(architecture, setup), random.Random(0).sample(rows, min(SAMPLE, len(rows)))
+    _print_batches(options, args, len(rows))
+    if episodes := [row for row in sample if isinstance(row, Episode)]:
+        lengths = _of_demonstrations(prompter, episodes)
+    else:
+        lengths = _of_rollouts(prompter, architecture, [row for row in sample if isinstance(row, Task)])
+    _print_memory(options, args, network, architecture, lengths)
+
+
+def _check_videos(tasks: list[Task]) -> None:
+    windows, problems = dict.fromkeys((task.video, task.start) for task in tasks), []
+    for video, start in progress("Opening videos", len(windows), "video", windows):
+        try:
+            Clip(video, start)
+        except VideoError as error:
+            problems.append(str(error))
+    if problems:
+        named = "; ".join(problems[:MAX_NAMED]) + " and more" * (len(problems) > MAX_NAMED)
+        raise InputError(f"{len(problems)} of the {len(windows)} videos cannot be read: {named}")
+    print(f"Tasks: {len(tasks)}, with those of validation. All {len({task.video for task in tasks})} videos open.")
+
+
+def _print_batches(options: TrainOptions, args: Any, rows: int) -> None:
+    size = args.per_device_train_batch_size * args.gradient_accumulation_steps * args.world_size
+    factors = (
+        f"{args.per_device_train_batch_size} a pass x {args.gradient_accumulation_steps} passes "
+        f"x {args.world_size} {'process' if args.world_size == 1 else 'processes'}"
+    )
+    if isinstance(options, RFTOptions):
+        episodes = min(options.tasks_per_round or rows, rows) * options.samples
+        print(f"A round samples {episodes} episodes. A step trains on {size} ({factors}).")
+    elif isinstance(options, GRPOOptions):
+        groups = size / args.num_generations / args.num_iterations
+        print(f"A step has {size} episodes ({factors}), in groups of {args.num_generations}.", end=" ")
+        print(f"Steps in an epoch: {max(int(rows / groups), 1)}.")
+    else:
+        print(f"A step has {size} demonstrations ({factors}). Steps in an epoch: {-(-rows // size)}.")
+
+
+def _of_demonstrations(prompter: Prompter, episodes: list[Episode]) -> Lengths:
+    traces = list(map(prompter.replay, episodes))
+    tokens, targets = [len(trace.tokens) for trace in traces], [len(trace.targets) for trace in traces]
+    print(
+        f"Tokens, in a sample of {len(traces)}: {fmean(tokens):.0f} on average and {max(tokens)} at most, "
+        f"of which {fmean(targets):.0f} on average carry loss. The context holds {prompter.context_tokens}."
+    )
+    return Lengths(max(tokens), max(targets))
+
+
+def _of_rollouts(prompter: Prompter, architecture: Architecture, tasks: list[Task]) -> Lengths:
+    settings, openings = prompter.setup.settings, []
+    for task in tasks:
+        running = RunningEpisode(prompter.setup, task)
+        if running.failure:
+            raise InputError(running.failure)
+        opening = running.observation
+        openings.append(len(prompter.tokens_to_show(Trace(), opening, render_all(opening.frames))))
+    if max(openings) + prompter.turn_tokens > prompter.context_tokens:
+        raise InputError(f"a prompt has {max(openings)} tokens, but the context holds {prompter.context_tokens}")
+    size = 0 if settings.text_only else prompter.setup.largest_tool_frame
+    frame = len(architecture.image_tokens(np.zeros((size, size, 3), np.uint8))) + TOKENS_AROUND_A_FRAME if size else 0
+    targets = (settings.max_steps + 1) * prompter.turn_tokens
+    longest = min(max(openings) + targets + settings.max_frames * frame, prompter.context_tokens)
+    print(
+        f"Tokens of the prompt, in a sample of {len(tasks)}: {fmean(openings):.0f} on average and {max(openings)} at "
+        f"most. An episode that spends all its budgets has about {longest}, besides the text of tools."
+    )
+    return Lengths(longest, min(targets, longest))
+
+
+def _print_memory(options: TrainOptions, args: Any, network: Any, architecture: Architecture, longest: Lengths) -> None:
+    text, width = architecture.config.get_text_config(), 2 if args.bf16 else 4
+    weights = adapter = 0.0
+    for name, weight in network.named_parameters():
+        is_vision = any(f".{module}." in name for module in architecture.vision_modules)
+        if weight.requires_grad:
+            adapter += weight.numel() * BYTES_TO_TRAIN
+        else:
+            is_packed = options.load_in_4bit and ".layers." in name and not is_vision
+            weights += weight.numel() * (BYTES_IN_4_BITS if is_packed else width)
+    layer = (12 * text.hidden_size + 4 * text.intermediate_size) * width  # what a token keeps for the backward pass
+    kept = text.hidden_size * width if args.activation_checkpointing else layer
+    rows = args.per_device_train_batch_size
+    parts = {
+        "weights": weights,
+        "adapter and optimiser": adapter,
+        "activations": rows * longest.tokens * (text.num_hidden_layers * kept + layer),
+        "logits": rows * longest.targets * text.vocab_size * (2 * width + 8),
+    }
+    peak = sum(parts.values())
+    if isinstance(options, GRPOOptions | RFTOptions):
+        playing = options.sampling_batch_size if isinstance(options, RFTOptions) else rows * args.steps_per_generation
+        head = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
+        token = 2 * text.num_hidden_layers * text.num_key_value_heads * head * width
+        parts["keys and values, while sampling"] = cache = playing * longest.tokens * token
+        peak = max(peak, weights + adapter + cache)
+    print(f"Memory of one process, estimated for episodes that are all the longest: {peak / 1e9:.1f} GB at the peak.")
+    print("\n".join(f"  {size / 1e9:6.2f} GB  {name}" for name, size in parts.items()))
+    print("ZeRO-3 divides the weights among the processes, except while sampling.")
