@@ -53,7 +53,7 @@ def test_attention_without_a_mask_is_the_same(smolvlm, monkeypatch):
     assert len(PackedEngine(vlm, vlm.network, 0, 2).generate(traces)) == 2
 
 
-@pytest.mark.parametrize("family", ["qwen2_5_vl", "qwen3_vl"])
+@pytest.mark.parametrize("architecture", ["qwen2_5_vl", "qwen3_vl"])
 def test_qwen_is_shown_tools_and_results_in_its_own_format(tiny_models, architecture):
     architecture, setup = load_architecture(str(tiny_models / architecture)), EnvSetup(EnvSettings(dialect="json"))
     chat = Chat(architecture, "Look.", setup.tool_schemas)

@@ -7,7 +7,7 @@ from vsrl.envs import EnvSettings, EnvSetup
 from vsrl.models import score
 
 
-@pytest.mark.parametrize("family", ["llama", "qwen2", "qwen3"])
+@pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3"])
 @pytest.mark.parametrize("dialect", ["compact", "json"])
 def test_the_fast_path_is_the_models_own(tiny_models, task, architecture, dialect):
     vlm = trainable(str(tiny_models / architecture))

@@ -16,7 +16,9 @@ from vsrl.support.machine import Dtype
 class LocalActor:
     def __init__(self, name: str, setup: EnvSetup, dtype: Dtype, top_k: int | None = None) -> None:
         vlm = load_for_inference(name, dtype)
-        self.setup, self._policy, self._top_k = setup, Policy(vlm, setup), top_k
+        self.setup = setup
+        self._policy = Policy(vlm, setup)
+        self._top_k = top_k
 
     def rollout(
         self,

@@ -37,7 +37,8 @@ class Prompter:
 
     def replay(self, episode: Episode) -> Trace:
         """A demonstration, as if the policy had played it. Its bad calls are context, and not to be imitated."""
-        trace, rendered = Trace(), render_all(episode.frames)
+        trace = Trace()
+        rendered = render_all(episode.frames)
         for observation, step in zip(episode.observations, episode.steps, strict=False):
             trace.tokens += self.tokens_to_show(trace, observation, rendered)
             if step.error is None:

@@ -16,7 +16,8 @@ from vsrl.video import render
 class RemoteActor:
     def __init__(self, name: str, setup: EnvSetup, concurrency: int) -> None:
         self.setup = setup
-        self._endpoint, self._concurrency = Endpoint(name, concurrency), concurrency
+        self._endpoint = Endpoint(name, concurrency)
+        self._concurrency = concurrency
 
     def rollout(
         self,
@@ -75,4 +76,5 @@ def _as_turn(text: str, calls: list[Any]) -> str:
     if not calls:
         return text
     written = (json.dumps({"name": call.function.name, "arguments": call.function.arguments}) for call in calls)
-    return "\n".join([f"<think>{text}</think>"] * bool(text) + [f"<tool_call>{call}</tool_call>" for call in written])
+    thought = f"<think>{text}</think>\n" if text else ""
+    return thought + "\n".join(f"<tool_call>{call}</tool_call>" for call in written)

@@ -78,7 +78,8 @@ def run(name: str, command: Command, arguments: list[str]) -> None:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     log = logging.getLogger("vsrl")
     log.setLevel(logging.INFO)
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.handlers = [logging.StreamHandler()]
+    log.propagate = False
     stopping.listen()
     try:
         kind = resolve_name(f"vsrl.{command.options}")

@@ -22,7 +22,8 @@ FONT, CHARACTERS = ImageFont.load_default(14), 76  # in a line
 
 def draw_contact_sheet(tasks: Sequence[Task], path: Path, seed: int) -> None:
     """The families take turns."""
-    seen, turns = Counter[str | None](), {}
+    seen = Counter[str | None]()
+    turns = {}
     for task in random.Random(seed).sample(list(tasks), len(tasks)):
         seen[task.family] += 1
         turns[task.id] = seen[task.family], task.family or ""
@@ -35,7 +36,8 @@ def draw_contact_sheet(tasks: Sequence[Task], path: Path, seed: int) -> None:
         left, top = GAP + number % COLUMNS * WIDTH, GAP + number // COLUMNS * HEIGHT
         for index, frame in enumerate(frames[number]):
             if not isinstance(picture := pixels[frame], VideoError):
-                image, corner = Image.fromarray(picture), (left + index * (SIZE + 2), top)
+                image = Image.fromarray(picture)
+                corner = (left + index * (SIZE + 2), top)
                 image.thumbnail((SIZE, FRAME_HEIGHT))
                 sheet.paste(image, corner)
                 pen.text(corner, format_seconds(frame.time or 0), "white", FONT, stroke_width=2, stroke_fill="black")

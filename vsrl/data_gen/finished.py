@@ -34,7 +34,8 @@ def save_rows(path: Path, rows: list[FinishedTask]) -> None:
 
 
 def load_rows(path: Path) -> list[FinishedTask]:
-    saved, rows = read_json(path)["rows"], []
+    saved = read_json(path)["rows"]
+    rows = []
     tasks = read_tasks(path.with_suffix(".tasks.jsonl")) if saved else []
     episodes = iter(read_episodes(path.with_suffix(".episodes.jsonl")) if any(x[2] is True for x in saved) else ())
     for task, (split, replies, outcome) in zip(tasks, saved, strict=True):

@@ -42,14 +42,16 @@ def generate(options: GenerateOptions) -> None:
     if not options.random_calls:  # so that what an earlier release left unfinished has the same recipe
         del recipe["random_calls"]
     recipe |= {"env": setup.settings.model_dump(mode="json"), "sources": maker.recipe}
-    work, teacher = Unfinished(options.output, recipe, options.overwrite), Teacher(options, setup)
+    work = Unfinished(options.output, recipe, options.overwrite)
+    teacher = Teacher(options, setup)
     if options.is_planted:  # the files would describe videos that are about to change
         for path in files:
             path.unlink(missing_ok=True)
 
     def finish(batches: Sequence[Batch]) -> None:
-        left = [batch for batch in batches if not batch_file(work.folder, batch).exists()]
-        for batch in progress("Generating", len(batches), "batch", left, len(batches) - len(left)) if left else ():
+        if not (left := [batch for batch in batches if not batch_file(work.folder, batch).exists()]):
+            return
+        for batch in progress("Generating", len(batches), "batch", left, len(batches) - len(left)):
             stop_if_asked()
             save_rows(batch_file(work.folder, batch), _finish(batch, teacher, setup, options))
 
@@ -91,20 +93,22 @@ def _filter(rows: list[FinishedTask], filtered: FilterCounts, options: GenerateO
     if options.is_tracked:
         firsts = {(x.task.video, x.task.start, x.task.mark, x.task.question.casefold()): x.task.id for x in rows[::-1]}
         rows = without({row.task.id for row in rows} - set(firsts.values()), DUPLICATE)
-    for name in (NO_VIDEO, OVERVIEW) if options.checker else ():
-        rows = without(known_answers([(row.task, row.replies[name]) for row in rows if name in row.replies]), name)
+    if options.checker:
+        for name in (NO_VIDEO, OVERVIEW):
+            rows = without(known_answers([(x.task, x.replies[name]) for x in rows if name in x.replies]), name)
     return without(lopsided([(row.split, row.task) for row in rows]), LOPSIDED) if options.is_tracked else rows
 
 
 def _write(
     rows: list[FinishedTask], teacher: Teacher, setup: EnvSetup, options: GenerateOptions, filtered: FilterCounts
 ) -> None:
-    training, answers = [row for row in rows if row.split == "train"], defaultdict(list)
+    training = [row for row in rows if row.split == "train"]
+    answers = defaultdict(list)
     for row in training:
         answers[row.task.family].append(str(row.task.answer))
-    for row in training if not options.teacher else ():
+    for row in training:
         rng, is_guess = teacher.rng(row.task)
-        if is_guess:  # drawn from all the answers of its family, so that it tells nothing of this task's
+        if is_guess and not options.teacher:  # drawn from all its family's answers, so it tells nothing of this one
             row.demonstration = guess(setup, row.task, rng.choice(answers[row.task.family]))
     write_report(options, rows, filtered)
     if not rows:

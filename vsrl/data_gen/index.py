@@ -40,7 +40,8 @@ def index(options: IndexOptions) -> None:
         videos = sorted({Path(task.video) for task in read_tasks(options.videos, columns=options.columns)})
     elif not (videos := find_videos(options.videos)):
         raise InputError(f"{options.videos}: holds no video")
-    indexes, videos = Indexes(memory, settings.perception), videos[options.shard :: options.shards]
+    indexes = Indexes(memory, settings.perception)
+    videos = videos[options.shard :: options.shards]
     build_indexes(indexes, videos, options.overwrite, options.dry_run)
     if not options.dry_run:
         log.info(f"Indexes in {indexes.folder}: {len(videos)} of {len(videos)} are ready")

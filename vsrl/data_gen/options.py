@@ -103,16 +103,18 @@ class GenerateOptions(Sharded, TakesTasks):
     @model_validator(mode="after")
     def _check(self) -> Self:
         known = tracked.TRACKED_FAMILIES if self.is_tracked else planted.FAMILIES
-        for name in () if self.tasks else self.families.keys() - set(known):
-            raise ValueError(f"families: {unknown('family', name, known)}")
+        if not self.tasks and (others := sorted(self.families.keys() - set(known))):
+            raise ValueError(f"families: {unknown('family', others[0], known)}")
         if not self.wanted:
             raise ValueError("train, validation and test are all 0, so there is nothing to generate")
         if self.is_tracked and not self.videos:
             raise ValueError("videos: is required to ask about what is tracked")
         if bool(self.writer) != bool(self.proposals or self.reword_share):
             raise ValueError("writer goes together with proposals or reword_share")
-        for name in () if self.is_tracked else filter(self.__getattribute__, ("tracks", "kinds", "writer")):
-            raise ValueError(f"{name}: is only for questions about tracked things, as in data_gen/footage.yaml")
-        for name in () if self.tasks else filter(self.__getattribute__, ("split_by", "columns")):
-            raise ValueError(f"{name}: needs --tasks")
+        for name in ("tracks", "kinds", "writer"):
+            if getattr(self, name) and not self.is_tracked:
+                raise ValueError(f"{name}: is only for questions about tracked things, as in data_gen/footage.yaml")
+        for name in ("split_by", "columns"):
+            if getattr(self, name) and not self.tasks:
+                raise ValueError(f"{name}: needs --tasks")
         return self

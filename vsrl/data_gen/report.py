@@ -48,7 +48,8 @@ def _family(rows: list[FinishedTask], has_numeric_tolerance: bool) -> dict[str, 
 
 
 def _as_text(report: dict[str, Any]) -> str:
-    counts, shares = [*SPLITS, "demonstrations"], ["commonest", "chance"]
+    counts = [*SPLITS, "demonstrations"]
+    shares = ["commonest", "chance"]
     families = report["families"]
     table = [[name, *(str(x[n]) for n in counts), *(f"{x[n]:.0%}" for n in shares)] for name, x in families.items()]
     sizes = [(family, sum(family[split] for split in SPLITS)) for family in families.values()]

@@ -64,11 +64,13 @@ def split_groups(sizes: Mapping[Group, float], wanted: Mapping[str, int], seed: 
 
     With too few groups, validation goes without, and then test.
     """
-    rng, splits = random.Random(seed), sorted(wanted, key=["train", "test", "validation"].index)[: len(sizes)]
+    rng = random.Random(seed)
+    splits = sorted(wanted, key=["train", "test", "validation"].index)[: len(sizes)]
     scale = sum(sizes.values()) / sum(wanted[split] for split in splits)
 
     def assign() -> tuple[float, dict[Group, str]]:
-        capacity, assigned = {split: wanted[split] * scale for split in splits}, {}
+        capacity = {split: wanted[split] * scale for split in splits}
+        assigned = {}
         for index, group in enumerate(rng.sample(list(sizes), len(sizes))):
             assigned[group] = splits[index] if index < len(splits) else max(capacity, key=capacity.__getitem__)
             capacity[assigned[group]] -= sizes[group]

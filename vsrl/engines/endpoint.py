@@ -26,7 +26,8 @@ class Endpoint:
         self._model, url = split_endpoint(name) or ("", "")
         self._key = os.environ.get("OPENAI_API_KEY", "").strip() or "no-key"  # the client insists on one
         self._client = openai.OpenAI(api_key=self._key, base_url=url, max_retries=RETRIES, timeout=TIMEOUT_SECONDS)
-        self._concurrency, self._slots = concurrency, threading.Semaphore(concurrency)
+        self._concurrency = concurrency
+        self._slots = threading.Semaphore(concurrency)
 
     def complete(self, messages: list[Any], **options: Any) -> tuple[ChatCompletionMessage, int | None]:
         """The reply and, if the server counts them, the tokens of the whole conversation."""

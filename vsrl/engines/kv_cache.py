@@ -15,7 +15,8 @@ class KVCache:
 
     def keep(self, rows: list[int], capacity: int) -> None:
         """Drop all other rows, and make these hold up to `capacity` tokens."""
-        self.lengths, self._capacity = [self.lengths[row] for row in rows], capacity
+        self.lengths = [self.lengths[row] for row in rows]
+        self._capacity = capacity
         used = max(self.lengths)
         for layer, old in self._layers.items():
             new = self._layers[layer] = old.new_zeros(2, len(rows), old.shape[2], capacity, old.shape[4])
@@ -57,7 +58,8 @@ class KVCache:
 
     def _read_together(self, branches: dict[int, Branch]) -> Attend:
         """For one new token a row. Heads that share a key head pose as its queries, so no key is copied."""
-        count, longest = len(self.lengths), max(self.lengths)
+        count = len(self.lengths)
+        longest = max(self.lengths)
         indices = torch.tensor([branches[row].indices[0] if row in branches else 0 for row in range(count)])
         owners = torch.tensor([row for row, branch in branches.items() if branch.has_own], device=self._device)
         mask = (torch.arange(longest) < torch.tensor(self.lengths)[:, None])[:, None, None].to(self._device)

@@ -40,11 +40,14 @@ class PackedEngine(PlainEngine):
 
     def _next_logits(self, traces: list[Trace]) -> torch.Tensor:
         assert self._rows is not None
-        pack, branches, this_pass = Pack(self._vlm.architecture), {}, object()
+        pack = Pack(self._vlm.architecture)
+        branches = {}
+        this_pass = object()
         for trace in traces:
             row = self._rows[trace]
             unread = trace.tokens[self._cache.lengths[row.number] :]
             branch = branches[row.number] = pack.add(unread, row.history, row.next_position)
-            row.history, row.next_position = (this_pass, branch.indices[-1]), branch.next_position
+            row.history = (this_pass, branch.indices[-1])
+            row.next_position = branch.next_position
         indices, rows = torch.tensor([branch.indices[-1] for branch in branches.values()]).unique(return_inverse=True)
         return self._vlm.packed_logits(self._network, pack, self._cache.extend(branches), indices.tolist())[rows]

@@ -23,6 +23,7 @@ _LABEL_ANYWHERE = re.compile(rf"\b{_LABEL}", re.IGNORECASE)
 _ACTION_INPUT = re.compile(r"action input\*{0,2} ?:\*{0,2}", re.IGNORECASE)
 _NAME = re.compile(r"[\s`]*([A-Za-z_]\w*)[ `]*", re.ASCII)
 _KEYWORD = re.compile(r"([A-Za-z_]\w*) ?=(.*)", re.ASCII | re.DOTALL)
+_DEPTH_CHANGES = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _PIECE = re.compile(r"""(?<!\w)"(?:[^"\\]|\\.)*"|(?<!\w)'[^']*'|.""", re.DOTALL)
 
 
@@ -50,7 +51,8 @@ def parse_action(text: str) -> Call | Answer | None:
     marks = marks or list(_LABEL_ANYWHERE.finditer(text))
     if not marks:
         return None
-    kind, rest = marks[0][1].lower(), text[marks[0].end() :]
+    kind = marks[0][1].lower()
+    rest = text[marks[0].end() :]
     if kind == "answer":
         return Answer(rest.replace("<answer>", "Answer: ").replace("</answer>", "\n").strip())
     if sum(mark[1].lower() != "answer" for mark in marks) > 1:
@@ -110,11 +112,12 @@ def _compact_call(text: str) -> Call:
 
 def _split_arguments(text: str) -> list[str]:
     """Split at the outer commas, up to the closing bracket."""
-    arguments, depth = [""], 0
+    arguments = [""]
+    depth = 0
     for piece in _PIECE.findall(text):
         if depth == 0 and piece == ")":
             return [argument.strip() for argument in arguments if argument.strip()]
-        depth += (piece in "([{") - (piece in ")]}")
+        depth += _DEPTH_CHANGES.get(piece, 0)
         if depth == 0 and piece == ",":
             arguments.append("")
         else:

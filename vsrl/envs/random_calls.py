@@ -39,7 +39,8 @@ def random_call(running: RunningEpisode, rng: random.Random, tools: Sequence[Too
 
     The tools are tried in the order given, and by default in a random one.
     """
-    everything, tried = list(running.setup.tools.values()), {step.action for step in running.steps}
+    everything = list(running.setup.tools.values())
+    tried = {step.action for step in running.steps}
     for tool in tools or rng.sample(everything, len(everything)):
         # The source is chosen first. Random values are the most often valid, and would crowd out the others.
         for source in dict.fromkeys([*rng.choices(list(SOURCE_WEIGHTS), list(SOURCE_WEIGHTS.values())), "random"]):
@@ -68,7 +69,8 @@ class _Draw:
 
     def arguments(self) -> dict[str, Any]:
         """Optional ones are left out from the end, since the compact dialect passes them by position."""
-        parameters, arguments = self.tool.schema["function"]["parameters"], {}
+        parameters = self.tool.schema["function"]["parameters"]
+        arguments = {}
         for name, schema in parameters["properties"].items():
             if name not in parameters.get("required", ()) and self.rng.random() >= OPTIONAL_SHARE:
                 break

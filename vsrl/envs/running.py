@@ -92,7 +92,9 @@ class RunningEpisode:
             self.opening = asked
 
     def fail(self, error: InputError) -> None:
-        self.stop, self.failure, self._answer = Stop.FAILED, str(error), None
+        self.stop = Stop.FAILED
+        self.failure = str(error)
+        self._answer = None
 
     def episode(self, tokens: int | None = None) -> Episode:
         assert self.stop is not None, "the episode is not over"

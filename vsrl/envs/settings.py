@@ -56,7 +56,9 @@ def load_settings(source: EnvSettings | EnvSource | str | None) -> EnvSettings:
     if isinstance(source, EnvSettings):
         return source
     if isinstance(source, str | os.PathLike):
-        settings, folder = validate(EnvSettings, read_yaml(Path(source)), source), Path(source).parent
+        settings = validate(EnvSettings, read_yaml(Path(source)), source)
+        folder = Path(source).parent
     else:
-        settings, folder = validate(EnvSettings, source or {}, "env"), Path()
+        settings = validate(EnvSettings, source or {}, "env")
+        folder = Path()
     return settings.model_copy(update={"tools": {anchor(name, folder): each for name, each in settings.tools.items()}})

@@ -13,6 +13,7 @@ from vsrl.memory.subtitles import read_subtitles
 from vsrl.perception import Perception
 from vsrl.records import Task
 from vsrl.support import InputError, VideoError
+from vsrl.support.config import first_few
 from vsrl.tools import Tool, load_tool
 from vsrl.video import Clip
 
@@ -29,7 +30,6 @@ _PARTS_READ = {
     "objects": ["objects"],
     "overview.map": ["changes", "objects"],
 }
-MAX_VIDEOS_NAMED = 10
 
 
 class EnvSetup:
@@ -48,7 +48,9 @@ class EnvSetup:
             tool = load_tool(name, options)
             if self.tools.setdefault(tool.name, tool) is not tool:
                 raise InputError(f"two tools are called {tool.name!r}; rename {name}")
-        self._index_readers = _PARTS_READ.keys() & {*settings.tools, *["overview.map"] * settings.overview.map}
+        self._index_readers = _PARTS_READ.keys() & settings.tools.keys()
+        if settings.overview.map:
+            self._index_readers.add("overview.map")
         for name in sorted(self._index_readers):
             if not set(_PARTS_READ[name]) & set(settings.memory.parts):
                 raise InputError(f"{name} needs {' or '.join(_PARTS_READ[name])} among the memory's parts")
@@ -68,9 +70,8 @@ class EnvSetup:
                 if (problem := self.indexes.problem(video)) and Clip(str(video)):
                     problems.append(f"{video} ({problem})")
         if problems:
-            named = ", ".join(problems[:MAX_VIDEOS_NAMED]) + " and more" * (len(problems) > MAX_VIDEOS_NAMED)
             raise InputError(
-                f"{len(problems)} of the videos have no usable index in {self.indexes.folder}: {named}; "
+                f"{len(problems)} of the videos have no usable index in {self.indexes.folder}: {first_few(problems)}; "
                 "run `vsrl index TASKS.jsonl --env ENV.yaml`"
             )
 

@@ -47,7 +47,8 @@ def paired_gain(before: Outcomes, after: Outcomes) -> dict[str, Any]:
     by_video: defaultdict[str, list[float]] = defaultdict(list)
     for id, (video, right) in after.items():
         by_video[video].append(right - before[id][1])
-    gain, videos = sum(map(sum, by_video.values())) / len(after), len(by_video)
+    gain = sum(map(sum, by_video.values())) / len(after)
+    videos = len(by_video)
     if videos < 2:
         return {"gain": gain, "ci95": [-1.0, 1.0]}
     squares = sum((sum(gains) - gain * len(gains)) ** 2 for gains in by_video.values()) * videos / (videos - 1)

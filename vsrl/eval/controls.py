@@ -12,10 +12,11 @@ SUBTITLE_LINES = 200
 
 
 def controlled_setup(settings: EnvSettings, options: EvalOptions) -> EnvSetup:
-    setup, values = EnvSetup(settings), settings.model_dump()
+    setup = EnvSetup(settings)
+    values = settings.model_dump()
     for name in set(options.without) - setup.tools.keys():
         raise InputError(f"without: {unknown('tool', name, setup.tools)}")
-    left_out = {*options.without, *["transcript"] * (options.subtitles is False)}
+    left_out = [*options.without, "transcript"] if options.subtitles is False else options.without
     named = zip(setup.tools, settings.tools.items(), strict=True)
     values["tools"] = {source: each for name, (source, each) in named if name not in left_out}
     if options.subtitles is not None:

@@ -55,7 +55,8 @@ def _evaluate_model(options: EvalOptions) -> Report | None:
     tasks = controlled_tasks(tasks[: options.limit], options)
     rubric = rubric_for(options)
     setup = controlled_setup(settings_for(options.model, options.env, options.trust_remote_code), options)
-    protocol, path = _protocol(options, setup), options.output / REPORT
+    protocol = _protocol(options, setup)
+    path = options.output / REPORT
     if path.exists() and not options.overwrite:
         if (report := read_json(path)).get("protocol") != protocol:
             raise InputError(f"{path} is of another protocol; choose another --output, or pass --overwrite")
@@ -87,7 +88,8 @@ def _play(tasks: list[Task], total: int, setup: EnvSetup, options: EvalOptions, 
     with progress("Evaluating", total, "task", initial=total - len(tasks)) as bar:
         for start in range(0, len(tasks), options.batch_size):
             stop_if_asked()
-            batch, began = tasks[start : start + options.batch_size], time.perf_counter()
+            batch = tasks[start : start + options.batch_size]
+            began = time.perf_counter()
             seeds = [f"{options.seed} {task.id}" for task in batch]
             episodes = actor.rollout(batch, options.temperature, seeds, 0 if options.no_tools else None)
             seconds = (time.perf_counter() - began) / max(sum(not episode.failure for episode in episodes), 1)

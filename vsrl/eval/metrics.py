@@ -53,7 +53,7 @@ def _grounded_answers(episodes: list[Episode]) -> Metrics:
         truths = [(each.start, each.end) for each in episode.task.evidence] if span else []
         ious.append(max((overlap_of(span, truth) for truth in truths), default=0))
         iops.append(max((_share_within(span, truth) for truth in truths), default=0))
-    grounded = [accuracy(x.task, x) * (iop >= 0.5 - _ROUNDING) for x, iop in zip(episodes, iops, strict=True)]
+    grounded = [accuracy(x.task, x) if iop >= 0.5 - _ROUNDING else 0 for x, iop in zip(episodes, iops, strict=True)]
     return {"Acc@GQA": fmean(grounded), **_recalls("IoP", iops, 0.3, 0.5), **_recalls("IoU", ious, 0.3, 0.5)}
 
 

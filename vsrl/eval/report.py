@@ -64,7 +64,8 @@ def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
     played = [outcome for outcome in outcomes if outcome.episode.stop is not Stop.FAILED]
     scored = [outcome.episode for outcome in played]
     calls = Counter(step.tool.lower() for x in scored for step in x.steps if step.tool and step.result is not None)
-    total, correct = len(outcomes), sum(outcome.correct for outcome in outcomes)
+    total = len(outcomes)
+    correct = sum(outcome.correct for outcome in outcomes)
     return {
         "total": total,
         "scored": len(scored),

@@ -46,10 +46,12 @@ def score(options: ScoreOptions) -> dict[str, Any]:
     protocol: dict[str, Any] = {}
     seconds: dict[str, float] = {}
     if "steps" in next(read_table(path), ("", {}))[1]:
-        rubric, episodes = rubric_for(options), read_episodes(path)
+        rubric = rubric_for(options)
+        episodes = read_episodes(path)
         protocol, seconds = _as_evaluated(path)
     elif tasks:
-        rubric, by_id = rubric_for(options, OF_ANSWERS_ALONE), {task.id: task for task in tasks}
+        rubric = rubric_for(options, OF_ANSWERS_ALONE)
+        by_id = {task.id: task for task in tasks}
         responses = [validate(Response, row, where) for where, row in read_table(path)]
         _check_ids([each.id for each in responses], tasks, path)
         episodes = [_responded(by_id[each.id], each) for each in responses if each.id in by_id]
@@ -71,7 +73,8 @@ def _as_evaluated(path: Path) -> tuple[dict[str, Any], dict[str, float]]:
 
 
 def _check_ids(ids: list[str], tasks: list[Task], path: Path) -> None:
-    known, seen = {task.id for task in tasks}, set()
+    known = {task.id for task in tasks}
+    seen = set()
     for id in ids:
         if id in seen:
             raise InputError(f"{path}: id: {id!r} is used twice")
@@ -85,7 +88,8 @@ def _check_ids(ids: list[str], tasks: list[Task], path: Path) -> None:
 def _one_for_each(tasks: list[Task], episodes: list[Episode], path: Path) -> list[Episode]:
     """The labels are those of the task file, which may have been corrected since."""
     _check_ids([episode.task.id for episode in episodes], tasks, path)
-    by_id, matched = {episode.task.id: episode for episode in episodes}, []
+    by_id = {episode.task.id: episode for episode in episodes}
+    matched = []
     for task in tasks:
         episode = by_id.get(task.id) or _episode(task, stop=Stop.FAILED, failure=f"{path}: has no row for the task")
         files = episode.task.model_dump(include={"video", "image", "subtitles"})

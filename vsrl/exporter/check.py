@@ -25,7 +25,8 @@ class Probe(NamedTuple):
 @torch.no_grad()
 def probe(vlm: VLM, setup: EnvSetup) -> Probe:
     """The model's predictions along one short episode."""
-    chat, ramp = Prompter(vlm.architecture, setup).chat, np.arange(128 * 128 * 3).reshape(128, 128, 3) % 251
+    chat = Prompter(vlm.architecture, setup).chat
+    ramp = np.arange(128 * 128 * 3).reshape(128, 128, 3) % 251
     images = [ramp.astype(np.uint8)] if vlm.architecture.vision_modules else []
     opening = chat.opening(["2s:", *images, "\nWhat is on the sign at 3s?"])
     tokens = opening + chat.reply("Thought: Check 3s.\nAction: seek(3)")
@@ -35,7 +36,8 @@ def probe(vlm: VLM, setup: EnvSetup) -> Probe:
 
 def check_export(folder: Path, expected: Probe, original: EnvSetup) -> float:
     """The mean KL divergence from the checkpoint."""
-    setup, vlm = EnvSetup(located(read_card(folder / CARD), str(folder))), VLM(*load_unmerged(str(folder)))
+    setup = EnvSetup(located(read_card(folder / CARD), str(folder)))
+    vlm = VLM(*load_unmerged(str(folder)))
     found = probe(vlm, setup)
     if found.ids != expected.ids or setup.tool_schemas != original.tool_schemas:
         raise InputError("the export would be shown another prompt than its checkpoint, so it was not kept")

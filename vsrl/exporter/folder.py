@@ -29,7 +29,8 @@ def export(options: ExportOptions) -> None:
     setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code))
     if options.adapter_only and not is_adapter(options.model):
         raise InputError(f"adapter_only: {options.model} is not an adapter")
-    reports, output = find_reports(options), options.output.resolve()
+    reports = find_reports(options)
+    output = options.output.resolve()
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{output.name}.", dir=output.parent) as scratch:
         draft = Path(scratch, "new")

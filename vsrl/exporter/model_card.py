@@ -19,7 +19,8 @@ CONTROLS = ("uniform", "no_tools", "blank_frames", "no_video", "without", "limit
 
 def find_reports(options: ExportOptions) -> list[Report]:
     """Only evaluations of these very weights."""
-    weights, model = fingerprint(options.model), Path(options.model).resolve()
+    weights = fingerprint(options.model)
+    model = Path(options.model).resolve()
 
     def is_of_model(report: Report) -> bool:
         return isinstance(protocol := report.get("protocol"), dict) and protocol.get("weights") == weights
@@ -46,7 +47,7 @@ def model_card(options: ExportOptions, setup: EnvSetup, reports: list[Report], d
     has_code = bool(own_tools(setup.settings))
     kind = "a LoRA adapter for" if options.adapter_only else "merged into"
     tools = [f"- `{tool.usage}`: {tool.description}" for tool in setup.tools.values()]
-    code = ["", "It has tools of its own, which are code. Read them before you trust them."] * has_code
+    code = ["", "It has tools of its own, which are code. Read them before you trust them."] if has_code else []
     lines = [
         f"---\n{yaml.safe_dump(metadata)}---",
         f"# {name}\n",
@@ -54,7 +55,7 @@ def model_card(options: ExportOptions, setup: EnvSetup, reports: list[Report], d
         f"`{Path(base).name if Path(base).is_dir() else base}`, whose licence applies.\n",
         "## Use\n",
         "```python\nimport vsrl\n",
-        f"agent = vsrl.Agent({name!r}{', trust_remote_code=True' * has_code})",
+        f"agent = vsrl.Agent({name!r}{', trust_remote_code=True' if has_code else ''})",
         'print(agent.ask("video.mp4", "What happens at 12s?").answer)\n```\n',
         "## Tools\n",
         *tools,

@@ -48,6 +48,6 @@ def import_tasks(options: ImportOptions) -> None:
         log.info(f"Wrote {len(files.demonstrations)} demonstrations to {demonstrations}")
     write_tasks(output, tasks)
     for kind, items in files.notes.items():
-        more = f", and more in {notes}" * (len(items) > MAX_NAMED)
+        more = f", and more in {notes}" if len(items) > MAX_NAMED else ""
         log.warning(f"{kind} ({len(items)}): {', '.join(list(items)[:MAX_NAMED])}{more}")
     log.info(f"Wrote {len(tasks)} tasks to {output}")

@@ -21,7 +21,10 @@ def read(files: PublishedFiles) -> Iterator[Task]:
         files.where = f"{files.path}, line {number}"
         if not (match := _LINE.fullmatch(line)):
             raise InputError(f"{files.where}: expected VIDEO START END##sentence")
-        video, start, end, sentence = match[1], float(match[2]), float(match[3]), match[4].strip()
+        video = match[1]
+        start = float(match[2])
+        end = float(match[3])
+        sentence = match[4].strip()
         id = f"{video}_{asked[video]}"
         asked[video] += 1
         labels: dict[str, Any] = {"answer": [start, end], "evidence": [{"start": start, "end": end}]}

@@ -37,7 +37,10 @@ def read(files: PublishedFiles) -> Iterator[Task]:
         folder = next((folder for folder, kinds in FOLDERS.items() if file.stem in kinds), "")
         others = [each.partition("/")[0] for each in FOLDERS if folder and each != folder]
         for number, row in enumerate(files.rows(QuestionRow, file)):
-            id, name, start, end = f"{file.stem}_{number}", str(PurePosixPath(folder, row.video)), row.start, row.end
+            id = f"{file.stem}_{number}"
+            name = str(PurePosixPath(folder, row.video))
+            start = row.start
+            end = row.end
             if (files.videos / name).is_dir():
                 files.note("Folders of frames, which are not read; make each into NAME.mp4, at 3 frames a second", name)
             if (start or 0) < 0 or (end is not None and end <= (start or 0)):

@@ -44,10 +44,12 @@ def read_nextqa(files: PublishedFiles) -> Iterator[Task]:
 
 
 def read_nextgqa(files: PublishedFiles) -> Iterator[Task]:
-    folders, file = _folders(files), _spans_file(files.path)
+    folders = _folders(files)
+    file = _spans_file(files.path)
     videos = {id: validate(Grounding, each, f"{file}, {id}") for id, each in read_json_value(file, dict).items()}
     for row in files.rows(AnsweredByText):
-        id, grounding = f"{row.video}_{row.qid}", videos.get(row.video)
+        id = f"{row.video}_{row.qid}"
+        grounding = videos.get(row.video)
         spans = grounding.location.get(row.qid, []) if grounding else []
         if not (grounding and spans):
             files.note("Tasks with no span, on which no grounding is right", id)

@@ -33,7 +33,8 @@ def try_indexing(
     """Returns the failures. Uncached unless asked, because the index is the store, and a hit spoils the estimate."""
     failures: list[str] = []
     clips = _unindexed(indexes, videos, overwrite, failures)
-    perception, parts = Perception(indexes.models, is_cached), indexes.settings.parts
+    perception = Perception(indexes.models, is_cached)
+    parts = indexes.settings.parts
     while clips:
         try:
             _estimate(indexes, clips, perception)
@@ -69,7 +70,9 @@ def _unindexed(indexes: Indexes, videos: Iterable[Path], overwrite: bool, failur
 
 def _estimate(indexes: Indexes, clips: list[Clip], perception: Perception) -> None:
     """From one stretch of each part of the first video, on this machine. That work is kept."""
-    total, seconds, size = sum(clip.duration for clip in clips), 0.0, 0.0
+    total = sum(clip.duration for clip in clips)
+    seconds = 0.0
+    size = 0.0
     log.info(f"Videos to index: {len(clips)}, of {total / 60:.1f} min in all. Timing a sample ...")
     with open_draft(indexes, clips[0], perception) as draft:
         for part in indexes.settings.parts:

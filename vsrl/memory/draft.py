@@ -34,7 +34,8 @@ class DraftIndex:
 
     def advance(self, part: Part) -> Stretch:
         """Do one more stretch, and store it together with the progress, or not at all."""
-        start, duration = self.done_until(part), self._source.clip.duration
+        start = self.done_until(part)
+        duration = self._source.clip.duration
         stretch = PARTS[part](self._source, start) if start < duration else Stretch(duration, {})
         is_whole = start >= duration
         with self._index:

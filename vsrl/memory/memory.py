@@ -24,7 +24,8 @@ class Memory:
     def __init__(self, indexes: Indexes, clip: Clip, perception: Perception) -> None:
         if problem := indexes.problem(Path(clip.path)):
             raise InputError(f"{clip.path}: {problem}; run `vsrl index` with this environment's --env")
-        self._path, self._settings = indexes.path(Path(clip.path)), indexes.settings
+        self._path = indexes.path(Path(clip.path))
+        self._settings = indexes.settings
         self._clip, self._perception = clip, perception
 
     def captions(self) -> list[Line]:

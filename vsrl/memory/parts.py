@@ -49,14 +49,17 @@ class Stretch(NamedTuple):
 
 def changes(source: IndexInput, start: float) -> Stretch:
     """Motion is the share of pixels that change. A cut is a change of most of them, with far less on either side."""
-    clip, segments = source.clip, source.segments(start)
+    clip = source.clip
+    segments = source.segments(start)
     until = segments[-1][1]
     ticks = range(math.ceil(start * CHANGE_FPS) - 2, math.ceil(until * CHANGE_FPS) + 1)
     frames = [clip.frame(min(max(tick / CHANGE_FPS, 0), clip.duration), CHANGE_SIZE) for tick in ticks]
     differences = np.abs(np.diff(np.array([render(frame) for frame in frames], np.int16), axis=0)).max(axis=3)
-    shares, sizes = (differences > MOVED_LEVELS).mean(axis=(1, 2)), differences.mean(axis=(1, 2))
+    shares = (differences > MOVED_LEVELS).mean(axis=(1, 2))
+    sizes = differences.mean(axis=(1, 2))
     is_cut = (shares[1:-1] > CUT_SHARE) & (sizes[1:-1] > CUT_RATIO * np.maximum(sizes[:-2], sizes[2:]))
-    times, motion = np.array(ticks[2:-1]) / CHANGE_FPS, []
+    times = np.array(ticks[2:-1]) / CHANGE_FPS
+    motion = []
     for begin, end in segments:
         moved = shares[1:-1][(begin <= times) & (times < end) & ~is_cut]
         motion.append((begin, end, round(float(moved.mean()), 4) if len(moved) else 0.0))
@@ -71,7 +74,8 @@ def embeddings(source: IndexInput, start: float) -> Stretch:
 
 
 def captions(source: IndexInput, start: float) -> Stretch:
-    segments, size = source.segments(start), source.perception.settings.observer_size
+    segments = source.segments(start)
+    size = source.perception.settings.observer_size
     prompts = [Observation(text=CAPTION_PROMPT, frames=(source.clip.frame(sum(each) / 2, size),)) for each in segments]
     lines = [(*segment, text) for segment, text in zip(segments, source.perception.observe(prompts), strict=True)]
     return Stretch(segments[-1][1], {"captions": _with_vectors(source, lines)})
@@ -88,7 +92,8 @@ def detections(source: IndexInput, start: float) -> Stretch:
 
 
 def speech(source: IndexInput, start: float) -> Stretch:
-    path, duration = Path(source.clip.path), source.clip.duration
+    path = Path(source.clip.path)
+    duration = source.clip.duration
     if subtitles := subtitles_beside(path):
         return Stretch(duration, {"speech": _with_vectors(source, read_subtitles(subtitles))})
     until = min(start + SPEECH_SECONDS, duration)

@@ -27,7 +27,8 @@ class Chat:
             call = 'Call a tool as <tool_call>{"name": ..., "arguments": {...}}</tool_call>. The tools:'
             system_prompt = "\n".join([system_prompt, call, *map(json.dumps, tool_schemas)]).strip()
 
-        *before, after = architecture.render([("system", _TEXT)] * bool(system_prompt) + asked, schemas).split(_TEXT)
+        opening = [("system", _TEXT), *asked] if system_prompt else asked
+        *before, after = architecture.render(opening, schemas).split(_TEXT)
         self._before_opening = self._layout(before[0])
         if system_prompt:
             self._before_opening += [system_prompt, *self._layout(before[1])]

@@ -62,7 +62,8 @@ def _has_kernel(weight: torch.Tensor) -> bool:
 
 
 def _lay_out(layer: torch.nn.Linear) -> Forward:
-    weight, bias = torch.ops.mkldnn._reorder_linear_weight(layer.weight, USUAL_ROWS), layer.bias
+    weight = torch.ops.mkldnn._reorder_linear_weight(layer.weight, USUAL_ROWS)
+    bias = layer.bias
     product = torch.ops.mkldnn._linear_pointwise.default
     return lambda inputs: product(inputs.to(weight.dtype), weight, bias, "none", [], "")
 

@@ -51,7 +51,8 @@ def load_for_inference(name: str, dtype: Dtype = "auto") -> VLM:
     """An adapter is merged just as for an export, so the two behave alike."""
     device = best_device()
     network, architecture = load_unmerged(name)
-    network, precision = merged(network), choose_dtype(dtype, device)
+    network = merged(network)
+    precision = choose_dtype(dtype, device)
     for weight in network.parameters():  # not the buffers: rotary frequencies need all their digits
         weight.data = weight.data.to(precision)
     return VLM(network.requires_grad_(False).to(device).eval(), architecture)

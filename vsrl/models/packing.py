@@ -39,7 +39,8 @@ class Pack:
 
     def add(self, tokens: list[Token], history: Hashable = None, position: int = 0) -> Branch:
         """Lay down tokens that end in text. Sequences that go on from the same cached tokens share a `history`."""
-        start, indices = len(self.tokens), []
+        start = len(self.tokens)
+        indices = []
         for token in tokens:
             history = index = self._indices.setdefault((history, token), len(self.tokens))
             if index == len(self.tokens):
@@ -60,7 +61,8 @@ def attend_to_history(queries: torch.Tensor, keys: torch.Tensor, values: torch.T
     options: dict[str, Any]
     # Only CUDA's kernels take this mask without building it. Elsewhere, blank queries make a large one needless.
     if count == length or (count * length > MAX_MASK_CELLS and not queries.is_cuda):
-        queries, options = pad(queries, (0, 0, length - count, 0)), {"is_causal": True}
+        queries = pad(queries, (0, 0, length - count, 0))
+        options = {"is_causal": True}
     else:
         options = {"attn_mask": _lower_right(count, length)}
     if queries.is_cpu:  # where the float32 kernel is twice as fast as the bfloat16 one

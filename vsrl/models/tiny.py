@@ -99,7 +99,8 @@ def _byte_tokenizer(special: list[str]) -> Any:
     """The first special token ends a turn, and the second pads."""
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     backend = Tokenizer(models.BPE({character: id for id, character in enumerate(alphabet)}, []))
-    backend.pre_tokenizer, backend.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    backend.decoder = decoders.ByteLevel()
     backend.add_special_tokens(special)
     return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token=special[0], pad_token=special[1])
 

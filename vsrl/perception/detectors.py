@@ -105,7 +105,8 @@ def _keep_boxes_exact(network: Any) -> None:
 
 
 def _distinct(labels: list[str], scores: torch.Tensor, boxes: torch.Tensor) -> list[Found]:
-    boxes, scores = boxes.float().clamp(0, 1), scores.float()
+    boxes = boxes.float().clamp(0, 1)
+    scores = scores.float()
     found = []
     for index in nms(boxes, scores, DUPLICATE_IOU).tolist():
         x0, y0, x1, y1 = (round(each, 4) for each in boxes[index].tolist())

@@ -40,7 +40,8 @@ class Perception:
         labels = tuple(labels or self.settings.labels)
 
         def detect(detector: Detector, frames: list[Frame]) -> list[Any]:
-            pictures, sure = list(map(render, frames)), self.settings.threshold or detector.usual_threshold
+            pictures = list(map(render, frames))
+            sure = self.settings.threshold or detector.usual_threshold
             return [
                 [{**each._asdict(), "is_sure": each.score >= sure, **count_colours(pixels, each.box)} for each in found]
                 for pixels, found in zip(pictures, detector.detect(pictures, labels, sure * UNSURE_SHARE), strict=True)

@@ -80,7 +80,7 @@ class Track:
             distance
             + GROWTH_COST * abs(math.log(area(detection.box) / area(last.box)))
             + COLOUR_COST * (1 - float(self.colours @ detection.colours))
-            + OTHER_LABEL_COST * (detection.label != self.label)
+            + (0 if detection.label == self.label else OTHER_LABEL_COST)
         )
 
 
@@ -103,7 +103,8 @@ class Tracker:
     """Follows everything in view, so that one thing's box is not given to another."""
 
     def __init__(self, tracks: Sequence[Track] = ()) -> None:
-        self.tracks, self._live = list(tracks), list(tracks)
+        self.tracks = list(tracks)
+        self._live = list(tracks)
 
     def update(self, time: float, detections: Sequence[Detection]) -> dict[Track, Detection]:
         self._live = [track for track in self._live if not track.is_lost(time)]

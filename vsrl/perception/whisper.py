@@ -69,7 +69,8 @@ class Whisper:
                 force_unique_generate_call=True,
                 max_new_tokens=MAX_TOKENS,
             )
-        ids, ends = output["sequences"], output["token_timestamps"][0, 1:]
+        ids = output["sequences"]
+        ends = output["token_timestamps"][0, 1:]
         logprobs = network(inputs["input_features"], decoder_input_ids=ids[:, :-1]).logits[0].log_softmax(-1)
         chosen = logprobs.gather(1, ids[0, 1:, None])[:, 0]
         tokens = map(_Token, ids[0, 1:].tolist(), ends.tolist(), chosen.tolist())

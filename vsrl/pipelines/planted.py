@@ -13,7 +13,8 @@ from vsrl.support import replacing
 
 def plant_questions(folder: Path, stages: Stages, plan: Section, learning: Section) -> LearnOptions:
     """The training table has a video, a question and an answer. Held-out tasks keep their family, for the report."""
-    planted, table = folder / "planted", folder / "questions.csv"
+    planted = folder / "planted"
+    table = folder / "questions.csv"
     options = GenerateOptions(output=planted, env=learning["env"], overwrite=True, **plan)
 
     def work() -> None:

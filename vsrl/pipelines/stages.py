@@ -31,7 +31,8 @@ class Stages:
                     f"{last_file.parent}: was made with other settings; choose another --output, or remove this one"
                 )
             return
-        began, before = time.monotonic(), entry.get("minutes") or 0
+        began = time.monotonic()
+        before = entry.get("minutes") or 0
         self._note(title, {"settings": settings, "minutes": before})
         try:
             work()

@@ -25,7 +25,8 @@ _ABOUT_STEP = (
 
 def judged_answer(task: Task, episode: Episode, judge: str) -> float:
     """As `accuracy`, but free text that does not match word for word is put to the judge."""
-    truth, given = task.answer or "", episode.answer
+    truth = task.answer or ""
+    given = episode.answer
     is_exact = task.choices or is_number(truth) or as_measure(truth) or truth.casefold() in ("", "yes", "no")
     if (right := accuracy(task, episode)) or is_exact or not given or (is_hedged(given) and not is_hedged(truth)):
         return right

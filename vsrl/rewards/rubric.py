@@ -33,7 +33,8 @@ class Rubric:
             label = name.replace(":", ".").rpartition(".")[2]
             if label in self.weights:
                 raise InputError(f"rewards: two are called {label!r}; rename {name}")
-            self.weights[label], self._rewards[label] = weight, _load(name, judge)
+            self.weights[label] = weight
+            self._rewards[label] = _load(name, judge)
 
     def score(self, episode: Episode) -> Scores:
         scores: Scores = {}

@@ -6,7 +6,7 @@ import importlib
 import importlib.util
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,6 +43,11 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> str:
     return f"unknown {kind} {name!r}" + (f"; did you mean {nearest[0]!r}?" if nearest else "")
 
 
+def first_few(items: Sequence[str], most: int = 10) -> str:
+    """For a message about many things."""
+    return "; ".join(items[:most]) + (f"; and {len(items) - most} more" if len(items) > most else "")
+
+
 def validate(model: type[Model], values: Any, where: object) -> Model:
     try:
         return model.model_validate(values)
@@ -61,7 +66,8 @@ class _UniqueKeyLoader(yaml.SafeLoader):
     """PyYAML would keep the last of two equal keys, and say nothing."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node, seen = super().compose_mapping_node(anchor), set()
+        node = super().compose_mapping_node(anchor)
+        seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
                 raise yaml.YAMLError(f"line {key.start_mark.line + 1} gives `{key.value}` twice")

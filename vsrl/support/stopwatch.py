@@ -30,7 +30,8 @@ class Stopwatch:
 
     def take(self) -> defaultdict[str, float]:
         """The seconds counted since the last call."""
-        seconds, self._seconds = self._seconds, defaultdict(float)
+        seconds = self._seconds
+        self._seconds = defaultdict(float)
         return seconds
 
     def _charge(self) -> None:

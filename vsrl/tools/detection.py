@@ -21,7 +21,8 @@ def detect(context: ToolContext, query: str | None = None) -> ToolResult:
     """List the objects in this frame, or those like "person in red"."""
     objects = _numbered(context, select(context, query or ""))
     lines = [f"{each['label']} {each['id']}, {place(each['box'])}" for each in objects[:MAX_LISTED]]
-    lines += [f"and {len(objects) - MAX_LISTED} more"] * (len(objects) > MAX_LISTED)
+    if len(objects) > MAX_LISTED:
+        lines.append(f"and {len(objects) - MAX_LISTED} more")
     drawings = tuple(Drawing("box", each["box"], str(each["id"])) for each in objects)
     frame = dataclasses.replace(context.frame(context.cursor), drawings=drawings)
     text = f"At {format_seconds(context.cursor)}: {'; '.join(lines) or 'none found'}."

@@ -38,7 +38,8 @@ def inspect(
     box = None if region is None else parse_region(region)
     times = np.linspace(start, end, context.options["frames"] if end > start else 1)
     times = times if len(times) > 1 else np.array([(start + end) / 2])
-    mark, pointed = context.workspace.mark, []
+    mark = context.workspace.mark
+    pointed = []
     if mark and MARKED.search(question):
         pointed = [dataclasses.replace(look(context, mark.time), drawings=(mark.drawing,))]
 

@@ -21,9 +21,8 @@ def captions(context: ToolContext, start: Seconds, end: Seconds) -> ToolResult:
     """Read what is seen from start to end."""
     lines = _between(context, context.workspace.memory.captions(), start, end)
     shown = [lines[round(index)] for index in np.linspace(0, len(lines) - 1, min(len(lines), MAX_CAPTIONS))]
-    return _listed(
-        shown, f"{len(shown)} of {len(lines)} captions. Ask for a shorter span to see all." * (shown != lines)
-    )
+    note = "" if shown == lines else f"{len(shown)} of {len(lines)} captions. Ask for a shorter span to see all."
+    return _listed(shown, note)
 
 
 def transcript(context: ToolContext, start: Seconds, end: Seconds) -> ToolResult:
@@ -44,7 +43,8 @@ def search(context: ToolContext, query: str) -> ToolResult:
 
 def find(context: ToolContext, query: str) -> ToolResult:
     """Search, check the frames, and go to the first that shows it."""
-    workspace, checked = context.workspace, []
+    workspace = context.workspace
+    checked = []
     question = f"Does the image show {_words(query).rstrip('.?')}?\nAnswer yes or no."
     for segment in workspace.memory.search(query, workspace.affordable(context.options["results"])):
         middle = round((segment["start"] + segment["end"]) / 2, 2)

@@ -67,7 +67,8 @@ class Tool:
     def bind(self, positional: Sequence[Any], named: Mapping[str, Any], written: str = "") -> dict[str, Any]:
         """The call's arguments by name, checked and converted to their types."""
         if len(self._parameters) == 1 and len(positional) > 1 and isinstance(positional[0], str) and written:
-            positional, named = [written], {}  # text with commas and no quotes, such as SQL
+            positional = [written]  # text with commas and no quotes, such as SQL
+            named = {}
         elif len(self._parameters) == 1 and len(positional) == 4:  # a box without its brackets
             positional = [list(positional)]
         given = dict(zip(self._parameters, positional, strict=False))
@@ -94,7 +95,8 @@ def load_tool(name: str, options: Mapping[str, Any]) -> Tool:
         for key in options.keys() - defaults.keys():
             raise InputError(f"tool {name}: {unknown('option', key, defaults)}")
     elif ":" in name or "." in name:
-        function, defaults = import_function(name), {"size": DEFAULT_SIZE}
+        function = import_function(name)
+        defaults = {"size": DEFAULT_SIZE}
     else:
         raise InputError(f"{unknown('tool', name, BUILT_IN)} (name your own as file.py:function)")
     options = {**defaults, **options}

@@ -32,8 +32,10 @@ class _Target(NamedTuple):
 
 def track(context: ToolContext, target: int | str | list[float], duration: Seconds) -> ToolResult:
     """Follow an id, a description or a box; negative goes back."""
-    instances, start = context.workspace.instances, _find(context, target)
-    longest, fps = context.options["max_seconds"], context.options["fps"]
+    instances = context.workspace.instances
+    start = _find(context, target)
+    longest = context.options["max_seconds"]
+    fps = context.options["fps"]
     end = round(min(max(start.time + max(min(duration, longest), -longest), 0), context.video.duration), 2)
     if end == start.time:
         where = f"{format_seconds(start.time)} of {format_seconds(context.video.duration)}"
@@ -57,7 +59,8 @@ def track(context: ToolContext, target: int | str | list[float], duration: Secon
 
     path = followed.path_until(end)
     last = path[-1]
-    context.cursor, is_lost = last.time, last.time != end
+    context.cursor = last.time
+    is_lost = last.time != end
     text = f"{instances.label(id)} {id} {_story(sorted(path))}"
     if is_lost:
         where = f", at the {side} edge" if (side := edge(last.box)) else ""

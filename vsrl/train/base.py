@@ -41,7 +41,7 @@ class PolicyTrainer(WholeCheckpoints):
 
         def position(step: int) -> float:
             if step < warmup:
-                return step + self.skips_zero_rate
+                return step + 1 if self.skips_zero_rate else step
             return min(max(step, self.budget.share_spent * num_training_steps), max(num_training_steps - 1, step))
 
         def paced(rate: Callable[..., float]) -> Callable[[int], float]:
@@ -75,7 +75,9 @@ class PolicyTrainer(WholeCheckpoints):
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs:
-            seconds, steps, self._steps_timed = stopwatch.take(), self._steps_timed, 0
+            seconds = stopwatch.take()
+            steps = self._steps_timed
+            self._steps_timed = 0
             logs |= {f"seconds/{stage}": round(seconds[stage] / steps, 3) for stage in STAGES}
             if self.budget.minutes:
                 logs[MINUTES] = round(self.budget.spent, 3)

@@ -67,7 +67,8 @@ class WholeCheckpoints:
         return str(Path(self.args.output_dir, _DRAFTS if self._is_drafting else ""))
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
-        output, name = Path(self.args.output_dir), f"checkpoint-{self.state.global_step}"
+        output = Path(self.args.output_dir)
+        name = f"checkpoint-{self.state.global_step}"
         if self.args.should_save:
             shutil.rmtree(output / _DRAFTS, ignore_errors=True)
         self.accelerator.wait_for_everyone()

@@ -47,7 +47,8 @@ def build_trainer(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = Ep
 
 def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     run.check_output(options)
-    tasks, rubric = read_training_tasks(options), Rubric(options.rewards, options.judge)
+    tasks = read_training_tasks(options)
+    rubric = Rubric(options.rewards, options.judge)
     if options.pass_rates:
         tasks = without_settled(tasks, options.pass_rates)
     settings = settings_for(options.model, options.env, options.trust_remote_code)

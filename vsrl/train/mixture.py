@@ -25,7 +25,7 @@ def read_training_tasks(options: RewardOptions) -> list[Task]:
         if not any(Path(task.video).exists() for task in tasks):
             raise InputError(f"{path}: none of its videos exists, such as {tasks[0].video}; set --videos")
         for copy, task in _weighted(tasks, weight):
-            id = task.id + f"#{copy + 1}" * (copy > 0)
+            id = f"{task.id}#{copy + 1}" if copy else task.id
             while id in mixed:
                 id = f"{number}:{id}"
             mixed[id] = task if id == task.id else task.model_copy(update={"id": id})

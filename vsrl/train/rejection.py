@@ -28,7 +28,8 @@ class Selection:
     dropped: Counter[str] = field(default_factory=Counter)
 
     def report(self) -> dict[str, Any]:
-        rates, episodes = [rate for rate in self.rates if rate.samples], len(self.kept) + self.dropped.total()
+        rates = [rate for rate in self.rates if rate.samples]
+        episodes = len(self.kept) + self.dropped.total()
         return {
             "tasks": len(self.rates),
             "episodes": episodes,

@@ -34,7 +34,8 @@ log = logging.getLogger(__name__)
 
 def rft(options: RFTOptions) -> None:
     run.check_output(options)
-    tasks, rubric = read_training_tasks(options), Rubric(options.rewards, options.judge)
+    tasks = read_training_tasks(options)
+    rubric = Rubric(options.rewards, options.judge)
     setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code), is_training=True)
     setup.check_ready(tasks)
     read_validation(options, setup)  # its faults, like TRL's options, are reported before any sampling
@@ -45,7 +46,8 @@ def rft(options: RFTOptions) -> None:
         return
     run.claim_output(options, args)
 
-    rounds, model = [options.output / f"round-{number + 1}" for number in range(options.rounds)], options.model
+    rounds = [options.output / f"round-{number + 1}" for number in range(options.rounds)]
+    model = options.model
     for number, folder in enumerate(rounds):
         if not (folder / REPORT).exists():
             log.info(f"Round {number + 1} of {options.rounds}")

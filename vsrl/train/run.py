@@ -71,7 +71,8 @@ def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
     is_zero_3 = args.deepspeed_plugin and args.deepspeed_plugin.zero_stage == 3
     if is_zero_3 and options.load_in_4bit:
         raise InputError("load_in_4bit: ZeRO-3 cannot divide 4-bit weights; use ZeRO-2")
-    dtype, lora = torch.bfloat16 if args.bf16 else torch.float32, lora_of(options)
+    dtype = torch.bfloat16 if args.bf16 else torch.float32
+    lora = lora_of(options)
     vlm = load_for_training(options.model, dtype, args.device, lora, options.attn_implementation, options.load_in_4bit)
     if is_zero_3 and not vlm.vision.is_frozen:
         raise InputError("train_projector: under ZeRO-3, ranks with unequal frames would hang; use ZeRO-2")
@@ -81,12 +82,14 @@ def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
 def train(trainer: Any, options: RunOptions, title: str) -> None:
     """Go on from the newest checkpoint, if there is one."""
     output, is_main, setup = options.output, trainer.args.should_save, trainer.policy.setup
-    trainer.validation_tasks, trainer.validation_steps = read_validation(options, setup), options.validation_steps
+    trainer.validation_tasks = read_validation(options, setup)
+    trainer.validation_steps = options.validation_steps
     claim_output(options, trainer.args)
     remember_consent(setup.settings)
     for noisy in (PrinterCallback, ProgressCallback):
         trainer.remove_callback(noisy)
-    trainer.budget, trainer.keeps_best = TimeBudget(options.minutes), options.keep_best
+    trainer.budget = TimeBudget(options.minutes)
+    trainer.keeps_best = options.keep_best
     trainer.add_callback(trainer.budget)
     trainer.add_callback(Monitor(title, trainer.budget))
     logging.getLogger("transformers.trainer_utils").addFilter(_is_not_about_aligning)

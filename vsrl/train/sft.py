@@ -81,8 +81,11 @@ class DemonstrationTrainer(PolicyTrainer, SFTTrainer):
         return self.accelerator.gather(torch.tensor([float(count)], device=device)).mean().clamp(min=1)
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], num_items_in_batch: torch.Tensor) -> torch.Tensor:
-        traces, vlm = inputs["traces"], self.policy.vlm
-        return -score(vlm, model, traces or [vlm.placeholder()]).logprobs.sum() * bool(traces) / num_items_in_batch
+        traces = inputs["traces"]
+        vlm = self.policy.vlm
+        if not traces:  # a rank still makes its pass, or the others would wait for it
+            return 0 * score(vlm, model, [vlm.placeholder()]).logprobs.sum()
+        return -score(vlm, model, traces).logprobs.sum() / num_items_in_batch
 
 
 def _usable(episodes: list[Episode], options: SFTOptions) -> list[Episode]:

@@ -16,7 +16,8 @@ LEAD_SECONDS = 5  # a seek may land late, and a decoder needs a run-up
 
 def read_audio(path: Path, start: float, end: float) -> npt.NDArray[np.float32]:
     """Mono samples from `start` to `end`, with silence wherever the file has no sound."""
-    samples, layout = np.zeros(round((end - start) * SAMPLE_RATE), np.float32), probe(path)
+    samples = np.zeros(round((end - start) * SAMPLE_RATE), np.float32)
+    layout = probe(path)
     origin = float(layout.first_stamp * layout.time_base) + start
     try:
         with open_container(path) as container:
@@ -25,7 +26,8 @@ def read_audio(path: Path, start: float, end: float) -> npt.NDArray[np.float32]:
                 return samples
             if start > LEAD_SECONDS:
                 container.seek(round((origin - LEAD_SECONDS) * FFMPEG_TICKS_PER_SECOND))
-            resampler, at = av.AudioResampler("flt", "mono", SAMPLE_RATE), None
+            resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+            at = None
             for frame in container.decode(stream):
                 stamped = round(((frame.time or 0) - origin) * SAMPLE_RATE)
                 if at is None or (frame.time is not None and abs(stamped - at) > SAMPLE_RATE / 10):

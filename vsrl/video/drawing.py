@@ -11,11 +11,14 @@ INK = (255, 0, 0)
 
 
 def draw(image: Image.Image, drawing: Drawing) -> None:
-    pen, unit = ImageDraw.Draw(image), max(1, round(max(image.size) / 200))
+    pen = ImageDraw.Draw(image)
+    unit = max(1, round(max(image.size) / 200))
     x0, y0, x1, y1 = (each * side for each, side in zip(drawing.box, image.size * 2, strict=True))
     x, y = centre((x0, y0, x1, y1))
     if drawing.shape == "box":
-        pen.rectangle((x0 - unit, y0 - unit, x1 + unit, y1 + unit), outline=INK, width=unit + (not drawing.text))
+        pen.rectangle(
+            (x0 - unit, y0 - unit, x1 + unit, y1 + unit), outline=INK, width=unit if drawing.text else unit + 1
+        )
     elif drawing.shape == "point":
         pen.circle((x, y), 3 * unit + 1, INK, "white", unit)
     else:  # from the side that has more room

@@ -97,8 +97,10 @@ def _render(frame: Frame, version: FileVersion) -> Pixels:
     width, height = box[2] - box[0], box[3] - box[1]
     scale = frame.size / max(width, height)
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
-    image = Image.new("RGB", size) if frame.blank else image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=2)
-    for drawing in () if frame.blank else frame.drawings:
+    if frame.blank:
+        return np.asarray(Image.new("RGB", size))
+    image = image.resize(size, Image.Resampling.BICUBIC, box, reducing_gap=2)
+    for drawing in frame.drawings:
         draw(image, drawing)
     return np.asarray(image)
 

@@ -51,7 +51,8 @@ class PyAVDecoder:
         if not self._reading_on_is_cheaper(goal):
             self._seek(goal)
         while self._next is not None and self._next.stamp <= goal:
-            self._shown, self._next = self._next, next(self._frames, None)
+            self._shown = self._next
+            self._next = next(self._frames, None)
         if self._shown is None or self._shown.frame.is_corrupt:
             raise VideoError(f"{self._path}: the frame at {seconds:g} s is damaged")
         return self._upright(self._shown.frame)
@@ -99,7 +100,8 @@ class PyAVDecoder:
             else:
                 self._container.seek(start, stream=self._stream)
             self._frames = _decode(self._container, self._stream, self._layout, self._goal)
-            self._shown, self._next = None, next(self._frames, None)
+            self._shown = None
+            self._next = next(self._frames, None)
             if from_the_top or (self._next is not None and self._next.stamp <= goal):
                 return
             margin = margin * 2 or 1

@@ -61,7 +61,9 @@ class Video:
     def _leave_parents_decoder(self) -> None:
         if self._pid != os.getpid():
             _inherited_decoders.append(self._decoder)
-            self._decoder, self._pid, self._lock = None, os.getpid(), threading.Lock()
+            self._decoder = None
+            self._pid = os.getpid()
+            self._lock = threading.Lock()
 
     def __del__(self) -> None:
         if self._decoder is not None:

@@ -14,7 +14,9 @@ from vsrl.records import Task
 def originals(paths: Iterable[str]) -> dict[str, str]:
     """For each path, the first of those with the same content. Only files of equal size are read."""
     sizes = {path: Path(path).stat().st_size if Path(path).is_file() else None for path in dict.fromkeys(paths)}
-    times, first, found = Counter(sizes.values()), dict[object, str](), {}
+    times = Counter(sizes.values())
+    first = dict[object, str]()
+    found = {}
     for path, size in sizes.items():
         may_be_a_copy = size is not None and times[size] > 1
         found[path] = first.setdefault(_fingerprint(path, size or 0) if may_be_a_copy else path, path)
@@ -27,7 +29,8 @@ def sharing_footage(tasks: Sequence[Task], others: Sequence[Task]) -> list[Task]
     windows = defaultdict(list)
     for task in others:
         windows[original[task.video]].append((task.start, task.end or math.inf))
-    starts, reaches = {}, {}
+    starts = {}
+    reaches = {}
     for video, spans in windows.items():
         starts[video], ends = zip(*sorted(spans), strict=True)
         reaches[video] = [0, *itertools.accumulate(ends, max)]  # the latest end among so many windows

@@ -43,7 +43,8 @@ def _blocks(runs: list[RunFolder], pictures: dict[Frame, str]) -> Iterator[tuple
     summaries = [label | summary for label, summary in zip(labels, _summaries(sets), strict=True)]
     overview = [{"name": run.name, "curves": run.curves} for run in runs]
     yield "overview", {"runs": overview, "sets": summaries, "picturesInABlock": PICTURES_IN_A_BLOCK}
-    numbers, encoded = {frame: number for number, frame in enumerate(pictures)}, list(pictures.values())
+    numbers = {frame: number for number, frame in enumerate(pictures)}
+    encoded = list(pictures.values())
     for number, each in enumerate(sets):
         yield f"episodes-{number}", [_episode(*pair, numbers) for pair in zip(each.episodes, each.scores, strict=True)]
     for number, start in enumerate(range(0, len(encoded), PICTURES_IN_A_BLOCK)):

@@ -28,7 +28,9 @@ def encode_frames(sets: list[EpisodeSet], most: int) -> dict[Frame, str]:
     if len(wanted) > most:
         log.warning(f"The page has {most} of {len(wanted)} frames; raise --max-frames for the rest.")
     frames = sorted(wanted[:most], key=lambda frame: (frame.path, frame.offset + (frame.time or 0)))
-    size, pictures, problems = LARGE if len(frames) <= MOST_LARGE else SMALL, {}, set()
+    size = LARGE if len(frames) <= MOST_LARGE else SMALL
+    pictures = {}
+    problems = set()
     with progress("Drawing", len(frames), "frame") as bar:
         for start in range(0, len(frames), FRAMES_AT_ONCE):
             small = {x: dataclasses.replace(x, size=min(x.size, size)) for x in frames[start : start + FRAMES_AT_ONCE]}

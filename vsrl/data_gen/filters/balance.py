@@ -27,7 +27,8 @@ def guessing(counts: Mapping[str, int], tolerance: float = 0) -> Guessing:
     hits = dict(counts)
     if tolerance:
         hits = {x: sum(n for y, n in counts.items() if abs(float(x) - float(y)) <= tolerance) for x in counts}
-    best, total = max(hits, key=lambda answer: (hits[answer], counts[answer])), sum(counts.values())
+    best = max(hits, key=lambda answer: (hits[answer], counts[answer]))
+    total = sum(counts.values())
     return Guessing(best, hits[best] / total, min(fmean(hits.values()) / total, 0.5))
 
 
@@ -66,7 +67,7 @@ def _tallest(family: Mapping[tuple[str, str], list[Task]], tolerance: float) -> 
     for among in [*([split] for split in splits), splits]:
         counts = Counter[str]()
         for (split, answer), pile in family.items():
-            counts[answer] += len(pile) * (split in among)
+            counts[answer] += len(pile) if split in among else 0
         if +counts and (guess := guessing(+counts, tolerance)).is_lopsided:
             return max(((split, guess.answer) for split in among), key=lambda pile: len(family.get(pile, ())))
     return None

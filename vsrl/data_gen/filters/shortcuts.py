@@ -39,7 +39,8 @@ def try_shortcuts(model: str, setup: EnvSetup, tasks: Sequence[Task]) -> list[di
         for row, text in zip(prompts, said, strict=True):
             opened[row].ask_for_answer()
             opened[row].step(f"Answer: {text}")
-            task, episode = tasks[row], opened[row].episode()
+            task = tasks[row]
+            episode = opened[row].episode()
             replies[row][name] = Reply(final_answer(task, episode), accuracy(task, episode) == 1)
     return replies
 
@@ -50,7 +51,9 @@ def known_answers(tried: Sequence[tuple[Task, Reply]]) -> set[str]:
     A model that always says yes is right on every yes. To drop those would leave only the noes, so an answer that it
     also gives to many of the family's other questions counts as luck.
     """
-    right, wrong, sizes = Counter[object](), Counter[object](), Counter(task.family for task, _ in tried)
+    right = Counter[object]()
+    wrong = Counter[object]()
+    sizes = Counter(task.family for task, _ in tried)
     for task, reply in tried:
         (right if reply.is_right else wrong)[task.family, reply.answer] += 1
 

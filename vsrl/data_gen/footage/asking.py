@@ -33,8 +33,10 @@ class Candidate(NamedTuple):
 def windows_of(source: SourceVideo, durations: Sequence[int], rng: random.Random) -> list[tuple[int, int]]:
     """Starts and lengths, in a random order. They overlap, so that what happens at the end of one is inside another."""
     start, end = math.ceil(source.clip.start), math.floor(round(source.clip.start + source.clip.duration, 2))
+    if end - start < MIN_SECONDS:
+        return []
     windows: dict[tuple[int, int], None] = {}
-    for first in range(start, end, min(durations) // 4) if end - start >= MIN_SECONDS else ():
+    for first in range(start, end, min(durations) // 4):
         length = min(rng.choice(durations), end - start)
         windows[max(min(first - length // 2, end - length), start), length] = None
     return rng.sample(list(windows), len(windows))
@@ -58,8 +60,9 @@ def ask_about(
         if thing.is_solid and (not kinds or thing.kind in kinds):
             areas[thing.kind].append(thing.area)
     solid = {kind: median(areas[kind]) for kind in sorted(areas)}
-    tools = {*setup.tools, *[EYES] * (not setup.settings.text_only)}
-    candidates, facts = list[Candidate](), set()
+    tools = set(setup.tools) if setup.settings.text_only else {*setup.tools, EYES}
+    candidates = list[Candidate]()
+    facts = set()
     for start, length in windows:
         near = (x for x in things if x.last >= start - LOOSE_SECONDS and x.first <= start + length + LOOSE_SECONDS)
         shifted = [dataclasses.replace(thing, first=thing.first - start) for thing in near]
@@ -73,8 +76,10 @@ def ask_about(
             if asked:
                 when = ("search", start) if asked.about.get("is_search") else start + time
                 fact = family, when, getattr(subject, "name", subject)
-                filtered[DUPLICATE] += fact in facts
-                candidates += [Candidate(source, start, length, family, asked)] * (fact not in facts)
+                if fact in facts:
+                    filtered[DUPLICATE] += 1
+                else:
+                    candidates.append(Candidate(source, start, length, family, asked))
                 facts.add(fact)
         if len(candidates) >= enough:
             break
@@ -109,7 +114,8 @@ def choose(
 
 def _taking_turns(candidates: list[Candidate]) -> list[Candidate]:
     """So that a crowded video does not crowd out the others."""
-    seen, turns = Counter[object](), []
+    seen = Counter[object]()
+    turns = []
     for each in candidates:
         seen[pile := (each.source.name, each.family, each.asked.question.answer)] += 1
         turns.append(seen[pile])

@@ -31,7 +31,9 @@ PROPOSED = "proposed"
 class Footage:
     def __init__(self, options: GenerateOptions, setup: EnvSetup) -> None:
         assert options.videos
-        self._options, self._setup, self.filtered = options, setup, FilterCounts()
+        self._options = options
+        self._setup = setup
+        self.filtered = FilterCounts()
         self.filtered.questions.update(dict.fromkeys(FILTERS, 0))
         self._sources = find_sources(options.videos, self.filtered.videos)
         self._labelled: dict[str, tuple[list[Thing], Path]] = {}
@@ -77,7 +79,9 @@ class Footage:
         """With the parts that the tools read and, unless tracks are given, the objects."""
         setup, options = self._setup, self._options
         is_read = setup.videos_to_index([Task(id="any", video="any", question="any")])
-        parts = dict.fromkeys([*(setup.settings.memory.parts if is_read else ()), *["objects"] * (not options.tracks)])
+        parts = list(setup.settings.memory.parts if is_read else ())
+        if not options.tracks and "objects" not in parts:
+            parts.append("objects")
         indexes = Indexes(setup.settings.memory.model_copy(update={"parts": tuple(parts)}), setup.settings.perception)
         videos = [Path(source.clip.path) for source in self._sources if parts]
         failed = index_together(indexes, videos, options, self.filtered.videos)
@@ -87,7 +91,8 @@ class Footage:
 
     def _choose(self, split: str, sources: list[SourceVideo]) -> list[Candidate]:
         options, filtered = self._options, self.filtered
-        rng, candidates = random.Random(f"{options.seed} {split}"), []
+        rng = random.Random(f"{options.seed} {split}")
+        candidates = []
         per_second = CANDIDATES_PER_TASK * options.wanted[split] / (sum(x.clip.duration for x in sources) or 1)
         for source in progress(f"Asking ({split})", len(sources), "video", sources):
             if not (windows := windows_of(source, options.durations, rng)):
@@ -117,7 +122,8 @@ class Footage:
         )
 
     def _reworded(self, batch: Batch) -> list[Draft]:
-        drafts, options = batch.make(), self._options
+        drafts = batch.make()
+        options = self._options
         some = [
             x.task
             for x in drafts
@@ -141,7 +147,8 @@ class Footage:
                 yield Batch([id for id, _ in some], functools.partial(self._propose, split, some))
 
     def _propose(self, split: str, moments: Sequence[tuple[str, Moment]]) -> list[Draft]:
-        drafts, shared = [], {"family": PROPOSED, "answer_source": f"model-labelled: {self._writer.name}"}
+        drafts = []
+        shared = {"family": PROPOSED, "answer_source": f"model-labelled: {self._writer.name}"}
         for (id, (clip, *_)), question in zip(moments, self._writer.propose([x for _, x in moments]), strict=True):
             if question:
                 task = question.as_task(

@@ -44,7 +44,8 @@ def video_of(file: Path, sources: Sequence[SourceVideo]) -> SourceVideo:
 
 def labelled_things(file: Path, source: SourceVideo, kinds: Sequence[str]) -> tuple[list[Thing], SourceVideo]:
     """With the stretch that is labelled. Frames before and after it are unknown, not empty."""
-    labels, times = list(_read(file)), frame_times(Path(source.clip.path))
+    labels = list(_read(file))
+    times = frame_times(Path(source.clip.path))
     if not labels:
         raise InputError(f"{file}: holds no tracks")
     if max(max(label.box) for label in labels) <= 2:
@@ -64,11 +65,13 @@ def labelled_things(file: Path, source: SourceVideo, kinds: Sequence[str]) -> tu
             path[label.frame] = times[label.frame - 1], (x0, y0, x1, y1)
 
     looked = [times[frame - 1] for frame in sorted({label.frame for label in labels})]
-    step, span = median([b - a for a, b in itertools.pairwise(looked)] or [1]), (looked[0], looked[-1])
+    step = median([b - a for a, b in itertools.pairwise(looked)] or [1])
+    span = (looked[0], looked[-1])
     things = []
     for (id, kind, is_ignored), path in sorted(paths.items()):
         if path and not (is_ignored and kind in NO_PEOPLE):
-            name, pieces = kinds[0 if is_ignored else kind - 1], list(visits(sorted(path.values()), step))
+            name = kinds[0 if is_ignored else kind - 1]
+            pieces = list(visits(sorted(path.values()), step))
             for number, visit in enumerate(pieces):
                 # One that is hidden for a while has not left, so the ends of its pieces must be at an edge.
                 is_exact = len(pieces) == 1 and not is_ignored
@@ -81,10 +84,12 @@ def labelled_things(file: Path, source: SourceVideo, kinds: Sequence[str]) -> tu
 def _read(file: Path) -> Iterator[Label]:
     is_first = True
     for number, line in enumerate(read_text(file).split("\n"), start=1):
-        where, cells = f"{file}, line {number}", re.split(r"\s*[,;]\s*|\s+", line.replace('"', "").strip(" \t\r,;"))
+        where = f"{file}, line {number}"
+        cells = re.split(r"\s*[,;]\s*|\s+", line.replace('"', "").strip(" \t\r,;"))
         if cells == [""] or cells[0].startswith("#"):
             continue
-        is_header, is_first = is_first and cells[0].lower().startswith("frame"), False
+        is_header = is_first and cells[0].lower().startswith("frame")
+        is_first = False
         if not is_header:
             yield _label(where, cells)
 

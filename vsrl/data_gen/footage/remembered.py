@@ -17,7 +17,9 @@ CROPS = 3
 
 
 def remembered_things(setup: EnvSetup, video: str) -> list[Thing]:
-    clip, step, things = Clip(video), 1 / setup.settings.memory.object_fps, []
+    clip = Clip(video)
+    step = 1 / setup.settings.memory.object_fps
+    things = []
     rows = read_sightings(setup.indexes.path(Path(video)))
     for (id, kind, appearance), group in itertools.groupby(rows, lambda row: row[:3]):
         colour = next((word for word in appearance.split() if word in COLOURS and word != kind), None)

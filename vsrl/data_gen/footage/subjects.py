@@ -67,9 +67,12 @@ def describe(window: Window, thing: Thing, among: list[Thing]) -> str | None:
 
 def follow(subject: Subject, seconds: int, target: str | int | None = None) -> Generator[Move, Result, Trajectory]:
     """Where `track` sees it. If it is lost in the middle of the picture, look for it a little later, and go on."""
-    window, thing, way = subject.window, subject.thing, 1 if seconds > 0 else -1
-    goal, path = min(max(subject.time + seconds, 0), window.duration), list[tuple[float, Box]]()
-    thought = f"Follow it{' back' * (way < 0)}."
+    window = subject.window
+    thing = subject.thing
+    way = 1 if seconds > 0 else -1
+    goal = min(max(subject.time + seconds, 0), window.duration)
+    path = list[tuple[float, Box]]()
+    thought = "Follow it." if way > 0 else "Follow it back."
     move = call(thought, "track", target=target or subject.target, duration=seconds)
     while True:
         result = yield move

@@ -69,7 +69,8 @@ def make_thing(
     is_known: bool = True,
 ) -> Thing:
     """`step` is the time between looks, and `span` the stretch of the video that was looked at."""
-    times, corners = np.array([time for time, _ in visit]), np.array([box for _, box in visit])
+    times = np.array([time for time, _ in visit])
+    corners = np.array([box for _, box in visit])
     first = math.ceil(times[0] / TICK - 1e-6)
     grid = np.arange(first, max(math.floor(times[-1] / TICK + 1e-6), first) + 1) * TICK
     boxes = tuple(map(tuple, np.array([np.interp(grid, times, each) for each in corners.T]).T.round(4).tolist()))

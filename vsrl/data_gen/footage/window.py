@@ -79,7 +79,9 @@ class Window:
         """A tracker swaps two things where they cross."""
         if not (thing.is_seen(start, start) and thing.is_seen(end, end)):
             raise Unstable
-        for time in () if thing.is_exact else ticks(start, end):
+        if thing.is_exact:
+            return
+        for time in ticks(start, end):
             others = (other for other in self.at(time, thing.kind) if other is not thing)
             if not thing.is_seen(time, time) or any(iou(x.box(time), thing.box(time)) > CROSSING_IOU for x in others):
                 raise Unstable

@@ -27,12 +27,16 @@ log = logging.getLogger(__name__)
 class OwnTasks:
     def __init__(self, options: GenerateOptions, setup: EnvSetup) -> None:
         assert options.tasks
-        self._options, self._setup, self.filtered = options, setup, FilterCounts()
+        self._options = options
+        self._setup = setup
+        self.filtered = FilterCounts()
         tasks = read_tasks(options.tasks, options.videos, need_answers=True, columns=options.columns)
-        self.recipe, self._durations = table_digest(options.tasks), self._measure(tasks)
+        self.recipe = table_digest(options.tasks)
+        self._durations = self._measure(tasks)
         if not self._durations:
             raise InputError(f"{options.tasks}: none of its videos can be read, such as {tasks[0].video}; set --videos")
-        self._count, source = len(tasks), {"answer_source": f"given: {options.tasks.name}"}
+        self._count = len(tasks)
+        source = {"answer_source": f"given: {options.tasks.name}"}
         self._tasks = [x if x.answer_source else x.model_copy(update=source) for x in tasks if x.id in self._durations]
         self._splits = self._split()
 
@@ -51,7 +55,8 @@ class OwnTasks:
         return Draft(self._splits[task.id], task, solve)
 
     def _measure(self, tasks: list[Task]) -> dict[str, float]:
-        durations, problems = {}, dict[str, None]()
+        durations = {}
+        problems = dict[str, None]()
         for task in sorted(tasks, key=lambda task: task.video):
             try:
                 duration = durations[task.id] = Clip(task.video, task.start, task.end).duration
@@ -63,8 +68,9 @@ class OwnTasks:
                     f"{self._options.tasks}, task {task.id}: evidence: starts at {late.start:g} s, but its video lasts "
                     f"{duration:g} s; times count from the task's `start`"
                 )
-        for problem in problems if durations else ():
-            leave_out(problem, self.filtered.videos)
+        if durations:  # or the error says that none can be read
+            for problem in problems:
+                leave_out(problem, self.filtered.videos)
         return durations
 
     def _split(self) -> dict[str, str]:
@@ -97,9 +103,12 @@ def _by_footage(tasks: list[Task], splits: int) -> dict[str, Hashable]:
     if len(set(original.values())) >= splits:
         return {task.id: original[task.video] for task in tasks}
     groups: dict[str, Hashable] = {}
-    run, reach = ("", 0.0), 0.0
+    run = ("", 0.0)
+    reach = 0.0
     for task in sorted(tasks, key=lambda task: (original[task.video], task.start)):
         if original[task.video] != run[0] or task.start >= reach:
-            run, reach = (original[task.video], task.start), 0.0
-        groups[task.id], reach = run, max(reach, task.end or math.inf)
+            run = (original[task.video], task.start)
+            reach = 0.0
+        groups[task.id] = run
+        reach = max(reach, task.end or math.inf)
     return groups

@@ -31,10 +31,12 @@ def split_backgrounds(
     if len(sources) < len(splits):
         log.warning("There are fewer videos than splits, so each split gets its own stretch of time")
         return {split: [_part(each, index, len(splits)) for each in sources] for index, split in enumerate(splits)}
-    shares, total = {}, len(sources)
+    shares = {}
+    total = len(sources)
     for split in splits[1:]:
         count = max(1, round(total * HELD_OUT_SHARES[split]))
-        shares[split], sources = sources[:count], sources[count:]
+        shares[split] = sources[:count]
+        sources = sources[count:]
     return {splits[0]: sources, **shares}
 
 

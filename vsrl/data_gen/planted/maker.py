@@ -39,7 +39,9 @@ class VideoPlan:
 
 class Planted:
     def __init__(self, options: GenerateOptions, setup: EnvSetup) -> None:
-        self._options, self._setup, self.filtered = options, setup, FilterCounts()
+        self._options = options
+        self._setup = setup
+        self.filtered = FilterCounts()
         # In this order, neighbours reuse each other's decoded footage.
         self._plans = sorted(self._plan(), key=lambda plan: (plan.source.name, plan.start) if plan.source else ("", 0))
         self.recipe = sorted({(plan.source.name, plan.source.clip.duration) for plan in self._plans if plan.source})
@@ -57,7 +59,8 @@ class Planted:
             sources = find_sources(options.videos, self.filtered.videos, made=options.output / "videos")
             footage = split_backgrounds(sources, list(options.wanted), random.Random(options.seed))
         for split, total in options.wanted.items():
-            rng, made = random.Random(f"{options.seed} {split}"), 0
+            rng = random.Random(f"{options.seed} {split}")
+            made = 0
             for family, count in apportion(total, options.weights).items():
                 together = 1 if family in ONE_A_VIDEO else QUESTIONS_PER_VIDEO
                 for first in range(0, count, together):
@@ -76,7 +79,8 @@ class Planted:
 
     def _make(self, plan: VideoPlan, work: Unfinished) -> list[Draft]:
         options = self._options
-        rng, size = random.Random(f"{options.seed} {plan.name}"), options.size
+        rng = random.Random(f"{options.seed} {plan.name}")
+        size = options.size
         background = excerpt(plan.source, plan.start, size) if plan.source else drawn_scene(rng, size, plan.duration)
         width, height = background(0).size
         scene = Scene(rng, plan.duration, width / height, self._setup.overview_times(plan.duration))

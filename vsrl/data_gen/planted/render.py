@@ -37,7 +37,9 @@ def _draw(scene: Scene, picture: Image.Image, time: float) -> Image.Image:
 def _sprite(shape: str, look: str, side: int) -> Image.Image:
     large = side * OVERSAMPLING
     sprite = Image.new("RGBA", (large, large))
-    draw, box, edge = ImageDraw.Draw(sprite), (0, 0, large - 1, large - 1), max(1, large // 20)
+    draw = ImageDraw.Draw(sprite)
+    box = (0, 0, large - 1, large - 1)
+    edge = max(1, large // 20)
     if shape == "ball":
         draw.ellipse(box, COLOURS[look], "black", edge)
     else:

@@ -16,7 +16,8 @@ def ask_the_observer(setup: EnvSetup, task: Task) -> Episode | None:
     times = [int(time) for time in _TIME.findall(task.question)]
     if len(times) != 1:
         raise InputError(f"the family `{task.family}` has no teacher for a text-only environment; use read and colour")
-    running, dialect = RunningEpisode(setup, task), setup.settings.dialect
+    running = RunningEpisode(setup, task)
+    dialect = setup.settings.dialect
     call = Call("inspect", named={"question": _TIME.sub("", task.question), "start": times[0]})
     step = running.step(write_action(dialect, f"Check {times[0]}s.", call))
     if step.result is None:

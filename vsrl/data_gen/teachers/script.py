@@ -20,7 +20,8 @@ def demonstrate(
 ) -> Episode:
     """The plain solution or, with the given chances, one that mends a bad call or meets the end of its budget."""
     episode = _play(RunningEpisode(setup, task), solve())
-    calls, chance = episode.tool_calls, rng.random()
+    calls = episode.tool_calls
+    chance = rng.random()
     if chance < recovery and 0 < calls < episode.max_steps:
         return _play(RunningEpisode(setup, task), solve(), slip=rng)
     if chance >= 1 - budget_end:

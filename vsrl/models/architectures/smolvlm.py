@@ -31,7 +31,8 @@ class SmolVLM(Architecture):
 
     def fit_processor(self, size: int) -> None:
         """It gives every picture the same number of tokens, so smaller frames are enlarged."""
-        side, images = self.grid(size, size)[0], self.processor.image_processor
+        side = self.grid(size, size)[0]
+        images = self.processor.image_processor
         images.do_image_splitting = images.do_resize = False
         images.max_image_size = {"longest_edge": side * self._pixels_per_token}
         self.processor.image_seq_len = side**2

@@ -104,7 +104,8 @@ def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvS
     at_random = [episode for episode in made if not episode.task.evidence][:RANDOM_DEMONSTRATIONS]
     # One episode for each question of a small table would be too few to teach the format.
     missing = max(RANDOM_DEMONSTRATIONS - len(informed) - len(at_random), 0)
-    tasks, rng = [episode.task for episode in at_random] * MOST_REPEATS, random.Random(options.seed)
+    tasks = [episode.task for episode in at_random] * MOST_REPEATS
+    rng = random.Random(options.seed)
     more = [call_at_random(setup, task, rng, budget_end=0) for task in tasks[:missing]]
     return informed + at_random + [episode for episode in more if isinstance(episode, Episode)]
 

@@ -50,12 +50,15 @@ class Pipeline:
         """Checks all that it can, so that a mistake is reported before any work."""
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             raise InputError("runs in one process; launch its stages with the files that it writes to configs/")
-        self.options, self.folder, self.data = options, options.output, options.output / "data"
+        self.options = options
+        self.folder = options.output
+        self.data = options.output / "data"
         self._given = data.read_given(options)
         find_file(options.model, "config.json")
         has_own = options.env is not None or find_file(options.model, CARD)
         settings = settings_for(options.model, options.env if has_own else RECIPE["env"], options.trust_remote_code)
-        self.setup, self._env = EnvSetup(settings), settings.model_dump(mode="json")
+        self.setup = EnvSetup(settings)
+        self._env = settings.model_dump(mode="json")
         if not (self.setup.tools and settings.max_steps):
             raise InputError("env: allows no call to a tool, so there is no investigation to learn")
         self._check_sections()
@@ -141,7 +144,8 @@ class Pipeline:
         env = controlled_setup(self.setup.settings, control).settings.model_dump(mode="json")
         demonstrations = self.data / "uniform.jsonl"
         if not demonstrations.exists():
-            setup, tasks = EnvSetup(load_settings(env)), data.read_splits(self.data)["train"]
+            setup = EnvSetup(load_settings(env))
+            tasks = data.read_splits(self.data)["train"]
             write_episodes(demonstrations, (answer_at_once(setup, task, str(task.answer)) for task in tasks))
         section = {
             "minutes": self._share(UNIFORM_SHARE),

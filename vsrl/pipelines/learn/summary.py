@@ -41,7 +41,8 @@ def table(reports: Reports) -> str:
     rows = [["policy", "right", "95% interval", *families, "calls"]]
     for row, report in reports.items():
         by_family = [f"{report['breakdowns']['family'][family]['accuracy']:.0%}" for family in families]
-        interval, calls = "{:.0%} to {:.0%}".format(*report["ci95"]), f"{report['mean_tool_calls']:.1f}"
+        interval = "{:.0%} to {:.0%}".format(*report["ci95"])
+        calls = f"{report['mean_tool_calls']:.1f}"
         rows.append(
             [f"{row}: {ROWS[row]}" if row in ROWS else row, f"{report['accuracy']:.0%}", interval, *by_family, calls]
         )

@@ -18,7 +18,8 @@ class QuickstartOptions(Settings):
 
     @property
     def folder(self) -> Path:
-        return self.output or Path("runs") / f"quickstart{'-footage' * bool(self.videos)}{'-smoke' * self.smoke}"
+        name = "quickstart-footage" if self.videos else "quickstart"
+        return self.output or Path("runs", f"{name}-smoke" if self.smoke else name)
 
 
 def stage_options(smoke: bool) -> dict[str, dict[str, Any]]:

@@ -23,10 +23,13 @@ from vsrl.train.options import DEFAULT_MODEL
 
 
 def quickstart(options: QuickstartOptions) -> None:
-    began, folder, plan = time.monotonic(), options.folder, stage_options(options.smoke)
+    began = time.monotonic()
+    folder = options.folder
+    plan = stage_options(options.smoke)
     if options.videos and not options.videos.exists():
         raise InputError(f"{options.videos}: no such folder")
-    stages, model = Stages(folder), options.model or DEFAULT_MODEL
+    stages = Stages(folder)
+    model = options.model or DEFAULT_MODEL
     if options.smoke and not options.model:
         model = str(folder / "tiny")
         if not (folder / "sft" / CARD).exists():

@@ -23,7 +23,8 @@ def reproduce(plan: Plan) -> None:
     results = {}
     for seed in plan.seeds:
         folder = plan.output / f"seed-{seed}"
-        stages, learning = Stages(folder), {**plan.learn, "model": plan.model, "seed": seed}
+        stages = Stages(folder)
+        learning = {**plan.learn, "model": plan.model, "seed": seed}
         run = Pipeline(plant_questions(folder, stages, {**plan.generate, "seed": seed}, learning), stages)
         run.prepare()
         start = run.start_cold()
@@ -44,7 +45,8 @@ def reproduce(plan: Plan) -> None:
 
 def train_controls(run: Pipeline, start: str, plan: Plan) -> dict[str, str]:
     """From the same cold start. Each control gets the minutes that GRPO took, and each ablation its steps."""
-    minutes, validation = _minutes_of(run, "grpo"), str(run.data / "validation.jsonl")
+    minutes = _minutes_of(run, "grpo")
+    validation = str(run.data / "validation.jsonl")
     section = {**RECIPE["sft"], "minutes": minutes, "num_train_epochs": ENDLESS, "validation": validation}
     models = {"more_sft": run.imitate("more_sft", start, run.data / DEMONSTRATIONS, section | {"keep_best": True})}
     models["rft"] = _sample_and_tune(run, start, plan, minutes)

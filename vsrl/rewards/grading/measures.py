@@ -48,7 +48,10 @@ def stated_span(response: str) -> Measure:
 
 def overlap_of(a: Measure, b: Measure) -> float:
     """Intersection over union, of two spans or two boxes."""
-    shared, size_a, size_b, half = 1.0, 1.0, 1.0, len(a) // 2
+    shared = 1.0
+    size_a = 1.0
+    size_b = 1.0
+    half = len(a) // 2
     for low in range(half):
         high = low + half
         shared *= max(min(a[high], b[high]) - max(a[low], b[low]), 0)

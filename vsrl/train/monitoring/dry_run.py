@@ -12,6 +12,7 @@ from vsrl.models import Architecture, Trace
 from vsrl.models.loading import load_outline
 from vsrl.records import Episode, Task
 from vsrl.support import InputError, VideoError
+from vsrl.support.config import first_few
 from vsrl.support.progress import progress
 from vsrl.train import run
 from vsrl.train.mixture import read_validation
@@ -19,7 +20,6 @@ from vsrl.train.options import GRPOOptions, RFTOptions, TrainOptions
 from vsrl.video import Clip, render_all
 
 SAMPLE = 32
-MAX_NAMED = 10
 TOKENS_AROUND_A_FRAME = 12  # its time, and a share of the turn's marks
 BYTES_IN_4_BITS = 0.5625  # with a scale for each 64 weights
 BYTES_TO_TRAIN = 16  # a weight, its gradient and Adam's two moments
@@ -36,7 +36,8 @@ def dry_run(options: TrainOptions, args: Any, setup: EnvSetup, rows: list[Task] 
     tasks = [row.task if isinstance(row, Episode) else row for row in rows]
     _check_videos([*tasks, *read_validation(options, setup)])
     network, architecture = load_outline(options.model, run.lora_of(options))
-    prompter, sample = Prompter(architecture, setup), random.Random(0).sample(rows, min(SAMPLE, len(rows)))
+    prompter = Prompter(architecture, setup)
+    sample = random.Random(0).sample(rows, min(SAMPLE, len(rows)))
     _print_batches(options, args, len(rows))
     if episodes := [row for row in sample if isinstance(row, Episode)]:
         lengths = _of_demonstrations(prompter, episodes)
@@ -46,15 +47,15 @@ def dry_run(options: TrainOptions, args: Any, setup: EnvSetup, rows: list[Task] 
 
 
 def _check_videos(tasks: list[Task]) -> None:
-    windows, problems = dict.fromkeys((task.video, task.start) for task in tasks), []
+    windows = dict.fromkeys((task.video, task.start) for task in tasks)
+    problems = []
     for video, start in progress("Opening videos", len(windows), "video", windows):
         try:
             Clip(video, start)
         except VideoError as error:
             problems.append(str(error))
     if problems:
-        named = "; ".join(problems[:MAX_NAMED]) + " and more" * (len(problems) > MAX_NAMED)
-        raise InputError(f"{len(problems)} of the {len(windows)} videos cannot be read: {named}")
+        raise InputError(f"{len(problems)} of the {len(windows)} videos cannot be read: {first_few(problems)}")
     print(f"Tasks: {len(tasks)}, with those of validation. All {len({task.video for task in tasks})} videos open.")
 
 
@@ -77,7 +78,8 @@ def _print_batches(options: TrainOptions, args: Any, rows: int) -> None:
 
 def _of_demonstrations(prompter: Prompter, episodes: list[Episode]) -> Lengths:
     traces = list(map(prompter.replay, episodes))
-    tokens, targets = [len(trace.tokens) for trace in traces], [len(trace.targets) for trace in traces]
+    tokens = [len(trace.tokens) for trace in traces]
+    targets = [len(trace.targets) for trace in traces]
     print(
         f"Tokens, in a sample of {len(traces)}: {fmean(tokens):.0f} on average and {max(tokens)} at most, "
         f"of which {fmean(targets):.0f} on average carry loss. The context holds {prompter.context_tokens}."
@@ -86,7 +88,8 @@ def _of_demonstrations(prompter: Prompter, episodes: list[Episode]) -> Lengths:
 
 
 def _of_rollouts(prompter: Prompter, architecture: Architecture, tasks: list[Task]) -> Lengths:
-    settings, openings = prompter.setup.settings, []
+    settings = prompter.setup.settings
+    openings = []
     for task in tasks:
         running = RunningEpisode(prompter.setup, task)
         if running.failure:
@@ -107,7 +110,8 @@ def _of_rollouts(prompter: Prompter, architecture: Architecture, tasks: list[Tas
 
 
 def _print_memory(options: TrainOptions, args: Any, network: Any, architecture: Architecture, longest: Lengths) -> None:
-    text, width = architecture.config.get_text_config(), 2 if args.bf16 else 4
+    text = architecture.config.get_text_config()
+    width = 2 if args.bf16 else 4
     weights = adapter = 0.0
     for name, weight in network.named_parameters():
         is_vision = any(f".{module}." in name for module in architecture.vision_modules)

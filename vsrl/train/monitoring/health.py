@@ -60,9 +60,7 @@ def figures(groups: list[list[Outcome]], tools: Iterable[str]) -> dict[str, floa
             values["episodes/truncated"].append(each.stop is Stop.BUDGET)
             values["episodes/used_tools"].append(bool(each.tools))
             values["episodes/tool_calls"].append(len(each.tools))
-            values["episodes/invalid_turns"] += [True] * each.invalid_turns + [False] * (
-                each.turns - each.invalid_turns
-            )
+            values["episodes/invalid_turns"] += [turn < each.invalid_turns for turn in range(each.turns)]
             for tool in tools:
                 values[f"calls/{tool}"].append(each.tools.count(tool.lower()))
             for part in ("", f"/length/{each.length}", *([f"/family/{each.family}"] if each.family else [])):
@@ -85,7 +83,9 @@ class Alarms:
             self._most_tool_use = max(self._most_tool_use, self._mean("episodes/used_tools"))
         if len(self._recent) < WINDOW:
             return []
-        tool_use, idle, warnings = self._mean("episodes/used_tools"), self._mean("groups/no_signal"), {}
+        tool_use = self._mean("episodes/used_tools")
+        idle = self._mean("groups/no_signal")
+        warnings = {}
         if self._has_tools and tool_use < max(COLLAPSED_BELOW * self._most_tool_use, RARE_BELOW):
             warnings["tools"] = (
                 f"Tool use has collapsed: {tool_use:.0%} of recent episodes make a good call. "
@@ -96,7 +96,8 @@ class Alarms:
                 f"{idle:.0%} of recent groups carry no signal, since their episodes all score the same. "
                 "Give them one with --likelihood and --imitation."
             )
-        new, self._ringing = warnings.keys() - self._ringing, set(warnings)
+        new = warnings.keys() - self._ringing
+        self._ringing = set(warnings)
         return [warnings[name] for name in sorted(new)]
 
     def _mean(self, name: str) -> float:

@@ -80,7 +80,8 @@ def turn_advantages(group: Group, index: int) -> list[float]:
     advantages = [0.0] * len(group.rollouts[index].turns)
     if not group.endings or group.scores[index] is None:
         return advantages
-    paths, own = _own_paths(group), _path(group, index)
+    paths = _own_paths(group)
+    own = _path(group, index)
     for depth in range(len(own)):
         through = [own[:depth], *(path for path in paths if path[:depth] == own[:depth])]
         advantage = group.endings[own].worth - fmean(group.endings[path].worth for path in through)

@@ -41,18 +41,21 @@ def collect(
     tasks = [task for task, seeds in plan.values() for _ in seeds]
     rollouts = rollout(tasks, [seed for _, seeds in plan.values() for seed in seeds])
     scores = rubric.score_played([rollout.episode for rollout in rollouts])
-    groups, start = {}, 0
+    groups = {}
+    start = 0
     for number, (task, seeds) in plan.items():
         own = slice(start, start + len(seeds))
         played = [(rollout, each) for rollout, each in zip(rollouts[own], scores[own], strict=True) if each is not None]
-        endings, recalled = {}, recall(task)
+        endings = {}
+        recalled = recall(task)
         if played and options.needs_likelihoods:
             points = points_of([rollout for rollout, _ in played])
             wrong = fmean(not is_right(rollout.episode, each) for rollout, each in played)
             with stopwatch.stage("tools"):
                 hints = most_promising(recalled, CALL_DISCOUNT)
                 points += take_hints(policy, points, hints, math.ceil(options.analogies * wrong) or 1)
-                count, rng = math.ceil(options.detours * wrong), random.Random(seeds[0])
+                count = math.ceil(options.detours * wrong)
+                rng = random.Random(seeds[0])
                 points += take_detours(policy, points, count, rng, hints, well_tried(recalled))
             endings = end_at(policy, network, points, str(task.answer))
         groups[number] = Group(rollouts[own], scores[own], endings, estimate_worths(endings, recalled))

@@ -39,9 +39,10 @@ class Curriculum:
 
     def record(self, outcomes: list[tuple[str, bool]]) -> None:
         """Take each episode's task id, and whether it was right."""
-        for id, right in outcomes if self._focus else ():
-            rate = self._pass_rates.get(self._wordings[id], 0)
-            self._pass_rates[self._wordings[id]] = rate + FRESHNESS * (right - rate)
+        if self._focus:
+            for id, right in outcomes:
+                rate = self._pass_rates.get(self._wordings[id], 0)
+                self._pass_rates[self._wordings[id]] = rate + FRESHNESS * (right - rate)
         if self._options:
             self._recent += [right for id, right in outcomes if self._stage_of[id] == self.stage]
             del self._recent[: -self._options.window]
@@ -53,15 +54,19 @@ class Curriculum:
         is_long_enough = options.steps is not None and step - self._entered_at >= options.steps
         has_record = options.success is not None and len(self._recent) == options.window
         if is_long_enough or (has_record and fmean(self._recent) >= (options.success or 0)):
-            self.stage, self._entered_at, self._recent = self.stage + 1, step, []
+            self.stage = self.stage + 1
+            self._entered_at = step
+            self._recent = []
 
     def state(self) -> dict[str, Any]:
         stages = {"stage": self.stage, "entered_at": self._entered_at, "recent": self._recent, "dealt": self._sampled}
         return stages | {"pass_rates": self._pass_rates}
 
     def restore(self, state: dict[str, Any]) -> None:
-        self.stage, self._entered_at = state["stage"], state["entered_at"]
-        self._recent, self._sampled = list(state["recent"]), list(state["dealt"])
+        self.stage = state["stage"]
+        self._entered_at = state["entered_at"]
+        self._recent = list(state["recent"])
+        self._sampled = list(state["dealt"])
         self._pass_rates = dict(state.get("pass_rates", {}))
 
     def _next_unsolved(self) -> Task:
@@ -72,7 +77,8 @@ class Curriculum:
                 return task
 
     def _next_task(self) -> Task:
-        rng, stage = random.Random(f"{self._seed} group {sum(self._sampled)}"), self.stage
+        rng = random.Random(f"{self._seed} group {sum(self._sampled)}")
+        stage = self.stage
         if self._options and stage and rng.random() < self._options.earlier_share:
             stage = rng.randrange(stage)
         pool = self._pools[stage]

@@ -89,7 +89,8 @@ def take_detours(
     plans = [(depth, tool) for depth in depths for tool in policy.setup.tools.values()]
     plans.sort(key=lambda plan: rng.random() * max(plan[0], 1))  # short paths are the likeliest to be needed
     cursors = {point.calls: point.running.cursor for point in points}
-    known, detours = {*cursors, *tried}, list[tuple[RunningEpisode, Trace, list[range]]]()
+    known = {*cursors, *tried}
+    detours = list[tuple[RunningEpisode, Trace, list[range]]]()
 
     def weight_of(calls: Calls) -> float:
         rank = hints.index(calls) if calls in hints[:LAST_RANK] else LAST_RANK
@@ -131,7 +132,8 @@ def take_hints(policy: Policy, points: list[Point], hints: list[Calls], count: i
 
 def retrace(policy: Policy, task: Task, calls: Calls) -> list[Point]:
     """The point after each of these calls, and the one before them. Empty if a call fails this time."""
-    running, trace = RunningEpisode(policy.setup, task), Trace()
+    running = RunningEpisode(policy.setup, task)
+    trace = Trace()
     points: list[Point] = []
     turns: list[range] = []
     for turn in (*calls, None):
@@ -152,7 +154,8 @@ def retrace(policy: Policy, task: Task, calls: Calls) -> list[Point]:
 
 def answer_at(policy: Policy, point: Point, answer: str) -> Trace:
     """The point's tokens and then the answer, whose own tokens are the targets."""
-    reply, blank = _reply(policy, answer), _reply(policy, "")
+    reply = _reply(policy, answer)
+    blank = _reply(policy, "")
     label = next((index for index, token in enumerate(blank) if reply[index] != token), len(blank) - 1)
     trace = Trace(point.tokens + reply[:label])
     trace.add_targets(reply[label:][: policy.turn_tokens])

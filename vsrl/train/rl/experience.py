@@ -82,7 +82,8 @@ def most_promising(recalled: Recalled, call_discount: float) -> list[Calls]:
         tallies = [recalled.get(calls[:depth], Tally()) for depth in range(1, len(calls) + 1)]
         return sum(tally.total / (tally.weight + 1) + math.log(call_discount) for tally in tallies)
 
-    paths, tried = [], well_tried(recalled)
+    paths = []
+    tried = well_tried(recalled)
     for calls in sorted(filter(None, recalled), key=hope, reverse=True):
         shorter = [calls[:index] + calls[index + 1 :] for index in range(len(calls) - 1)]
         paths += [*(each for each in shorter if each not in tried), calls]

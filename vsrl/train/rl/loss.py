@@ -23,7 +23,8 @@ def batch_loss(
     traces = [_up_to_last_advantage(example) if skip_idle else example.trace for example in examples]
     imitations = [imitation for example in examples for imitation in example.imitations]
     read = [*traces, *(imitation.trace for imitation in imitations)]
-    scores, sizes = score([trace for trace in read if trace.targets]), [len(trace.targets) for trace in read]
+    scores = score([trace for trace in read if trace.targets])
+    sizes = [len(trace.targets) for trace in read]
     link = 0 * scores.logprobs.sum()  # a rank with nothing to learn still makes its backward pass
     parts = scores.logprobs[: sum(sizes)].split(sizes)
     logprobs = _filled_in(parts, [example.trace.logprobs for example in examples])

@@ -35,7 +35,8 @@ class Replay:
     """Every rank holds one and adds the same discoveries. They are kept as calls, and played again when drawn."""
 
     def __init__(self, policy: Policy, tasks: list[Task], groups_a_step: int) -> None:
-        self._policy, self._tasks = policy, {task.id: task for task in tasks}
+        self._policy = policy
+        self._tasks = {task.id: task for task in tasks}
         self.discoveries: deque[Discovery] = deque(maxlen=STEPS_KEPT * groups_a_step)
 
     def draw(self, count: int, weight: float, seed: str) -> list[Imitation]:

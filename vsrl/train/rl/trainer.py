@@ -60,7 +60,9 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self, policy: Policy, tasks: list[Task], rubric: Rubric, args: Any, options: LearningOptions | None = None
     ) -> None:
         os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
-        self.policy, self._rubric, self._options = policy, rubric, options or LearningOptions(sample_steps=0)
+        self.policy = policy
+        self._rubric = rubric
+        self._options = options or LearningOptions(sample_steps=0)
         stages, focus = self._options.curriculum, self._options.focus
         self.curriculum = Curriculum(tasks, stages, args.seed, args.shuffle_dataset, focus)
         self._alarms = health.Alarms(bool(policy.setup.tools))
@@ -68,7 +70,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         # The data set only counts steps, and an epoch holds whole ones. The curriculum picks the tasks.
         generations_a_step = max(args.gradient_accumulation_steps // args.steps_per_generation, 1)
         groups = args.generation_batch_size // args.num_generations * generations_a_step
-        self.replay, self.experience = Replay(policy, tasks, groups), Experience(tasks)
+        self.replay = Replay(policy, tasks, groups)
+        self.experience = Experience(tasks)
         super().__init__(
             model=policy.vlm.network,
             reward_funcs=[_looked_up(name) for name in rubric.weights],
@@ -107,7 +110,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         counted = [[each.scores if self._counts(each.stop) else None for each in group] for group in outcomes]
         normalise_each = self.multi_objective_aggregation == "normalize_then_sum"
         advantages = episode_advantages(counted, self._rubric.weights, self.scale_rewards, normalise_each)
-        self._examples, env_mask = [], []
+        self._examples = []
+        env_mask = []
         for number, own in self._own_rows(rows).items():
             group = self._without_masked(groups[number])
             examples = compute_advantages(
@@ -138,7 +142,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 
     def _own_rows(self, rows: int) -> dict[int, list[int]]:
         """By group, the rows of the whole batch that this rank plays."""
-        own, first = defaultdict(list), self.accelerator.process_index * rows
+        own = defaultdict(list)
+        first = self.accelerator.process_index * rows
         for row in range(first, first + rows):
             own[row // self.num_generations].append(row)
         return own
@@ -195,8 +200,9 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         stage = {"stage": self.curriculum.stage + 1} if self._options.curriculum else {}
         for name, value in (figures | stage).items():
             self._metrics["train"][name].append(value)
-        for warning in self._alarms.check(figures) if self.accelerator.is_main_process else ():
-            log.warning(warning)
+        if self.accelerator.is_main_process:
+            for warning in self._alarms.check(figures):
+                log.warning(warning)
 
     def _keep_samples(self, groups: list[Group]) -> None:
         step, every = self.state.global_step, self._options.sample_steps
@@ -222,7 +228,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         return self._buffered_inputs[self._step % self.args.steps_per_generation]
 
     def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> torch.Tensor:
-        vlm, needs_entropy = self.policy.vlm, self._entropy_bonus_enabled or self.top_entropy_quantile < 1
+        vlm = self.policy.vlm
+        needs_entropy = self._entropy_bonus_enabled or self.top_entropy_quantile < 1
         trl_loss = super()._compute_loss
         if not self._options.likelihood:  # some of TRL's losses take only one advantage a row
             inputs = {**inputs, "advantages": inputs["advantages"][:, 0]}
@@ -245,7 +252,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         if isinstance(model, _Scored):
             return _as_wide_as(model.logprobs, logits_to_keep), _as_wide_as(model.entropies, logits_to_keep), None
         traces: list[Trace] = [example.trace for example in self._examples]
-        rows, size = [], batch_size or len(traces)
+        rows = []
+        size = batch_size or len(traces)
         for batch in (traces[start : start + size] for start in range(0, len(traces), size)):
             logprobs = self.scorer(self.policy.vlm, model, batch, self.temperature).logprobs
             rows += logprobs.split([len(trace.targets) for trace in batch])

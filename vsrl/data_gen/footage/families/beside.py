@@ -36,7 +36,8 @@ def ask_in_hops(window: Window, time: int, thing: Thing) -> Asked | None:
         return None
     check_apart(row[: rank + 2], time)
     window.check_followed(thing, time, later)
-    subject, neighbour = Subject(window, thing, time, thing.kind), _neighbour(window, thing, later)
+    subject = Subject(window, thing, time, thing.kind)
+    neighbour = _neighbour(window, thing, later)
 
     def by_tracking() -> Script:
         yield look_at(time)

@@ -32,7 +32,8 @@ def ask(window: Window, time: int, kind: str) -> Asked | None:
 
     def by_tracking() -> Script:
         yield look_at(time)
-        listed, since = (yield call("", "detect", query=kind))["objects"], []
+        listed = (yield call("", "detect", query=kind))["objects"]
+        since = []
         for thing, found in zip(pair, listed[:1] + listed[1:][-1:], strict=False):
             since.append((yield from follow(Subject(window, thing, time, kind), -TRACKED_SECONDS, found["id"]))[-1][0])
         if len(set(since)) == 2:

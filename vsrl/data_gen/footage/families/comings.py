@@ -21,7 +21,8 @@ def ask(window: Window, time: int, thing: Thing, way: int) -> Asked | None:
     moment, end = (thing.last, thing.ending) if way > 0 else (thing.first, thing.beginning)
     if end == "bound" or not (NEAREST <= way * (moment - time) <= FURTHEST and 2 <= moment <= window.duration - 2):
         return None
-    subject, second = point_at(window, thing, time), math.floor(moment) if way > 0 else math.ceil(moment)
+    subject = point_at(window, thing, time)
+    second = math.floor(moment) if way > 0 else math.ceil(moment)
     if end == "loose":
         raise Unstable
     window.check_followed(thing, *sorted((time, moment)))
@@ -50,7 +51,7 @@ def ask(window: Window, time: int, thing: Thing, way: int) -> Asked | None:
             yield from _bisect(subject, shown, way)
 
     event = f"is {subject.phrase} last in view" if way > 0 else f"did {subject.phrase} come into view"
-    text = f"{f'Start at {time}s. ' * (not is_search)}At which second {event}?"
+    text = f"At which second {event}?" if is_search else f"Start at {time}s. At which second {event}?"
     solve = window.best(
         ("objects", from_memory) if is_search else ("seek track", by_tracking), ("seek eyes", by_bisecting)
     )
@@ -59,15 +60,18 @@ def ask(window: Window, time: int, thing: Thing, way: int) -> Asked | None:
 
 def _search(subject: Subject) -> Generator[Move, Result, list[float]]:
     """The times that were shown, in looking for any frame that has it."""
-    window, thought = subject.window, f"Find {subject.phrase}."
+    window = subject.window
+    thought = f"Find {subject.phrase}."
     if "find" in window.tools:
         return (yield call(thought, "find", query=subject.words))["times"]
     if "search" in window.tools:
         best = (yield call(thought, "search", query=subject.words))["segments"][:1]
         return (yield look_at(round((best[0]["start"] + best[0]["end"]) / 2, 2)))["times"] if best else []
+    if "scan" not in window.tools:
+        return []
     shown: list[float] = []
     step = window.duration / (2 * SCAN_FRAMES)
-    for start in (step, 0) if "scan" in window.tools else ():
+    for start in (step, 0):
         span = {"start": tidy(round(start, 2)), "end": tidy(round(start + window.duration - 2 * step, 2))}
         shown += (yield call(thought, "scan", **span, frames=SCAN_FRAMES))["times"]
         if any(map(subject.thing.shows, shown)):
@@ -78,7 +82,8 @@ def _search(subject: Subject) -> Generator[Move, Result, list[float]]:
 
 def _bisect(subject: Subject, shown: list[float], way: int) -> Script:
     """Halve the span between a time that shows it and one that does not."""
-    shows, furthest = subject.thing.shows, max if way > 0 else min
+    shows = subject.thing.shows
+    furthest = max if way > 0 else min
     there = furthest(filter(shows, shown))
     beyond = [time for time in (*shown, 0, subject.window.duration) if way * (time - there) > 0]
     gone = min(beyond, key=lambda time: abs(time - there))
@@ -88,4 +93,4 @@ def _bisect(subject: Subject, shown: list[float], way: int) -> Script:
         there, gone = (middle, gone) if shows(middle) else (there, middle)
         thought = f"It is {'there' if shows(middle) else 'not there'} at {middle}s."
     second = math.floor(there) if way > 0 else math.ceil(there)
-    yield answer(thought, second + way * (way * (gone - second) > 2))
+    yield answer(thought, second + way if way * (gone - second) > 2 else second)

@@ -21,7 +21,8 @@ def ask(window: Window, time: int, thing: Thing, axis: int) -> Asked | None:
     shift, across = (points[-1][each] - points[0][each] for each in (axis, 1 - axis))
     if abs(shift) < max(MIN_MOVE, abs(across)):
         return None
-    subject, way = point_at(window, thing, time), WAYS[axis][shift > 0]
+    subject = point_at(window, thing, time)
+    way = WAYS[axis][shift > 0]
     window.check_followed(thing, time, time + seconds)
     if abs(shift) < STRAIGHT * sum(abs(b[axis] - a[axis]) for a, b in itertools.pairwise(points)):
         raise Ambiguous

@@ -13,7 +13,8 @@ SECONDS = 5
 def ask(window: Window, time: int, thing: Thing) -> Asked | None:
     if (later := time + SECONDS) >= window.duration:
         return None
-    subject, is_there = point_at(window, thing, time), thing.shows(later)
+    subject = point_at(window, thing, time)
+    is_there = thing.shows(later)
     if not is_there and thing.ending != "clean":
         raise Unstable
     window.check_followed(thing, time, min(later, thing.last))

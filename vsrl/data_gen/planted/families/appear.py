@@ -19,10 +19,12 @@ def plant(scene: Scene) -> Question:
     ball = scene.add_ball(scene.unused_colour(), second, scene.duration)
 
     def solve() -> Script:
-        shown, suspects = scene.overview, alike(second)
+        shown = scene.overview
+        suspects = alike(second)
         while len(suspects) > 1:
             stride = math.ceil(len(suspects) / (MOST_FRAMES_A_SCAN + 1))
-            probes, thought = suspects[stride - 1 : -1 : stride], _sightings(ball, shown)
+            probes = suspects[stride - 1 : -1 : stride]
+            thought = _sightings(ball, shown)
             if len(probes) == 1:
                 result = yield call(thought, "seek", time=probes[0])
             else:

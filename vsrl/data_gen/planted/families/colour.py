@@ -5,7 +5,8 @@ from vsrl.data_gen.question import Question, Script, answer, look_at
 
 
 def plant(scene: Scene) -> Question:
-    second, colour = scene.pick(scene.hidden_seconds()), scene.balanced(list(COLOURS))
+    second = scene.pick(scene.hidden_seconds())
+    colour = scene.balanced(list(COLOURS))
     ball = scene.add_ball(colour, second - 0.5, second + 0.5, size=scene.random.uniform(0.3, 0.45))
 
     def solve() -> Script:

@@ -9,7 +9,8 @@ SIZE = 0.11
 
 
 def plant(scene: Scene) -> Question:
-    second, corner = scene.pick(scene.hidden_seconds()), scene.random.choice(list(CORNERS))
+    second = scene.pick(scene.hidden_seconds())
+    corner = scene.random.choice(list(CORNERS))
     digit = scene.balanced(DIGITS)
     start, end = second - 0.5, second + 0.5
 

@@ -5,7 +5,8 @@ from vsrl.data_gen.question import Question, Script, answer, look_at
 
 
 def plant(scene: Scene) -> Question:
-    second, count = scene.pick(scene.hidden_seconds()), scene.balanced([1, 2, 3, 4])
+    second = scene.pick(scene.hidden_seconds())
+    count = scene.balanced([1, 2, 3, 4])
     colour = scene.random.choice(list(COLOURS))
     balls = [scene.add_ball(colour, second - 0.5, second + 0.5) for _ in range(count)]
 

@@ -9,7 +9,8 @@ SECONDS = 4
 def plant(scene: Scene) -> Question:
     windows = [range(start, start + SECONDS) for start in scene.stretch if start + SECONDS - 1 in scene.stretch]
     window = scene.pick([window for window in windows if any(map(scene.is_hidden, window))])
-    second, colour = scene.pick(list(filter(scene.is_hidden, window))), scene.balanced(list(COLOURS))
+    second = scene.pick(list(filter(scene.is_hidden, window)))
+    colour = scene.balanced(list(COLOURS))
     ball = scene.add_ball(colour, second - 0.5, second + 0.5, size=scene.random.uniform(0.3, 0.45))
     start, end = window[0], window[-1]
 

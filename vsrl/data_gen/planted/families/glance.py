@@ -10,7 +10,8 @@ def plant(scene: Scene) -> Question:
     times = [time for time in scene.overview if scene.stretch.start - 0.5 <= time < scene.stretch.stop - 0.5]
     if not times:
         raise InputError("the family `glance` needs an overview frame in each third of the video; show 3 or more")
-    time, colour = scene.random.choice(times), scene.balanced(list(COLOURS))
+    time = scene.random.choice(times)
+    colour = scene.balanced(list(COLOURS))
     ball = scene.add_ball(colour, scene.stretch.start - 0.5, scene.stretch.stop - 0.5, size=0.4)
 
     def solve() -> Script:

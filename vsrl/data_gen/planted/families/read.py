@@ -5,8 +5,11 @@ from vsrl.data_gen.question import Question, Script, answer, look_at
 
 
 def plant(scene: Scene) -> Question:
-    second, digit = scene.pick(scene.hidden_seconds()), scene.balanced("0123456789")
-    start, end, size = second - 0.5, second + 0.5, scene.random.uniform(0.3, 0.45)
+    second = scene.pick(scene.hidden_seconds())
+    digit = scene.balanced("0123456789")
+    start = second - 0.5
+    end = second + 0.5
+    size = scene.random.uniform(0.3, 0.45)
     sign = scene.add(Instance("sign", digit, start, end, size, scene.free_spot(size, start, end)))
 
     def solve() -> Script:

@@ -6,9 +6,12 @@ from vsrl.tools.regions import parse_region
 
 
 def plant(scene: Scene) -> Question:
-    second, corner = scene.pick(scene.hidden_seconds()), scene.random.choice(list(CORNERS))
+    second = scene.pick(scene.hidden_seconds())
+    corner = scene.random.choice(list(CORNERS))
     number = str(scene.balanced(range(10, 100)))
-    start, end, size = second - 0.5, second + 0.5, scene.random.uniform(0.09, 0.12)
+    start = second - 0.5
+    end = second + 0.5
+    size = scene.random.uniform(0.09, 0.12)
     centre = scene.free_spot(size, start, end, within=parse_region(corner))
     sign = scene.add(Instance("sign", number, start, end, size, centre))
 

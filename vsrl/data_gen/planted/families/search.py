@@ -11,16 +11,19 @@ BALL_SIZE, SIGN_SIZE = 0.4, 0.36
 
 
 def plant(scene: Scene) -> Question:
-    hidden, seconds = set(scene.hidden_seconds()), max(3, math.ceil(scene.duration / PROBES))
+    hidden = set(scene.hidden_seconds())
+    seconds = max(3, math.ceil(scene.duration / PROBES))
     start = scene.pick([first for first in sorted(hidden) if hidden.issuperset(range(first, first + seconds))]) - 0.5
-    end, digit = start + seconds, scene.balanced("0123456789")
+    end = start + seconds
+    digit = scene.balanced("0123456789")
     halves = scene.random.sample([(0, 0, 0.5, 1), (0.5, 0, 1, 1)], 2)
     colour = scene.unused_colour()
     ball = scene.add(Instance("ball", colour, start, end, BALL_SIZE, scene.free_spot(BALL_SIZE, start, end, halves[0])))
     sign = scene.add(Instance("sign", digit, start, end, SIGN_SIZE, scene.free_spot(SIGN_SIZE, start, end, halves[1])))
 
     def solve() -> Script:
-        thought, step = f"Find {ball.look}.", scene.duration / PROBES
+        thought = f"Find {ball.look}."
+        step = scene.duration / PROBES
         for first in (1, 0):
             probes = [round(step * index, 2) for index in range(first, PROBES, 2)]
             if set(probes) <= set(scene.overview):

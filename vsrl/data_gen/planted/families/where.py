@@ -6,7 +6,8 @@ from vsrl.data_gen.question import Question, Script, answer, call, look_at
 
 def plant(scene: Scene) -> Question:
     hidden = scene.hidden_seconds()
-    second, corner = scene.pick([second for second in hidden if second + 1 in hidden]), scene.balanced(list(CORNERS))
+    second = scene.pick([second for second in hidden if second + 1 in hidden])
+    corner = scene.balanced(list(CORNERS))
     other_corner = scene.random.choice([name for name in CORNERS if name != corner])
     apart = half_sides(BALL_SIZE, scene.aspect)[0] * scene.random.choice([-1.1, 1.1])
     ball, _ = (

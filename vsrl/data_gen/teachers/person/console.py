@@ -30,7 +30,8 @@ class Console:
 
     def play(self, turns: list[str]) -> Episode | None:
         """Go on from `turns`. None if the task is skipped; EOFError if the person quits."""
-        running, thought = self._replay(turns), ""
+        running = self._replay(turns)
+        thought = ""
         if running.failure:
             print(f"Skipped: {running.failure}")
             return None
@@ -45,21 +46,23 @@ class Console:
             if line.lower() in ("help", ""):
                 print(usage(self._setup))
             elif line.lower() == "undo":
-                running, thought = self._replay(_turns(running)[:-1]), ""
+                running = self._replay(_turns(running)[:-1])
+                thought = ""
                 self._show(running)
             elif command and command[1].lower() != "answer":
                 thought = command[2]
             else:
                 try:
                     move = self._answer if command else self._call
-                    running, thought = move(_turns(running), thought, command[2] if command else line), ""
+                    running = move(_turns(running), thought, command[2] if command else line)
+                    thought = ""
                     self._show(running)
                 except Refused as refusal:
                     print(refusal)
         return _labelled(running.episode())
 
     def _call(self, turns: list[str], thought: str, line: str) -> RunningEpisode:
-        typed = f"Thought: {thought}\n" * bool(thought) + f"Action: {line.removeprefix('Action:').strip()}"
+        typed = (f"Thought: {thought}\n" if thought else "") + f"Action: {line.removeprefix('Action:').strip()}"
         running = self._replay([*turns, typed])
         step = running.steps[-1]
         if step.error or not step.tool:
@@ -81,8 +84,9 @@ class Console:
     def _replay(self, turns: list[str]) -> RunningEpisode:
         """Tools' models are cached, so this is quick."""
         running = RunningEpisode(self._setup, self._task)
-        for turn in turns if running.stop is None else ():
-            running.step(turn)
+        if running.stop is None:
+            for turn in turns:
+                running.step(turn)
         return running
 
     def _show(self, running: RunningEpisode, since: int | None = None) -> None:

@@ -19,10 +19,11 @@ def demonstrate(options: DemonstrateOptions) -> None:
     if saved and load_settings(saved[0].environment) != setup.settings:
         raise InputError(f"{options.output}: was played in another environment; give its --env, or another --output")
     done = {_identity(episode.task) for episode in saved}
-    left, picture = [task for task in tasks if _identity(task) not in done], options.output.with_suffix(".png")
+    left = [task for task in tasks if _identity(task) not in done]
+    picture = options.output.with_suffix(".png")
     print(f"{len(left)} of {len(tasks)} tasks are left. Keep {picture} open to see the frames.\n{usage(setup)}")
     for task, help_wanted in _offered(left, setup, options):
-        print(f"\nTask {task.id}." + f" The policy {help_wanted.why}." * bool(options.model))
+        print(f"\nTask {task.id}. The policy {help_wanted.why}." if options.model else f"\nTask {task.id}.")
         try:
             episode = Console(setup, task, picture).play(help_wanted.turns)
         except EPISODE_FAILURES as error:

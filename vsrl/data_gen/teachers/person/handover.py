@@ -16,7 +16,8 @@ class Handover(NamedTuple):
 
 
 def handover(episode: Episode, samples: Sequence[Episode]) -> Handover | None:
-    task, turns = episode.task, [step.action for step in episode.steps]
+    task = episode.task
+    turns = [step.action for step in episode.steps]
     for number, step in enumerate(episode.steps):
         if step.error:
             return Handover(f"made a bad move ({step.error.rstrip('.')})", turns[:number])
