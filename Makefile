@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup quickstart reproduce test test-distributed test-gpu lint
+.PHONY: setup quickstart reproduce test test-distributed test-example test-gpu lint
 
 setup: $(INSTALLED)
 
@@ -18,10 +18,13 @@ reproduce: setup
 	$(BIN)/python recipes/reproduce.py --config recipes/reproduce.yaml $(ARGS)
 
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not distributed and not gpu' $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not distributed and not gpu and not real_model' $(ARGS)
 
 test-distributed: setup
 	$(BIN)/pytest -m distributed $(ARGS)
+
+test-example: setup
+	$(BIN)/pytest -m real_model $(ARGS)
 
 test-gpu: setup
 	$(BIN)/pytest -m gpu $(ARGS)

@@ -137,7 +137,7 @@ MODELS = {
 }
 
 
-class Actor:
+class Player:
     """One episode, through Gymnasium."""
 
     def __init__(self, folder, config, **task):

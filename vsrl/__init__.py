@@ -11,29 +11,39 @@ import gymnasium
 from vsrl.support import InputError, ToolError, VideoError
 
 if TYPE_CHECKING:
+    from vsrl import rewards
     from vsrl.agent import Agent
-    from vsrl.records import Episode, Task, read_episodes
+    from vsrl.api.functions import (
+        demonstrate,
+        evaluate,
+        export,
+        generate,
+        grpo,
+        import_tasks,
+        index,
+        learn,
+        quickstart,
+        rft,
+        score,
+        sft,
+        view,
+    )
+    from vsrl.envs.adapters.trl import trl_environment
+    from vsrl.records import Episode, Run, Task, read_episodes, read_tasks
     from vsrl.tools import ToolContext, ToolResult
     from vsrl.video import Video
 
-__all__ = [
-    "Agent",
-    "Episode",
-    "InputError",
-    "Task",
-    "ToolContext",
-    "ToolError",
-    "ToolResult",
-    "Video",
-    "VideoError",
-    "read_episodes",
-]
-
 gymnasium.register("vsrl/VideoQA-v0", entry_point="vsrl.envs.adapters.gym:VideoQAEnv")
+
+__all__ = ["learn", "quickstart", "generate", "demonstrate", "import_tasks", "index", "sft", "rft", "grpo"]
+__all__ += ["evaluate", "score", "view", "export", "trl_environment", "read_tasks", "read_episodes"]
+__all__ += ["Agent", "Episode", "Run", "Task", "ToolContext", "ToolResult", "Video"]
+__all__ += ["InputError", "ToolError", "VideoError"]
 
 _MODULES = {
     "Agent": "vsrl.agent",
-    **dict.fromkeys(["Episode", "Task", "read_episodes"], "vsrl.records"),
+    "trl_environment": "vsrl.envs.adapters.trl",
+    **dict.fromkeys(["Episode", "Run", "Task", "read_episodes", "read_tasks"], "vsrl.records"),
     **dict.fromkeys(["ToolContext", "ToolResult"], "vsrl.tools"),
     "Video": "vsrl.video",
 }
@@ -41,6 +51,12 @@ _MODULES = {
 
 def __getattr__(name: str) -> Any:
     """Imported at first use, so that `vsrl --help` does not wait for them."""
-    if name not in _MODULES:
+    if name == "rewards":
+        return resolve_name("vsrl.rewards")
+    if name not in __all__:
         raise AttributeError(f"module 'vsrl' has no attribute {name!r}")
-    return resolve_name(f"{_MODULES[name]}:{name}")
+    return resolve_name(f"{_MODULES.get(name, 'vsrl.api.functions')}:{name}")
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -9,7 +9,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from stand_ins import Actor
+from stand_ins import Player
 from support import read_rows, write_rows
 
 from vsrl import InputError
@@ -47,7 +47,7 @@ def server():
 
 def test_a_served_observer_sees_the_frame(server, scene, tmp_path):
     env = {"tools": ["inspect"], "perception": {"observer": f"{DEFAULT_MODEL}@{server}", "observer_tokens": 12}}
-    rollout = Actor(tmp_path, env, video=str(scene))
+    rollout = Player(tmp_path, env, video=str(scene))
     assert "blue" in rollout('inspect("What colour is the square?", 11)')["text"].lower()
 
 
@@ -125,7 +125,7 @@ def test_a_refused_key_stops_the_run_and_is_not_quoted(mock, tasks_file, tmp_pat
 
 def test_an_observers_failure_is_not_cached_or_shown_to_the_policy(mock, scene, tmp_path):
     mock.statuses = [400, 200]
-    rollout = Actor(tmp_path, {"tools": ["describe"], "perception": {"observer": mock.model}}, video=str(scene))
+    rollout = Player(tmp_path, {"tools": ["describe"], "perception": {"observer": mock.model}}, video=str(scene))
     with pytest.raises(InputError, match="400"):
         rollout("describe()")
     assert rollout("describe()")["text"] == "Answer: 7"

@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pkgutil import resolve_name
 
 import pytest
 import torch
@@ -17,9 +16,7 @@ from vsrl.importers import IMPORTERS
 
 def parse(name, *arguments):
     command = COMMANDS[name]
-    return parse_options(
-        name, "", resolve_name(f"vsrl.{command.options}"), command.positional, list(map(str, arguments))
-    )
+    return parse_options(name, "", command.options_class, command.positional, list(map(str, arguments)))
 
 
 def test_each_family_goes_from_demonstrations_to_an_export(model, data, tmp_path, capsys):

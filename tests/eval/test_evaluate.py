@@ -39,7 +39,8 @@ def evaluate(smolvlm, video, tmp_path, monkeypatch):
 
     def run(name="out", **options):
         report = module.evaluate(EvalOptions(**{"model": smolvlm, **options}, tasks=tasks, output=tmp_path / name))
-        return report, report and read_episodes(tmp_path / name / "episodes.jsonl")
+        episodes = tmp_path / name / "episodes.jsonl"
+        return report, read_episodes(episodes) if episodes.exists() else None
 
     return run
 
@@ -145,7 +146,8 @@ def test_shards_and_a_resume_give_the_episodes_of_one_run(evaluate, tmp_path, mo
 def test_each_checkpoint_of_a_run_is_evaluated(evaluate, adapters, tmp_path, capsys):
     for folder in ("run", "run/checkpoint-10", "run/checkpoint-9"):
         write_card(shutil.copytree(adapters["smolvlm"], tmp_path / folder), EnvSettings(system_prompt="Look."))
-    evaluate(model=str(tmp_path / "run"), checkpoints=True)
+    reports, _ = evaluate(model=str(tmp_path / "run"), checkpoints=True)
+    assert reports["final"]["total"] == 3
     assert list(json.loads((tmp_path / "out" / "summary.json").read_text())) == [
         "checkpoint-9",
         "checkpoint-10",

@@ -6,7 +6,7 @@ import sqlite3
 from multiprocessing import get_context
 
 import pytest
-from stand_ins import MODELS, Actor, Models, calls, write_scene
+from stand_ins import MODELS, Models, Player, calls, write_scene
 from support import write_rows
 
 from vsrl import InputError
@@ -33,7 +33,7 @@ def env(video, models=(), tools=TOOLS, **memory):
 
 def indexed(video, task=(), overview=(), **memory):
     index(IndexOptions(videos=video, env=env(video, **memory), overwrite=True))
-    return Actor(video.parent, {**env(video, **memory), "overview": dict(overview)}, video=video.name, **dict(task))
+    return Player(video.parent, {**env(video, **memory), "overview": dict(overview)}, video=video.name, **dict(task))
 
 
 def contents(video):
@@ -123,7 +123,7 @@ def test_a_killed_run_resumes_to_the_same_index(video, monkeypatch):
     child.join()
     assert child.exitcode == -signal.SIGKILL
     with pytest.raises(InputError, match="no index"):
-        Actor(video.parent, env(video), video=video.name)
+        Player(video.parent, env(video), video=video.name)
     indexed(video)
     assert (calls["detect"], calls["observe"]) == (80 - 48, 0) and sorted(contents(video)) == sorted(whole)
 
@@ -135,7 +135,7 @@ def test_a_stale_index_is_never_used(video):
         (env(video, segment_seconds=4), "segment_seconds = 2"),
     ]:
         with pytest.raises(InputError, match=message):
-            Actor(video.parent, changed, video=video.name)
+            Player(video.parent, changed, video=video.name)
         with pytest.raises(InputError, match="--overwrite"):
             index(IndexOptions(videos=video, env=changed))
     calls.clear()
@@ -143,16 +143,16 @@ def test_a_stale_index_is_never_used(video):
     assert dict(calls) == {"observe": 20}
     video.with_suffix(".srt").write_text(SRT.replace("Oh", "Ah"))
     with pytest.raises(InputError, match="its speech"):
-        Actor(video.parent, env(video, {"observer": "other"}), video=video.name)
+        Player(video.parent, env(video, {"observer": "other"}), video=video.name)
     write_scene(video, cut=10)
     with pytest.raises(InputError, match="no index"):
-        Actor(video.parent, env(video), video=video.name)
+        Player(video.parent, env(video), video=video.name)
 
 
 def test_an_index_follows_its_video_to_another_name_and_can_gain_parts(video):
     indexed(video, tools=["search"], parts=["embeddings"])
     moved = video.rename(video.with_name("b.mp4"))
-    assert Actor(video.parent, env(video, tools=["search"], parts=["embeddings"]), video=moved.name)("search(red)")
+    assert Player(video.parent, env(video, tools=["search"], parts=["embeddings"]), video=moved.name)("search(red)")
     calls.clear()
     indexed(moved, tools=["search"], parts=["embeddings", "captions"])
     assert dict(calls) == {"observe": 20}
@@ -182,7 +182,7 @@ def test_training_names_missing_indexes_before_a_model_loads(video):
 @pytest.mark.parametrize("text", [SRT, VTT, "\ufeff" + SRT.replace("\n", "\r\n"), SRT.rstrip()])
 def test_a_tasks_own_subtitles_need_no_index(video, text):
     video.with_name("own.txt").write_bytes(text.encode())
-    rollout = Actor(video.parent, {"tools": ["transcript"]}, video=video.name, subtitles="own.txt")
+    rollout = Player(video.parent, {"tools": ["transcript"]}, video=video.name, subtitles="own.txt")
     assert rollout("transcript(0, 40)")["segments"] == SPOKEN
 
 
@@ -190,4 +190,4 @@ def test_a_tasks_own_subtitles_need_no_index(video, text):
 def test_bad_subtitles_are_named_at_the_start(video, content, message):
     video.with_name("own.srt").write_bytes(content)
     with pytest.raises(InputError, match=f"own.srt: {message}"):
-        Actor(video.parent, {"tools": ["transcript"]}, video=video.name, subtitles="own.srt")
+        Player(video.parent, {"tools": ["transcript"]}, video=video.name, subtitles="own.srt")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from stand_ins import MODELS, Actor
+from stand_ins import MODELS, Player
 
 from vsrl.perception.detectors import load_detector
 
@@ -64,7 +64,7 @@ def test_its_boxes_are_those_of_transformers_own_steps(detector):
 
 def test_the_tools_pass_it_any_words(detector, scene, tmp_path):
     models = {**MODELS, "detector": detector, "threshold": 0.01}
-    rollout = Actor(tmp_path, {"tools": ["detect", "track"], "perception": models}, video=str(scene))
+    rollout = Player(tmp_path, {"tools": ["detect", "track"], "perception": models}, video=str(scene))
     assert {each["label"] for each in rollout("detect(a golf cart)")["objects"]} == {"golf cart"}
     assert rollout("track(1, 0.5)")["path"][-1]["time"] == 0.5
     assert "objects" in rollout(f"detect({'very ' * 400}long)")

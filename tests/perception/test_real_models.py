@@ -7,7 +7,7 @@ import wave
 import av
 import numpy as np
 import pytest
-from stand_ins import Actor
+from stand_ins import Player
 from support import FOOTAGE, needs_footage
 
 from vsrl.data_gen.index import IndexOptions, index
@@ -16,7 +16,7 @@ from vsrl.data_gen.index import IndexOptions, index
 @needs_footage
 def test_the_person_in_red_is_found_and_followed(tmp_path):
     video = FOOTAGE / "videos" / "pets09_s2l1.avi"
-    rollout = Actor(tmp_path, {"tools": ["seek", "count", "track"]}, video=str(video))
+    rollout = Player(tmp_path, {"tools": ["seek", "count", "track"]}, video=str(video))
     rollout("seek(10)")
     assert rollout("count(person in red)")["count"] == 1
     assert not rollout("track(person in red, 1)")["lost"] and "person 1 moves right" in rollout.text
@@ -28,7 +28,7 @@ def test_search_finds_the_cart_and_the_golfers(tmp_path):
     video = FOOTAGE / "videos" / "6037747123.mp4"
     env = {"tools": ["search"], "memory": {"folder": tmp_path, "parts": ["embeddings"]}}
     index(IndexOptions(videos=video, env=env))
-    rollout = Actor(tmp_path, env, video=str(video))
+    rollout = Player(tmp_path, env, video=str(video))
     assert 14 <= rollout("search(a golf cart)")["segments"][0]["start"] < 18
     assert 18 <= rollout("search(a man swings a golf club)")["segments"][0]["start"] < 28
 
@@ -53,7 +53,7 @@ def test_speech_is_found_at_its_time(tmp_path):
 
     env = {"tools": ["transcript", "search"], "memory": {"folder": tmp_path, "parts": ["speech"]}}
     index(IndexOptions(videos=tmp_path / "talk.mp4", env=env))
-    rollout = Actor(tmp_path, env, video="talk.mp4")
+    rollout = Player(tmp_path, env, video="talk.mp4")
     lines = rollout("transcript(0, 50)")["segments"]
     assert [line["start"] for line in lines] == pytest.approx(list(said), abs=0.6)
     assert all(word in line["text"] for word, line in zip(["window", "bicycle", "London"], lines, strict=True))

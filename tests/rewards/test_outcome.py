@@ -11,7 +11,7 @@ from vsrl.rewards.grading.measures import overlap_of, parse_measure, stated_span
 def answered(truth, response, **columns):
     task = Task(id="q", video="v", **{"question": "When?", **columns}, answer=truth)
     ending = {"stop": Stop.ANSWERED, "answer": response}
-    return task, Episode(task=task, setup={}, max_steps=1, opening=Observation(), steps=(), **ending)
+    return task, Episode(task=task, environment={}, max_steps=1, opening=Observation(), steps=(), **ending)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from stand_ins import MODELS, Actor, calls, squares, write_scene
+from stand_ins import MODELS, Player, calls, squares, write_scene
 
 from vsrl import VideoError
 from vsrl.perception.cache import remember
@@ -19,7 +19,7 @@ TOOLS = ["seek", "detect", "count", "track", "describe", "inspect"]
 @pytest.fixture
 def begin(scene, stand_ins, tmp_path):
     def begin(task=(), **config):
-        return Actor(tmp_path, {"tools": TOOLS, "perception": MODELS, **config}, **{"video": str(scene), **dict(task)})
+        return Player(tmp_path, {"tools": TOOLS, "perception": MODELS, **config}, **{"video": str(scene), **dict(task)})
 
     return begin
 

@@ -9,8 +9,17 @@ from vsrl.agent.card import settings_for
 from vsrl.envs import EnvSetup, EnvSource
 from vsrl.memory import build_indexes
 from vsrl.records import Episode, Step, Stop, Task
-from vsrl.support import InputError, validate
+from vsrl.support import InputError, Settings, validate
+from vsrl.support.functions import naming_functions
 from vsrl.support.machine import Dtype
+from vsrl.support.tables import plain
+
+
+class _Loading(Settings):
+    model: str
+    env: EnvSource | None
+    dtype: Dtype
+    trust_remote_code: bool
 
 
 class Agent:
@@ -24,8 +33,11 @@ class Agent:
         dtype: Dtype = "auto",
         trust_remote_code: bool = False,
     ) -> None:
-        self._setup = EnvSetup(settings_for(os.fspath(model), env, trust_remote_code))
-        self._actor = load_actor(os.fspath(model), self._setup, dtype)
+        given = {"model": model, "env": env, "dtype": dtype, "trust_remote_code": trust_remote_code}
+        with naming_functions(given) as named:
+            options = validate(_Loading, named, "vsrl.Agent")
+            self._setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code))
+        self._actor = load_actor(options.model, self._setup, options.dtype)
 
     def ask(
         self,
@@ -38,7 +50,9 @@ class Agent:
         on_step: Callable[[Step], None] = lambda step: None,
     ) -> Episode:
         """The episode's `answer` is None if the policy gave none."""
-        row = {"id": "ask", "video": os.fspath(video), "question": question, "choices": choices}
+        if not (isinstance(temperature, int | float) and temperature >= 0):
+            raise InputError(f"temperature: must be a number, 0 or more, and not {temperature!r}")
+        row = {"id": "ask", "video": plain(video), "question": question, "choices": choices}
         task = validate(Task, row, "arguments").with_paths(lambda path: str(Path(path).absolute()))
         build_indexes(self._setup.indexes, self._setup.videos_to_index([task]))
         [episode] = self._actor.rollout([task], temperature, [str(seed)], on_step=on_step)

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import yaml
 from pydantic.fields import FieldInfo
 
-from vsrl.support import InputError, Settings, read_yaml, unknown, validate
-from vsrl.support.config import anchor_all
+from vsrl.api.commands import read_config
+from vsrl.support import InputError, Settings, unknown, validate
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,7 +43,7 @@ def parse_options(
         for name in flags.keys() - options.model_fields.keys() - {"config"}:
             raise InputError(unknown("flag", _with_dashes(f"--{name}"), parser._option_string_actions))
     config = flags.pop("config", None)
-    values = anchor_all(read_yaml(config), config.parent) if config else {}
+    values = read_config(config)
     for name in flags:  # removed first, so that a flag also wins over another name for its option
         values.pop(name, None)
     for name, field in options.model_fields.items():

@@ -4,6 +4,7 @@ import logging
 import random
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from vsrl.data_gen.drafts import Batch, FilterCounts, TaskMaker
 from vsrl.data_gen.filters.balance import lopsided
@@ -29,7 +30,7 @@ DEMONSTRATIONS = "demonstrations.jsonl"
 log = logging.getLogger(__name__)
 
 
-def generate(options: GenerateOptions) -> None:
+def generate(options: GenerateOptions) -> Path:
     setup = EnvSetup(load_settings(options.env))
     files = [options.output / name for name in (DEMONSTRATIONS, *(f"{split}.jsonl" for split in SPLITS))]
     if options.tasks and options.tasks.resolve() in [path.resolve() for path in files]:
@@ -61,12 +62,13 @@ def generate(options: GenerateOptions) -> None:
     with work.alone(options.shards):
         if not all(work.has(f"shard-{shard}-of-{options.shards}") for shard in range(options.shards)):
             log.info(f"Shard {options.shard} is done. The last one to finish writes the tasks.")
-            return
+            return options.output
         finish(batches)  # none is left, unless the shards saw different indexes
         rows = [row for batch in batches for row in load_rows(batch_file(work.folder, batch))]
         rows = _filter(rows, maker.filtered, options)
         _write(rows, teacher, setup, options, maker.filtered)
         work.remove()
+    return options.output
 
 
 def _finish(batch: Batch, teacher: Teacher, setup: EnvSetup, options: GenerateOptions) -> list[FinishedTask]:

@@ -32,7 +32,7 @@ class IndexOptions(Sharded, TakesTasks):
     """Redo the parts that were made with other models or settings."""
 
 
-def index(options: IndexOptions) -> None:
+def index(options: IndexOptions) -> Path:
     settings = load_settings(options.env)
     changes = {"folder": options.output, "parts": tuple(dict.fromkeys(options.parts or ()))}
     memory = settings.memory.model_copy(update={key: value for key, value in changes.items() if value})
@@ -47,6 +47,7 @@ def index(options: IndexOptions) -> None:
         log.info(f"Indexes in {indexes.folder}: {len(videos)} of {len(videos)} are ready")
         if memory != settings.memory:
             log.info("To use them, give the environment the same `memory.folder` and `memory.parts`.")
+    return indexes.folder
 
 
 def index_together(indexes: Indexes, videos: Sequence[Path], job: Sharded, left_out: list[str]) -> set[str]:

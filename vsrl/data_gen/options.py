@@ -1,3 +1,5 @@
+"""The options of `vsrl generate`."""
+
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 

@@ -161,7 +161,10 @@ class RunningEpisode:
         self.cursor = context.cursor
         self._frames_left -= len(result.frames)
         frames = tuple(dataclasses.replace(frame, blank=self.setup.blank_frames) for frame in result.frames)
-        data = {"times": [frame.time for frame in frames if frame.time is not None], **_as_json(dict(result.data))}
+        try:
+            data = {"times": [frame.time for frame in frames if frame.time is not None], **_as_json(dict(result.data))}
+        except (TypeError, ValueError) as error:
+            raise InputError(f"tool {tool.name}: its data cannot be saved as JSON ({error})") from error
         return step.model_copy(
             update={"result": data, "observation": Observation(text=_encodable(result.text), frames=frames)}
         )

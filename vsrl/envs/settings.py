@@ -10,7 +10,7 @@ from vsrl.memory import MemorySettings
 from vsrl.perception import PerceptionSettings
 from vsrl.records import Backend
 from vsrl.support import Settings, read_yaml, validate
-from vsrl.support.config import anchor
+from vsrl.support.functions import anchor
 from vsrl.tools.tool import MAX_SIZE
 
 Dialect = Literal["compact", "json"]

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def evaluate(options: EvalOptions) -> Report | None:
-    """None if the report is left to another shard, or if there is one for each checkpoint."""
+    """With `checkpoints`, the reports by name. None if the report is left to another shard."""
     ranks, rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("RANK", 0))
     options = options.model_copy(update={"shards": options.shards * ranks, "shard": options.shard * ranks + rank})
     if not options.checkpoints:
@@ -47,6 +47,7 @@ def evaluate(options: EvalOptions) -> Report | None:
         finished = {name: read_json(options.output / name / REPORT) for name in models}
         write_json_by_name(options.output / "summary.json", finished)
         print(costs_table(finished))
+        return finished
     return None
 
 

@@ -1,3 +1,5 @@
+"""The options of `vsrl eval`, `score`, `compare` and `ask`."""
+
 from pathlib import Path
 from typing import Self
 
@@ -5,6 +7,7 @@ from pydantic import Field, model_validator
 
 from vsrl.envs import EnvSource
 from vsrl.records import TakesTasks
+from vsrl.rewards.rubric import Weights
 from vsrl.support import Settings
 from vsrl.support.machine import Dtype
 from vsrl.support.shards import Sharded
@@ -14,7 +17,7 @@ from vsrl.tools.tool import MAX_SIZE
 class ResultOptions(TakesTasks):
     output: Path
     """Folder for report.json, episodes.jsonl and scores.jsonl."""
-    rewards: dict[str, float] = {}
+    rewards: Weights = {}
     """Rewards to report in place of the usual ones, built in or file.py:function."""
     judge: str | None = None
     """The model of the rewards judged_answer and judged_steps: a local one, or NAME@URL."""

@@ -24,7 +24,7 @@ SCHEMAS = "tools.json"
 log = logging.getLogger(__name__)
 
 
-def export(options: ExportOptions) -> None:
+def export(options: ExportOptions) -> Path:
     _check_output(options)
     setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code))
     if options.adapter_only and not is_adapter(options.model):
@@ -48,6 +48,7 @@ def export(options: ExportOptions) -> None:
         log.warning(f"Its base model is the folder {base}, which it needs wherever it goes.")
     if options.push_to_hub:
         _push(options, options.push_to_hub, files)
+    return options.output
 
 
 def _check_output(options: ExportOptions) -> None:

@@ -1,7 +1,10 @@
+"""The options of `vsrl export`."""
+
 from pathlib import Path
 
 from vsrl.envs import EnvSource
 from vsrl.support import Settings
+from vsrl.support.config import Paths
 
 
 class ExportOptions(Settings):
@@ -13,7 +16,7 @@ class ExportOptions(Settings):
     """Keep the adapter apart, rather than merging it. The export is then small, and needs its base model."""
     env: EnvSource | None = None
     """The environment's YAML. By default, the one that the model was trained in."""
-    reports: list[Path] = []
+    reports: Paths = []
     """Evaluations for the model card. By default, those of these weights that lie in or beside the model's folder."""
     push_to_hub: str | None = None
     """Also upload it to this repository on the Hugging Face Hub, such as me/my-policy."""

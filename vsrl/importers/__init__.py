@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from vsrl.importers import charades, egoschema, longvideobench, longvt, mlvu, mvbench, nextqa, v2p, videomme
 from vsrl.importers.options import ImportOptions
@@ -27,7 +28,7 @@ IMPORTERS: dict[str, Callable[[PublishedFiles], Iterable[Task]]] = {
 log = logging.getLogger(__name__)
 
 
-def import_tasks(options: ImportOptions) -> None:
+def import_tasks(options: ImportOptions) -> Path:
     if options.name not in IMPORTERS:
         raise InputError(f"{unknown('format', options.name, IMPORTERS)} The formats are {', '.join(IMPORTERS)}")
     output = options.output
@@ -51,3 +52,4 @@ def import_tasks(options: ImportOptions) -> None:
         more = f", and more in {notes}" if len(items) > MAX_NAMED else ""
         log.warning(f"{kind} ({len(items)}): {', '.join(list(items)[:MAX_NAMED])}{more}")
     log.info(f"Wrote {len(tasks)} tasks to {output}")
+    return output

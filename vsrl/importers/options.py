@@ -1,3 +1,5 @@
+"""The options of `vsrl import`."""
+
 from pathlib import Path
 
 from vsrl.envs import EnvSource

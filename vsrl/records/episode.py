@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -77,6 +78,28 @@ class Episode(Record):
     @property
     def tool_calls(self) -> int:
         return sum(step.tool is not None and step.observation is not None for step in self.steps)
+
+    def transcript(self) -> list[tuple[str, str, tuple[Frame, ...]]]:
+        """Who spoke, what they said and the frames that they showed, in order."""
+        entries = [("task", self.opening.text or self.task.text, self.opening.frames)]
+        for step in self.steps:
+            entries.append(("policy", step.action, ()))
+            if step.observation:
+                entries.append(("tool", step.observation.text, step.observation.frames))
+        ending = self.failure or ("No answer." if self.answer is None else f"It answered {self.answer!r}.")
+        truth = "" if self.task.answer is None else f" The true answer is {self.task.answer!r}."
+        return [*entries, ("end", ending + truth, ())]
+
+    def __str__(self) -> str:
+        lines = []
+        for speaker, text, frames in self.transcript():
+            times = ["picture" if frame.time is None else format_seconds(frame.time) for frame in frames]
+            shown = [f"[frames: {', '.join(times)}]"] if frames else []
+            lines += [f"{speaker:>6} | {line}" for line in [*shown, *text.splitlines()]]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return resolve_name("vsrl.video.notebook:episode_html")(self)  # which imports this module
 
     def with_frames(self, convert: Callable[[Frame], Frame]) -> Self:
         def converted(observation: Observation | None) -> Observation | None:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -28,11 +29,19 @@ class TakesTasks(Settings):
     """The columns that hold the tasks' fields, as in video=clip choices=a,b,c evidence=from,to."""
 
 
+class TaskSource(TakesTasks):
+    videos: Path | None = None
+
+
 def read_tasks(
-    path: Path, videos: Path | None = None, need_answers: bool = False, columns: Mapping[str, str] | None = None
+    path: str | os.PathLike[str],
+    videos: str | os.PathLike[str] | None = None,
+    need_answers: bool = False,
+    columns: Mapping[str, str] | None = None,
 ) -> list[Task]:
-    """Tasks with absolute paths."""
-    if not (tasks := tasks_from(read_table(path), videos or folder_of(path), need_answers, columns)):
+    """The tasks of a table, with absolute paths. By default, those in the table are relative to its folder."""
+    path = Path(path)
+    if not (tasks := tasks_from(read_table(path), Path(videos or folder_of(path)), need_answers, columns)):
         raise InputError(f"{path}: holds no tasks")
     return tasks
 

@@ -1,10 +1,14 @@
 """Rewards by name, with their weights."""
 
 import functools
+import inspect
 import logging
 import math
 from collections.abc import Callable, Mapping
 from numbers import Real
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
 
 from vsrl.records import Episode, Stop, Task
 from vsrl.rewards.judges import judged_answer, judged_steps
@@ -15,6 +19,15 @@ from vsrl.support import InputError, RequestError, import_function, unknown
 
 Reward = Callable[[Task, Episode], float | None]  # None where it does not apply
 Scores = dict[str, float | None]
+
+
+def _weigh_equally(rewards: Any) -> Any:
+    if isinstance(rewards, list) and all(isinstance(name, str) for name in rewards):
+        return dict.fromkeys(rewards, 1)
+    return {rewards: 1} if isinstance(rewards, str) else rewards
+
+
+Weights = Annotated[dict[str, float], BeforeValidator(_weigh_equally)]
 
 # The others add up to less than 1, so a right answer always outscores a wrong one.
 WEIGHTS = {"accuracy": 1.0, "overlap": 0.2, "evidence": 0.2, "valid_format": 0.1, "no_repeats": 0.05, "economy": 0.05}
@@ -40,7 +53,7 @@ class Rubric:
         scores: Scores = {}
         for name, reward in self._rewards.items():
             value = reward(episode.task, episode)
-            value = value.item() if hasattr(value, "item") else value  # type: ignore[union-attr]
+            value = value.item() if getattr(value, "ndim", None) == 0 else value  # type: ignore[union-attr]
             if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
                 raise InputError(f"the reward {name} gave {value!r} for {episode.task.id}; return a number or None")
             scores[name] = None if value is None else float(value)
@@ -69,10 +82,16 @@ def is_right(episode: Episode, scores: Scores) -> bool:
 
 
 def _load(name: str, judge: str | None) -> Reward:
-    if name in _JUDGED:
+    built_in: dict[str, Callable[..., float | None]] = {**_PLAIN, **_JUDGED}
+    if name not in built_in and ":" not in name and "." not in name:
+        raise InputError(f"{unknown('reward', name, built_in)} (name your own as file.py:function)")
+    reward = built_in.get(name) or import_function(name)
+    if reward in _JUDGED.values():
         if judge is None:
-            raise InputError(f"rewards: {name} needs a model; name one with --judge")
-        return functools.partial(_JUDGED[name], judge=judge)
-    if name not in _PLAIN and ":" not in name and "." not in name:
-        raise InputError(f"{unknown('reward', name, [*_PLAIN, *_JUDGED])} (name your own as file.py:function)")
-    return _PLAIN.get(name) or import_function(name)
+            raise InputError(f"rewards: {reward.__name__} needs a model; name one with --judge")
+        return functools.partial(reward, judge=judge)
+    try:
+        inspect.signature(reward).bind("task", "episode")
+    except TypeError as error:
+        raise InputError(f"rewards: {name.rpartition(':')[2]} must take a task and an episode ({error})") from error
+    return reward

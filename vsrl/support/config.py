@@ -1,22 +1,20 @@
-"""Settings from YAML files, and the functions and servers that they name."""
+"""Checked settings, from YAML files or from Python."""
 
 import difflib
-import functools
-import importlib
-import importlib.util
 import re
-import sys
-from collections.abc import Callable, Iterable, Sequence
+import reprlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from vsrl.support.errors import InputError
 from vsrl.support.files import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
+Paths = Annotated[list[Path], BeforeValidator(lambda paths: [paths] if isinstance(paths, str | Path) else paths)]
 _NAME_AT_URL = re.compile(r"(.*?)@(https?://.*)")
 
 
@@ -58,7 +56,10 @@ def validate(model: type[Model], values: Any, where: object) -> Model:
 def first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
     message = "is required" if problem["type"] == "missing" else problem["msg"].removeprefix("Value error, ")
-    field = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "path_type":
+        message = f"expected a path, not {reprlib.repr(problem['input'])}"
+    # The branches of a union are named by their types, as in `dict[str,any]`.
+    field = ".".join(str(part) for part in problem["loc"] if "[" not in str(part))
     return f"{field}: {message}" if field else message
 
 
@@ -83,43 +84,6 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict | None):
         raise InputError(f"{path}: expected lines of `key: value`")
     return values or {}
-
-
-def anchor(name: str, folder: Path) -> str:
-    """Make a `file.py:function` name independent of the working directory."""
-    source, _, function = name.rpartition(":")
-    return f"{(folder / source).resolve()}:{function}" if source.endswith(".py") else name
-
-
-def anchor_all(value: Any, folder: Path) -> Any:
-    """Anchor every function that a YAML file names, in a key or in a value."""
-    if isinstance(value, dict):
-        return {anchor_all(key, folder): anchor_all(each, folder) for key, each in value.items()}
-    if isinstance(value, list):
-        return [anchor_all(each, folder) for each in value]
-    return anchor(value, folder) if isinstance(value, str) and re.fullmatch(r".+\.py:\w+", value) else value
-
-
-def import_function(name: str) -> Callable[..., Any]:
-    """Load `file.py:function`, `package.module:function` or `package.module.function`."""
-    source, _, attribute = name.rpartition(":" if ":" in name else ".")
-    try:
-        module = _import_file(source) if source.endswith(".py") else importlib.import_module(source)
-    except (FileNotFoundError, ModuleNotFoundError) as error:
-        raise InputError(f"cannot load {name}: {error}") from error
-    function = getattr(module, attribute, None)
-    if not callable(function):
-        raise InputError(f"cannot load {name}: {source} has no function {attribute!r}")
-    return function
-
-
-@functools.cache
-def _import_file(path: str) -> Any:
-    spec = importlib.util.spec_from_file_location(f"vsrl_user_{len(sys.modules)}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def split_endpoint(name: str) -> tuple[str, str] | None:

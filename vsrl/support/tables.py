@@ -4,9 +4,12 @@ import csv
 import hashlib
 import io
 import json
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel
 
 from vsrl.support.errors import InputError
 from vsrl.support.files import read_jsonl, read_text, without_version
@@ -40,14 +43,28 @@ def table_digest(path: Path) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def numbered(rows: Iterable[Any], source: object) -> Rows:
-    """Of a list of mappings, or of a `datasets.Dataset`, whose videos are left undecoded."""
+def numbered(rows: Any, source: object) -> Rows:
+    """Of a list of mappings or records, a pandas `DataFrame`, or a `datasets.Dataset`, whose videos stay undecoded."""
+    if isinstance(rows, Mapping) or not isinstance(rows, Iterable):
+        raise InputError(f"{source}: expected a path or a list of rows, not a {type(rows).__name__}")
     if hasattr(rows, "with_format"):
         rows = (row for batch in rows.with_format("arrow").iter(256) for row in batch.to_pylist())
+    elif hasattr(rows, "to_dict"):
+        rows = rows.to_dict("records")
     for number, row in enumerate(rows, start=1):
-        if not isinstance(row, dict):
-            raise InputError(f"{source}, row {number}: expected a JSON object")
-        yield f"{source}, row {number}", without_version(dict(row), f"{source}, row {number}")
+        where = f"{source}, row {number}"
+        if isinstance(row, BaseModel):
+            row = row.model_dump(exclude_defaults=True)
+        if not isinstance(row, Mapping):
+            raise InputError(f'{where}: expected a JSON object, such as {{"video": ..., "question": ...}}')
+        yield where, without_version({str(name): plain(value) for name, value in row.items()}, where)
+
+
+def plain(value: Any) -> Any:
+    """A path as text, and NumPy's values as Python's."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def read_json_value(path: Path, kind: type) -> Any:

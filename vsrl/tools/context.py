@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from vsrl.records import Box, Frame, format_seconds
-from vsrl.support import ToolError, replacing
+from vsrl.support import InputError, ToolError, replacing
 from vsrl.support.machine import cache_folder
 from vsrl.tools.workspace import Workspace
 from vsrl.video import Clip, Pixels
@@ -46,6 +47,8 @@ class ToolContext:
 
     def picture(self, pixels: Pixels) -> Frame:
         """An RGB image of the tool's own making, to show like a frame."""
+        if not (isinstance(pixels, np.ndarray) and pixels.dtype == np.uint8 and pixels.ndim in (2, 3)):
+            raise InputError("context.picture: takes a NumPy array of uint8, height x width x 3")
         name = hashlib.sha256(str(pixels.shape).encode() + pixels.tobytes()).hexdigest()
         path = cache_folder() / "pictures" / f"{name}.png"
         if not path.exists():

@@ -5,8 +5,9 @@ import typing
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from pydantic import ConfigDict, ValidationError, create_model
+from pydantic import ConfigDict, PydanticUserError, ValidationError, create_model
 
+from vsrl.records import Frame
 from vsrl.support import InputError, ToolError, first_problem, import_function, unknown
 from vsrl.tools import detection, observer, pixels, recall, tracking
 from vsrl.tools.context import ToolContext, ToolResult
@@ -36,21 +37,31 @@ BUILT_IN: dict[str, tuple[Callable[..., ToolResult], dict[str, int]]] = {
 
 class Tool:
     def __init__(self, function: Callable[..., Any], options: Mapping[str, Any]) -> None:
-        self.name = function.__name__
+        self.name: str = getattr(function, "__name__", type(function).__name__)
+        if not (inspect.isroutine(inspect.unwrap(function)) and self.name.isidentifier()):
+            raise InputError(f"tool {self.name}: must be a function that is defined with `def`")
         self.options = options
         self.description = " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
         self._function = function
         parameters = list(inspect.signature(function).parameters.values())
-        hints = typing.get_type_hints(function, include_extras=True)
+        try:
+            hints = typing.get_type_hints(function, include_extras=True)
+        except NameError as error:
+            raise InputError(f"tool {self.name}: a parameter's type cannot be found ({error})") from error
         if not parameters or not self.description or any(each.name not in hints for each in parameters[1:]):
             raise InputError(f"tool {self.name}: needs a docstring, a context parameter, and a type on each other one")
         self._parameters = [each.name for each in parameters[1:]]
+        bare_hints = typing.get_type_hints(function)
+        self.parameters = [each.replace(annotation=bare_hints[each.name]) for each in parameters[1:]]
         fields: dict[str, Any] = {
             each.name: (hints[each.name], ... if each.default is each.empty else each.default)
             for each in parameters[1:]
         }
         config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
-        self._arguments = create_model(self.name, __config__=config, **fields)
+        try:
+            self._arguments = create_model(self.name, __config__=config, **fields)
+        except PydanticUserError as error:
+            raise InputError(f"tool {self.name}: a parameter has a type that a policy cannot write as JSON") from error
 
     @property
     def usage(self) -> str:
@@ -84,7 +95,11 @@ class Tool:
         if isinstance(result, str):
             return ToolResult(result, data={"text": result})
         if not isinstance(result, ToolResult):
-            raise TypeError(f"tool {self.name} returned a {type(result).__name__}, not a str or a vsrl.ToolResult")
+            raise InputError(f"tool {self.name} returned a {type(result).__name__}, not a str or a vsrl.ToolResult")
+        if not isinstance(result.frames, Sequence) or not all(isinstance(each, Frame) for each in result.frames):
+            raise InputError(f"tool {self.name}: its frames must be a list of context.frame() and context.picture()")
+        if not (isinstance(result.text, str) and isinstance(result.data, Mapping)):
+            raise InputError(f"tool {self.name}: a vsrl.ToolResult's text must be a str, and its data a dict")
         return result
 
 

@@ -1,5 +1,6 @@
 """`vsrl grpo`: learn from the rewards of groups of episodes."""
 
+import inspect
 import logging
 from typing import Any
 
@@ -9,9 +10,9 @@ from vsrl.agent import settings_for
 from vsrl.engines.vllm import check_vllm
 from vsrl.envs import EnvSetup
 from vsrl.models.loading import load_architecture
-from vsrl.records import Task
+from vsrl.records import Run, Task
 from vsrl.rewards.rubric import Rubric
-from vsrl.support import InputError
+from vsrl.support import InputError, import_function
 from vsrl.train import run
 from vsrl.train.mixture import read_training_tasks, read_validation
 from vsrl.train.monitoring.dry_run import dry_run
@@ -30,12 +31,12 @@ DEFAULTS = {
 log = logging.getLogger(__name__)
 
 
-def grpo(options: GRPOOptions) -> None:
-    if options.dry_run:
-        tasks, _, setup, args = _prepare(options)
-        dry_run(options, args, setup, tasks)
-    else:
-        run.train(build_trainer(options), options, "GRPO")
+def grpo(options: GRPOOptions) -> Run:
+    if not options.dry_run:
+        return run.train(build_trainer(options), options, "GRPO")
+    tasks, _, setup, args = _prepare(options)
+    dry_run(options, args, setup, tasks)
+    return Run(options.output)
 
 
 def build_trainer(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrainer) -> EpisodeTrainer:
@@ -60,8 +61,12 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     args = trl_config(GRPOConfig, options, defaults)
     if args.temperature <= 0:
         raise InputError("temperature: must be above 0, or the episodes of a group are all the same")
-    if options.likelihood and (args.loss_type == "vespo" or args.off_policy_mask_threshold is not None):
-        raise InputError("likelihood: vespo and the off-policy mask cannot take an advantage for each turn")
+    if options.advantages:
+        _check_advantages(options.advantages)
+    if options.credits_turns and (args.loss_type == "vespo" or args.off_policy_mask_threshold is not None):
+        raise InputError(
+            "likelihood and advantages: vespo and the off-policy mask cannot take an advantage for each turn"
+        )
     if args.scale_rewards == "batch" and args.generation_batch_size == args.num_generations:
         log.warning(
             "scale_rewards: a batch of one group is scaled by its own spread, so a tiny difference in reward counts as "
@@ -70,3 +75,10 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     if args.use_vllm:
         check_vllm(load_architecture(options.model))
     return tasks, rubric, setup, args
+
+
+def _check_advantages(name: str) -> None:
+    try:
+        inspect.signature(import_function(name)).bind("rewards", "episodes")
+    except TypeError as error:
+        raise InputError(f"advantages: must take a group's rewards and its episodes ({error})") from error

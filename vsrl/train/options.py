@@ -1,11 +1,14 @@
+"""The options of the trainers."""
+
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
 from vsrl.envs import EnvSource
 from vsrl.records import TakesTasks
-from vsrl.rewards.rubric import WEIGHTS
+from vsrl.rewards.rubric import WEIGHTS, Weights
 from vsrl.support import Settings
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
@@ -20,6 +23,16 @@ def _weigh_equally(files: Any) -> Any:
 
 
 Files = Annotated[dict[Path, Annotated[float, Field(gt=0, le=MAX_WEIGHT)]], BeforeValidator(_weigh_equally)]
+
+
+def _check_callback(callback: Any) -> Any:
+    kind = callback if isinstance(callback, type) else type(callback)
+    if not issubclass(kind, resolve_name("transformers:TrainerCallback")):
+        raise ValueError(f"a {kind.__name__} is not a transformers.TrainerCallback")
+    return callback
+
+
+Callbacks = list[Annotated[Any, AfterValidator(_check_callback)]]  # which only Python can give
 
 
 class TrainOptions(TakesTasks):
@@ -59,6 +72,7 @@ class TrainOptions(TakesTasks):
     """Number of processes that a dry run works out the batches for."""
     overwrite: bool = False
     """Start again, replacing the run that the output folder holds."""
+    callbacks: Callbacks = Field([], exclude=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -91,7 +105,7 @@ class RewardOptions(TrainOptions):
     """Tables of tasks with answers. With FILE=2, each of its tasks comes twice an epoch."""
     videos: Path | None = None
     """Folder that the tasks' videos are relative to. By default, the file's own."""
-    rewards: dict[str, float] = Field(WEIGHTS, min_length=1)
+    rewards: Weights = Field(WEIGHTS, min_length=1)
     """Rewards, built in or file.py:function, and their weights, as in accuracy=1 evidence=0.2."""
     judge: str | None = None
     """The model of the rewards judged_answer and judged_steps: a local one, or NAME@URL."""
@@ -137,6 +151,8 @@ class CurriculumOptions(Settings):
 class LearningOptions(Settings):
     """What GRPO does beyond TRL's options. With the defaults, it is plain GRPO."""
 
+    advantages: str | None = None
+    """Your own function from a group's rewards and episodes to their advantages, as file.py:function."""
     likelihood: float = Field(0, ge=0)
     """Weight of a reward for each call: how much likelier the known answer becomes after it."""
     imitation: float = Field(0, ge=0)
@@ -157,6 +173,11 @@ class LearningOptions(Settings):
     @property
     def needs_likelihoods(self) -> bool:
         return bool(self.likelihood or self.imitation)
+
+    @property
+    def credits_turns(self) -> bool:
+        """Whether the turns of an episode may differ in their advantages."""
+        return bool(self.likelihood or self.advantages)
 
     @model_validator(mode="after")
     def _check_detours(self) -> Self:

@@ -13,7 +13,8 @@ from trl import SFTConfig
 from vsrl.agent import CARD, settings_for, write_card
 from vsrl.agent.actor import LocalActor
 from vsrl.envs import EnvSetup
-from vsrl.records import Task, write_episodes
+from vsrl.records import Run, Task, write_episodes
+from vsrl.records.run import read_history
 from vsrl.rewards.rubric import Rubric
 from vsrl.support import InputError, read_json, write_json
 from vsrl.train import run
@@ -32,7 +33,7 @@ LEARNING_RATE = 2e-4
 log = logging.getLogger(__name__)
 
 
-def rft(options: RFTOptions) -> None:
+def rft(options: RFTOptions) -> Run:
     run.check_output(options)
     tasks = read_training_tasks(options)
     rubric = Rubric(options.rewards, options.judge)
@@ -43,7 +44,7 @@ def rft(options: RFTOptions) -> None:
     args = trl_config(SFTConfig, options, DEFAULTS)
     if options.dry_run:
         dry_run(options, args, setup, tasks)
-        return
+        return Run(options.output)
     run.claim_output(options, args)
 
     rounds = [options.output / f"round-{number + 1}" for number in range(options.rounds)]
@@ -61,6 +62,8 @@ def rft(options: RFTOptions) -> None:
         write_card(options.output, setup.settings)
         log.info(f"Saved the adapter to {options.output}")
     args.distributed_state.wait_for_everyone()
+    logs = enumerate((read_history(folder / "adapter") for folder in rounds), start=1)
+    return Run(options.output, [{"round": number, **row} for number, rows in logs for row in rows])
 
 
 def _free_memory() -> None:

@@ -13,6 +13,7 @@ from vsrl.agent import CARD, Policy, checkpoints_in, write_card
 from vsrl.agent.trust import remember_consent
 from vsrl.envs import EnvSetup
 from vsrl.models import Lora, load_for_training
+from vsrl.records.run import Run, read_history
 from vsrl.support import InputError, read_json, write_json
 from vsrl.train.budget import TimeBudget
 from vsrl.train.checkpoints import best_checkpoint
@@ -79,7 +80,7 @@ def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
     return Policy(vlm, setup)
 
 
-def train(trainer: Any, options: RunOptions, title: str) -> None:
+def train(trainer: Any, options: RunOptions, title: str) -> Run:
     """Go on from the newest checkpoint, if there is one."""
     output, is_main, setup = options.output, trainer.args.should_save, trainer.policy.setup
     trainer.validation_tasks = read_validation(options, setup)
@@ -90,8 +91,8 @@ def train(trainer: Any, options: RunOptions, title: str) -> None:
         trainer.remove_callback(noisy)
     trainer.budget = TimeBudget(options.minutes)
     trainer.keeps_best = options.keep_best
-    trainer.add_callback(trainer.budget)
-    trainer.add_callback(Monitor(title, trainer.budget))
+    for callback in (trainer.budget, Monitor(title, trainer.budget), *options.callbacks):
+        trainer.add_callback(callback)
     logging.getLogger("transformers.trainer_utils").addFilter(_is_not_about_aligning)
     if newest := next(reversed(checkpoints_in(output)), None):
         trainer.load_extras(newest)
@@ -108,6 +109,7 @@ def train(trainer: Any, options: RunOptions, title: str) -> None:
         write_card(output, setup.settings)
         log.info(f"Saved the adapter to {output}")
     trainer.accelerator.wait_for_everyone()
+    return Run(output, read_history(output))
 
 
 def _is_not_about_aligning(record: logging.LogRecord) -> bool:

@@ -11,7 +11,7 @@ from vsrl.agent import Policy
 from vsrl.agent.trust import check_trust
 from vsrl.envs import EnvSettings, EnvSetup, load_settings
 from vsrl.models import score
-from vsrl.records import Episode
+from vsrl.records import Episode, Run
 from vsrl.support import InputError, VideoError, validate
 from vsrl.support.stopwatch import stopwatch
 from vsrl.train import run
@@ -35,7 +35,7 @@ DEFAULTS = {
 log = logging.getLogger(__name__)
 
 
-def sft(options: SFTOptions) -> None:
+def sft(options: SFTOptions) -> Run:
     run.check_output(options)
     args = trl_config(SFTConfig, options, DEFAULTS)
     if args.loss_type != "nll":
@@ -46,10 +46,10 @@ def sft(options: SFTOptions) -> None:
     warn_of_shared_footage([episode.task for episode in episodes], options.demonstrations, options)
     if options.dry_run:
         dry_run(options, args, setup, episodes)
-        return
+        return Run(options.output)
     episodes = _usable(episodes, options)
     trainer = DemonstrationTrainer(run.load_policy(options, setup, args), episodes, args)
-    run.train(trainer, options, "SFT")
+    return run.train(trainer, options, "SFT")
 
 
 class DemonstrationTrainer(PolicyTrainer, SFTTrainer):

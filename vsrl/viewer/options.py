@@ -1,12 +1,15 @@
+"""The options of `vsrl view`."""
+
 from pathlib import Path
 
 from pydantic import Field
 
 from vsrl.support import Settings
+from vsrl.support.config import Paths
 
 
 class ViewOptions(Settings):
-    runs: list[Path] = Field(min_length=1, max_length=2)
+    runs: Paths = Field(min_length=1, max_length=2)
     """A folder of training, evaluations or data, or a file of episodes. A second one is shown beside it."""
     output: Path | None = None
     """The HTML file to write. By default, report.html in the first run's folder."""

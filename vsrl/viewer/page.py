@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Iterator
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from vsrl.eval.compare import outcomes, paired_gain, protocol_differences
@@ -19,7 +20,7 @@ SCRIPTS = ("dom.js", "charts.js", "results.js", "episode.js", "browser.js")
 log = logging.getLogger(__name__)
 
 
-def view(options: ViewOptions) -> None:
+def view(options: ViewOptions) -> Path:
     first = options.runs[0]
     output = options.output or (first / "report.html" if first.is_dir() else first.with_suffix(".html"))
     if output.suffix.lower() != ".html":
@@ -35,6 +36,7 @@ def view(options: ViewOptions) -> None:
             page.write(f'<script type="application/json" id="{id}">{text}</script>\n')
         page.write(tail.replace("/* script */", "\n".join(own.joinpath(name).read_text("utf-8") for name in SCRIPTS)))
     log.info(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")
+    return output
 
 
 def _blocks(runs: list[RunFolder], pictures: dict[Frame, str]) -> Iterator[tuple[str, Any]]:

@@ -7,9 +7,10 @@ from typing import Any
 
 from vsrl.eval.results import EPISODES, REPORT, SCORES, score_rows
 from vsrl.records import Episode, read_episodes
+from vsrl.records.run import LOG
 from vsrl.rewards.rubric import Rubric
 from vsrl.support import InputError, read_json, read_jsonl
-from vsrl.train.monitoring.curves import LOG, curves
+from vsrl.train.monitoring.curves import curves
 
 
 @dataclass(frozen=True)

@@ -3,19 +3,20 @@ import subprocess
 import sys
 
 import gymnasium
+import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, number_on
 
-from vsrl import InputError
+from vsrl import InputError, ToolResult
 from vsrl.envs import EnvSettings, load_settings
 from vsrl.envs.running import ANSWER_NOW
 
 
-def begun(tasks_file, config=None):
-    env = gymnasium.make("vsrl/VideoQA-v0", tasks=tasks_file, config=config)
+def begun(tasks_file, config=None, **arguments):
+    env = gymnasium.make("vsrl/VideoQA-v0", tasks=tasks_file, config=config, **arguments)
     env.reset(seed=0, options={"task_id": "q1"})
     return env
 
@@ -130,3 +131,39 @@ def test_the_shipped_yaml_spells_out_the_defaults(tasks_file):
 def test_it_imports_no_torch(tasks_file):
     code = f"import sys, gymnasium, vsrl; gymnasium.make('vsrl/VideoQA-v0', tasks={str(tasks_file)!r}).reset()"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
+
+
+def test_it_takes_rewards_and_gives_the_finished_episode(tasks_file):
+    def looks(task, episode):
+        return episode.tool_calls
+
+    env = begun(tasks_file, rewards={"accuracy": 2, looks: 0.25, "overlap": 1})
+    assert [task.id for task in env.unwrapped.tasks] == ["q1", "q2", "q3", "q4"]
+    assert env.step("Action: seek(1)")[1] == 0 and env.unwrapped.episode is None
+    _, reward, _, _, info = env.step("Answer: 7")
+    assert (reward, info["rewards"], env.unwrapped.episode.answer) == (2.25, {"accuracy": 1, "looks": 1}, "7")
+
+
+def test_messages_have_the_images_in_place(tasks_file):
+    env = begun(tasks_file, {"overview": {"frames": 1}})
+    env.step("Action: scan(1, 2, 2)")
+    messages = env.unwrapped.messages
+    assert [message["role"] for message in messages] == ["system", "user", "assistant", "user"]
+    shown = [part.get("text") or number_on(np.array(part["image"])) for part in messages[-1]["content"]]
+    assert shown == ["1s:", 10, "\n", "2s:", 20]
+
+
+def test_doubt_buys_no_other_try(tasks_file):
+    assert begun(tasks_file, {"min_confidence": 0.9}).step("Answer: 1\nConfidence: 0")[1:3] == (0, True)
+
+
+@pytest.mark.parametrize(
+    "result", [7, None, ToolResult(7), ToolResult(frames=[np.zeros((2, 2, 3))]), ToolResult(data={"it": object()})]
+)
+def test_a_tool_that_returns_the_wrong_type_is_named(tasks_file, result):
+    def look(context):
+        """Look."""
+        return result
+
+    with pytest.raises(InputError, match="tool look"):
+        begun(tasks_file, {"tools": [look]}).step("Action: look()")

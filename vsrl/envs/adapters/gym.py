@@ -2,21 +2,16 @@
 
 import os
 import string
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from vsrl.envs.adapters.shared import content_of, load_parts, text_content
 from vsrl.envs.running import RunningEpisode
-from vsrl.envs.settings import EnvSource, load_settings
-from vsrl.envs.setup import EnvSetup
-from vsrl.records import Stop, TakesTasks, read_tasks
-from vsrl.records.task_files import tasks_from
-from vsrl.rewards import accuracy
-from vsrl.support import InputError, VideoError, numbered, validate
+from vsrl.records import Episode, Stop
+from vsrl.support import InputError, VideoError
 from vsrl.video import Pixels, render
 
 
@@ -53,34 +48,45 @@ class VideoQAEnv(gymnasium.Env[dict[str, Any], str]):
 
     Actions: text that calls one tool or answers. A bad call costs a step, and is told how to mend it.
     Observations: `text`, which begins with one line for the time of each frame, and the frames as `images`.
-    Reward: 1 for the right answer, and otherwise 0.
+    Reward: 0 until the last step, and then the weighted sum of `rewards`. By default, 1 for the right answer.
     Endings: terminated by an answer; truncated by a call after the policy was told that its budget is spent.
     """
 
     def __init__(
         self,
-        tasks: str | os.PathLike[str] | Iterable[dict[str, Any]],
-        config: EnvSource | str | None = None,
+        tasks: Any,
+        config: Any = None,
         videos: str | os.PathLike[str] | None = None,
         columns: dict[str, str] | None = None,
+        rewards: Any = None,
+        judge: str | None = None,
     ) -> None:
-        self._setup = EnvSetup(load_settings(config))
-        columns = validate(TakesTasks, {"columns": columns or {}}, "arguments").columns
-        if isinstance(tasks, str | os.PathLike):
-            self._source = os.fspath(tasks)
-            self._tasks = read_tasks(Path(tasks), Path(videos) if videos else None, columns=columns)
-        else:
-            self._source = "tasks"
-            self._tasks = tasks_from(numbered(tasks, "tasks"), Path(videos or ""), False, columns)
-            if not self._tasks:
-                raise InputError("tasks: is empty")
-        self._setup.check_ready(self._tasks)
-        self._by_id = {task.id: task for task in self._tasks}
+        arguments = {"config": config, "videos": videos, "columns": columns, "rewards": rewards, "judge": judge}
+        self._setup, self.tasks, self._rubric = load_parts(tasks, arguments)
+        self._by_id = {task.id: task for task in self.tasks}
         self._running: RunningEpisode | None = None
         self.system_prompt = self._setup.system_prompt
         self.tool_schemas = self._setup.tool_schemas
         self.action_space = AnyText()
         self.observation_space = spaces.Dict({"text": AnyText(), "images": Images()})
+
+    @property
+    def episode(self) -> Episode | None:
+        """The episode that has just ended. None while one is going on."""
+        return self._running.episode() if self._running and self._running.stop else None
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """The episode so far, as transformers' chat templates take it. The last is the latest observation, if any."""
+        if self._running is None:
+            raise gymnasium.error.ResetNeeded("there is no episode yet; call reset()")
+        turns = [("system", text_content(self.system_prompt))] if self.system_prompt else []
+        turns.append(("user", content_of(self._running.opening)))
+        for step in self._running.steps:
+            turns.append(("assistant", text_content(step.action)))
+            if step.observation:
+                turns.append(("user", content_of(step.observation)))
+        return [{"role": role, "content": content} for role, content in turns]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -88,11 +94,11 @@ class VideoQAEnv(gymnasium.Env[dict[str, Any], str]):
         super().reset(seed=seed)
         options = options or {}
         if "task_id" not in options:
-            task = self._tasks[self.np_random.integers(len(self._tasks))]
+            task = self.tasks[self.np_random.integers(len(self.tasks))]
         elif str(options["task_id"]) in self._by_id:
             task = self._by_id[str(options["task_id"])]
         else:
-            raise InputError(f"{self._source}: no task has the id {options['task_id']!r}")
+            raise InputError(f"task_id: no task has the id {options['task_id']!r}")
         self._running = RunningEpisode(self._setup, task, options.get("max_steps"))
         if self._running.failure:
             raise VideoError(self._running.failure)
@@ -102,6 +108,8 @@ class VideoQAEnv(gymnasium.Env[dict[str, Any], str]):
         running = self._running
         if running is None or running.stop:
             raise gymnasium.error.ResetNeeded("the episode is over; call reset()")
+        if not isinstance(action, str):
+            raise InputError(f"action: expected text, not a {type(action).__name__}")
         step = running.step(action)
         info: dict[str, Any] = {"task_id": running.task.id}
         if step.error is not None:
@@ -109,7 +117,11 @@ class VideoQAEnv(gymnasium.Env[dict[str, Any], str]):
         elif step.result is not None:
             info["result"] = step.result
         answered = running.stop is Stop.ANSWERED
-        reward = accuracy(running.task, running.episode()) if running.stop else 0.0
+        reward = 0.0
+        if running.stop:
+            scores = self._rubric.score(running.episode())
+            info["rewards"] = {name: value for name, value in scores.items() if value is not None}
+            reward = float(self._rubric.total(scores))
         return _observe(running), reward, answered, running.stop is Stop.BUDGET, info
 
 

@@ -1,3 +1,5 @@
+"""The options of `vsrl learn`."""
+
 from pathlib import Path
 from typing import Any
 
@@ -5,7 +7,8 @@ from pydantic import Field
 
 from vsrl.envs import EnvSource
 from vsrl.records import TakesTasks
-from vsrl.train.options import DEFAULT_MODEL
+from vsrl.support.config import Paths
+from vsrl.train.options import DEFAULT_MODEL, Callbacks
 
 Section = dict[str, Any]
 
@@ -27,7 +30,7 @@ class LearnOptions(TakesTasks):
     """Tasks to report on. By default, those of some videos are held out."""
     validation: Path | None = None
     """Tasks to choose the checkpoint on. By default, those of some videos are held out."""
-    demonstrations: list[Path] = []
+    demonstrations: Paths = []
     """Files of episodes to add to the cold start."""
     seed: int = 0
     """For the split, the random calls and the training."""
@@ -39,3 +42,4 @@ class LearnOptions(TakesTasks):
     """Options of `vsrl grpo`, as in learning_rate=1e-4 detours=8."""
     uniform: Section = {}
     """Options of `vsrl sft` for the control that is trained on even frames."""
+    callbacks: Callbacks = Field([], exclude=True)

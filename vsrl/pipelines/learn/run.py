@@ -24,6 +24,7 @@ from vsrl.pipelines.learn.options import LearnOptions, Section
 from vsrl.pipelines.learn.summary import ROWS, summarise, table, verdict
 from vsrl.pipelines.stages import Stages
 from vsrl.records import write_episodes
+from vsrl.records.run import Run, read_history
 from vsrl.support import InputError, read_json, read_yaml, replacing, table_digest, validate, write_json
 from vsrl.train import grpo, sft
 from vsrl.train.options import GRPOOptions, SFTOptions
@@ -38,11 +39,11 @@ DECAY_SHARE = 1 / 3  # of GRPO, over which its learning rate falls to zero
 log = logging.getLogger(__name__)
 
 
-def learn(options: LearnOptions) -> None:
-    run = Pipeline(options)
-    reports = run.all_stages()
-    print(f"\n{table(reports)}\n\n{verdict(reports)}")
-    print(f"\nThe figures are in {run.folder / 'summary.json'}, and the policy in {run.folder / 'export'}.")
+def learn(options: LearnOptions) -> Run:
+    run = Pipeline(options).all_stages()
+    print(f"\n{table(run.summary)}\n\n{verdict(run.summary)}")
+    print(f"\nThe figures are in {run.output / 'summary.json'}, and the policy in {run.output / 'export'}.")
+    return run
 
 
 class Pipeline:
@@ -71,7 +72,7 @@ class Pipeline:
             "files": [table_digest(path) if path else None for path in files],
         }
 
-    def all_stages(self) -> dict[str, dict[str, Any]]:
+    def all_stages(self) -> Run:
         self.prepare()
         self.test("base", self.options.model)
         start = self.start_cold()
@@ -84,7 +85,7 @@ class Pipeline:
             self.test_uniform()
         exported = ExportOptions(model=trained, env=self._env, output=self.folder / "export")
         self.stage("Export", exported.output / CARD, lambda: export(exported))
-        return summarise(self.folder, ROWS)
+        return Run(self.folder, read_history(Path(trained)), summarise(self.folder, ROWS))
 
     def stage(self, title: str, last_file: Path, work: Callable[[], object]) -> None:
         self.stages.run(title, last_file, work, self._settings)
@@ -120,7 +121,7 @@ class Pipeline:
         values |= {"minutes": self._minutes_left(), **self._grpo_section(sizes["train"], changes or {})}
         return self.train(name, grpo.grpo, GRPOOptions, values)
 
-    def train(self, name: str, trainer: Callable[[Any], None], kind: Any, values: Section) -> str:
+    def train(self, name: str, trainer: Callable[[Any], Run], kind: Any, values: Section) -> str:
         """Its options are kept as a recipe, which `accelerate launch` can be given."""
         output = self.folder / name
 
@@ -128,7 +129,7 @@ class Pipeline:
             recipe = {"seed": self.options.seed, **values, "output": str(output)}
             with replacing(self.folder / "configs" / f"{name}.yaml") as draft:
                 draft.write_text(yaml.safe_dump(recipe, sort_keys=False), encoding="utf-8")
-            trainer(validate(kind, recipe, name))
+            trainer(validate(kind, recipe | {"callbacks": self.options.callbacks}, name))
 
         self.stage(f"Train: {name}", output / CARD, work)
         return str(output)

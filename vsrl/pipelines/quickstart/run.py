@@ -15,14 +15,14 @@ from vsrl.pipelines.learn.summary import table, verdict
 from vsrl.pipelines.planted import plant_questions
 from vsrl.pipelines.quickstart.options import QuickstartOptions, stage_options
 from vsrl.pipelines.stages import Stages
-from vsrl.records import read_episodes
+from vsrl.records import Run, read_episodes
 from vsrl.rewards import accuracy
 from vsrl.support import InputError
 from vsrl.support.machine import peak_memory_bytes
 from vsrl.train.options import DEFAULT_MODEL
 
 
-def quickstart(options: QuickstartOptions) -> None:
+def quickstart(options: QuickstartOptions) -> Run:
     began = time.monotonic()
     folder = options.folder
     plan = stage_options(options.smoke)
@@ -36,15 +36,16 @@ def quickstart(options: QuickstartOptions) -> None:
             save_tiny_model(Path(model))
     find_file(model, "config.json")  # a misspelt name is reported before any work
     planting = plan["generate"] | {"videos": options.videos and options.videos.resolve()}
-    reports = Pipeline(plant_questions(folder, stages, planting, plan["learn"] | {"model": model}), stages).all_stages()
+    run = Pipeline(plant_questions(folder, stages, planting, plan["learn"] | {"model": model}), stages).all_stages()
 
     over = "held-out footage of yours, not about what the footage shows" if options.videos else "drawn scenes"
     print(f"\nThe questions are about planted instances (signs and balls) over {over}.")
     if options.smoke:
         print("This smoke run checks that every stage works. Its figures mean nothing.")
-    print(f"{table(reports)}\n\n{verdict(reports)}")
+    print(f"{table(run.summary)}\n\n{verdict(run.summary)}")
     print(f"\nThis run took {(time.monotonic() - began) / 60:.1f} min, and {peak_memory_bytes() / 1e9:.1f} GB at most.")
     _show_an_episode(folder)
+    return run
 
 
 def _show_an_episode(folder: Path) -> None:

@@ -1,3 +1,5 @@
+"""The options of the experiment."""
+
 from pathlib import Path
 
 from pydantic import Field

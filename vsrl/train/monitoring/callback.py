@@ -10,10 +10,11 @@ from transformers import TrainerCallback
 
 from vsrl.eval.picture import draw_episode
 from vsrl.records import Episode, write_episodes
+from vsrl.records.run import LOG
 from vsrl.support.progress import progress
 from vsrl.support.stopwatch import stopwatch
 from vsrl.train.budget import TimeBudget
-from vsrl.train.monitoring.curves import LOG, plot_curves
+from vsrl.train.monitoring.curves import plot_curves
 
 CURVES = "curves.png"
 STAGES = ("tools", "vision", "sampling", "likelihood", "loss")

@@ -11,7 +11,6 @@ from matplotlib.ticker import MaxNLocator
 
 from vsrl.support import replacing
 
-LOG = "log.jsonl"
 PANELS = {
     "Validation": r"validation/(?:family/)?((?<=family/).+|accuracy)",
     "Rewards": r"(reward)|rewards/(.+)/mean",

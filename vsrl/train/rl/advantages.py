@@ -1,15 +1,18 @@
 """The second step of reinforcement learning: turn a group's rewards into a weight for each token."""
 
 import math
-from collections.abc import Mapping
+import reprlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vsrl.models import Trace
+from vsrl.records import Episode
 from vsrl.rewards.rubric import Scores
+from vsrl.support import InputError
 from vsrl.train.options import LearningOptions
 from vsrl.train.rl.collect import Group
 from vsrl.train.rl.endings import Calls, Ending, Point
@@ -21,6 +24,8 @@ LEAST_SHARE = 0.08  # of that weight, for an ending to be worth a backward pass
 CLEAR_GAIN = 1.4  # times the worth of answering at once. A path that gains less may be luck, and is imitated less
 NEEDS_NO_LOOK = 0.8  # the worth of answering at once, above what a guess between two answers has
 EPSILON = 1e-4  # as in TRL
+
+Advantage = float | list[float]  # of an episode, or of each of its turns
 
 
 class Imitation(NamedTuple):
@@ -39,14 +44,15 @@ class Example:
     imitations: list[Imitation]
 
 
-def compute_advantages(group: Group, of_episodes: list[float], options: LearningOptions) -> list[Example]:
+def compute_advantages(group: Group, of_episodes: Sequence[Advantage], options: LearningOptions) -> list[Example]:
     """Each turn has its episode's advantage, plus its own. The group's first example carries what is imitated."""
     examples = []
     imitations = best_ending(group, options.imitation) if options.imitation and group.endings else []
     for index, (rollout, shared) in enumerate(zip(group.rollouts, of_episodes, strict=True)):
         advantages = []
-        for turn, own in zip(rollout.turns, turn_advantages(group, index), strict=True):
-            advantages += [shared + options.likelihood * own] * (turn.end - turn.start)
+        by_turn = shared if isinstance(shared, list) else [shared] * len(rollout.turns)
+        for turn, given, own in zip(rollout.turns, by_turn, turn_advantages(group, index), strict=True):
+            advantages += [given + options.likelihood * own] * (turn.end - turn.start)
         examples.append(Example(rollout.trace, advantages, imitations if index == 0 else []))
     return examples
 
@@ -69,6 +75,27 @@ def episode_advantages(
     # Rounding would leave equal rewards with advantages that are not quite zero.
     is_tied = (totals.max(axis=1) == totals.min(axis=1)).filled(True)
     return np.where(is_tied[:, None], 0, advantages.filled(0)).tolist()
+
+
+def users_advantages(
+    function: Callable[..., Any], rewards: list[float | None], episodes: list[Episode]
+) -> list[Advantage]:
+    """Of one group. An episode with no reward is kept from the function, and has no advantage."""
+    counted = [index for index, reward in enumerate(rewards) if reward is not None]
+    advantages: list[Advantage] = [0.0] * len(rewards)
+    if not counted:
+        return advantages
+    given = function([rewards[index] for index in counted], [episodes[index] for index in counted])
+    try:
+        for index, values in zip(counted, given, strict=True):
+            values = np.asarray_chkfinite(values, dtype=float)
+            advantages[index] = np.broadcast_to(values, len(episodes[index].steps)).tolist()
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"advantages: the function gave {reprlib.repr(given)} for {len(counted)} episodes; "
+            "return for each a finite number, or a list with one for each of its steps"
+        ) from error
+    return advantages
 
 
 def turn_advantages(group: Group, index: int) -> list[float]:

@@ -31,7 +31,7 @@ class Group:
 def collect(
     policy: Policy,
     network: Any,
-    rollout: RollOut,
+    roll_out: RollOut,
     rubric: Rubric,
     plan: Mapping[int, tuple[Task, list[str]]],
     options: LearningOptions,
@@ -39,7 +39,7 @@ def collect(
 ) -> dict[int, Group]:
     """`plan` gives each group its task, and a seed for each episode. All are played at once."""
     tasks = [task for task, seeds in plan.values() for _ in seeds]
-    rollouts = rollout(tasks, [seed for _, seeds in plan.values() for seed in seeds])
+    rollouts = roll_out(tasks, [seed for _, seeds in plan.values() for seed in seeds])
     scores = rubric.score_played([rollout.episode for rollout in rollouts])
     groups = {}
     start = 0

@@ -22,14 +22,14 @@ from vsrl.engines.packed import PackedEngine
 from vsrl.engines.plain import PlainEngine
 from vsrl.engines.vllm import VLLMEngine
 from vsrl.models import TokenScores, Trace, score
-from vsrl.records import Stop, Task
+from vsrl.records import Episode, Stop, Task
 from vsrl.rewards.rubric import Rubric
-from vsrl.support import read_json, write_json
+from vsrl.support import import_function, read_json, write_json
 from vsrl.train.base import PolicyTrainer
 from vsrl.train.monitoring import health
 from vsrl.train.monitoring.callback import save_samples
 from vsrl.train.options import LearningOptions
-from vsrl.train.rl.advantages import Example, compute_advantages, episode_advantages
+from vsrl.train.rl.advantages import Example, compute_advantages, episode_advantages, users_advantages
 from vsrl.train.rl.collect import Group, collect
 from vsrl.train.rl.curriculum import Curriculum
 from vsrl.train.rl.experience import Experience, trial_of
@@ -107,9 +107,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 
     def _generate_examples(self, rows: int) -> dict[str, Any]:
         groups, outcomes = self._collect_own(rows)
-        counted = [[each.scores if self._counts(each.stop) else None for each in group] for group in outcomes]
-        normalise_each = self.multi_objective_aggregation == "normalize_then_sum"
-        advantages = episode_advantages(counted, self._rubric.weights, self.scale_rewards, normalise_each)
+        advantages = self._episode_advantages(groups, outcomes)
         self._examples = []
         env_mask = []
         for number, own in self._own_rows(rows).items():
@@ -139,6 +137,19 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             "env_mask": env_mask,
             "scores": [scores for number in self._own_rows(rows) for scores in groups[number].scores],
         }
+
+    def _episode_advantages(self, groups: dict[int, Group], outcomes: list[list[health.Outcome]]) -> list[Any]:
+        """By group and episode, for the whole batch."""
+        counted = [[each.scores if self._counts(each.stop) else None for each in group] for group in outcomes]
+        if not self._options.advantages:
+            normalise_each = self.multi_objective_aggregation == "normalize_then_sum"
+            return episode_advantages(counted, self._rubric.weights, self.scale_rewards, normalise_each)
+        episodes: list[list[Episode]] = [[] for _ in outcomes]
+        for number, episode in gather_object([(n, each.episode) for n in groups for each in groups[n].rollouts]):
+            episodes[number].append(episode)
+        function = import_function(self._options.advantages)
+        rewards = [[None if scores is None else self._rubric.total(scores) for scores in group] for group in counted]
+        return [users_advantages(function, *group) for group in zip(rewards, episodes, strict=True)]
 
     def _own_rows(self, rows: int) -> dict[int, list[int]]:
         """By group, the rows of the whole batch that this rank plays."""
@@ -231,7 +242,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         vlm = self.policy.vlm
         needs_entropy = self._entropy_bonus_enabled or self.top_entropy_quantile < 1
         trl_loss = super()._compute_loss
-        if not self._options.likelihood:  # some of TRL's losses take only one advantage a row
+        if not self._options.credits_turns:  # some of TRL's losses take only one advantage a row
             inputs = {**inputs, "advantages": inputs["advantages"][:, 0]}
         share_of_batch = self.current_gradient_accumulation_steps / self.args.steps_per_generation
         tokens = max(int(inputs["num_items_in_batch"]), 1) * share_of_batch / self.accelerator.num_processes

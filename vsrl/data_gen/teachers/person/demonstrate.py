@@ -1,6 +1,7 @@
 """`vsrl demonstrate`: offer each task to a person, and save every episode as it ends."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from pkgutil import resolve_name
 
 from vsrl.data_gen.teachers.person.console import Console, usage
@@ -12,7 +13,7 @@ from vsrl.records import Task, read_episodes, read_tasks, write_episodes
 from vsrl.support import EPISODE_FAILURES, InputError
 
 
-def demonstrate(options: DemonstrateOptions) -> None:
+def demonstrate(options: DemonstrateOptions) -> Path:
     tasks = read_tasks(options.tasks, options.videos, columns=options.columns)
     saved = read_episodes(options.output) if options.output.exists() and options.output.stat().st_size else []
     setup = _setup(options)
@@ -36,6 +37,7 @@ def demonstrate(options: DemonstrateOptions) -> None:
             write_episodes(options.output, saved)
             print("Saved.")
     print(f"\n{options.output} has {len(saved)} demonstrations.")
+    return options.output
 
 
 def _setup(options: DemonstrateOptions) -> EnvSetup:

@@ -1,3 +1,5 @@
+"""The options of `vsrl demonstrate`."""
+
 from pathlib import Path
 
 from pydantic import Field, field_validator

@@ -1,0 +1,1 @@
+"""The commands as Python functions. The command line runs the same ones."""
