@@ -2,7 +2,6 @@
 
 from collections import Counter
 from pathlib import Path
-from pkgutil import resolve_name
 
 from pydantic.fields import FieldInfo
 
@@ -10,10 +9,16 @@ from vsrl.cli import COMMANDS, SUMMARIES
 
 OPENING = """# Commands
 
-Each takes `--config FILE.yaml`, whose keys are these names with underscores. Flags override it, and `null` unsets.
-Paths in it are relative to where you run the command, except for `file.py:function`, which is relative to the YAML.
-An unknown key is an error that suggests the nearest one. The trainers also take [TRL's options](training.md).
-`python docs/commands.py` writes this page.
+```text
+vsrl grpo --config recipes/smolvlm2_grpo.yaml --max_steps 20 --validation null
+```
+
+Every command takes `--config FILE.yaml`. Its keys are the names below, with underscores. Flags override the file,
+and `null` unsets an option. Paths in the file are relative to where you run the command, but a `file.py:function` is
+relative to the file itself. An unknown key is an error that suggests the nearest known one.
+
+The trainers also take [TRL's options](training.md), and [the Python functions](python.md) take the same options as the
+commands. `python docs/commands.py` writes this page.
 """
 TRAINERS = ("sft", "rft", "grpo")
 
@@ -29,7 +34,7 @@ def row(name: str, field: FieldInfo, is_positional: bool) -> str:
 def page() -> str:
     rows = {}
     for name, command in COMMANDS.items():
-        fields = resolve_name(f"vsrl.{command.options}").model_fields
+        fields = command.options_class.model_fields
         rows[name] = [row(key, field, key in command.positional) for key, field in fields.items() if field.description]
     counts = Counter(each for name in TRAINERS for each in rows[name])
     shared = [each for each, count in counts.items() if count == len(TRAINERS)]

@@ -30,7 +30,8 @@ from vsrl.train.options import CurriculumOptions
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *DOCS.glob("*.md")]
 # Later pages use what earlier ones made.
-IN_ORDER = ["training", "environment", "evaluation", "export", "rewards", "extending", "perception", "data", "scaling"]
+IN_ORDER = ["training", "environment", "evaluation", "export", "rewards", "extending", "python", "perception", "data"]
+IN_ORDER.append("scaling")
 
 
 def examples(page):
@@ -87,7 +88,8 @@ def test_the_examples_run(tiny_models, video, stand_ins, tmp_path, monkeypatch):
             if file := re.match(r"# (\w+\.(py|yaml))\n", text):
                 Path(file[1]).write_text(text)
             elif language == "python":
-                exec(text, {})
+                Path("script.py").write_text(with_tiny_model(text, tiny_models))
+                runpy.run_path("script.py", run_name="__main__")
             elif language == "sh":
                 run_lines(text, small)
     assert all(Path("runs", made).exists() for made in ("report.html", "mine-export/tools/mine.py", "large/vsrl.json"))
@@ -110,6 +112,13 @@ def test_the_guide_runs(tiny_models, stand_ins, tmp_path, monkeypatch):
     assert all(
         Path("runs", x).exists() for x in ("mine.jsonl", "mine/report.html", "own/report.html", "own/export/vsrl.json")
     )
+
+
+def with_tiny_model(script, tiny_models):
+    small = "max_completion_length=4, max_steps=1, use_cpu=True, bf16=False, report_to=[]"
+    script = script.replace("max_completion_length=2048, max_steps=100", small)
+    script = script.replace("max_steps=2,", "max_steps=1, max_completion_length=2,")
+    return script.replace("Qwen/Qwen3-VL-2B-Instruct", str(tiny_models / "qwen3_vl"))
 
 
 def run_lines(text, more_flags):
