@@ -5,4 +5,4 @@
 tasks: runs/egoschema/tasks.jsonl
 output: runs/egoschema/eval
 temperature: 0
-instruction: Answer with the letter of one choice.
+instruction: Answer with the option's letter from the given choices directly.

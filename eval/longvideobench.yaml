@@ -5,5 +5,5 @@
 tasks: runs/longvideobench/tasks.jsonl
 output: runs/longvideobench/eval
 temperature: 0
-instruction: Answer with the letter of one choice.
+instruction: Answer with the option's letter from the given choices directly.
 subtitles: true

@@ -5,4 +5,10 @@
 tasks: runs/mlvu/tasks.jsonl
 output: runs/mlvu/eval
 temperature: 0
-judge: null  # a model that says whether an open-ended answer is right, reported as rewards.judged_answer
+lettering: "(A) "
+prompt: |-
+  {question}
+  {choices}
+  Only give the best option.
+  Best option: (
+judge: null  # a model that says whether an open-ended answer is right, reported as judged_accuracy

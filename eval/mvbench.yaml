@@ -5,4 +5,4 @@
 tasks: runs/mvbench/tasks.jsonl
 output: runs/mvbench/eval
 temperature: 0
-instruction: Answer with the letter of one choice.
+instruction: Answer with the option's letter from the given choices directly.

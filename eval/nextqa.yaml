@@ -5,4 +5,3 @@
 tasks: runs/nextqa/tasks.jsonl
 output: runs/nextqa/eval
 temperature: 0
-instruction: Answer with the letter of one choice.

@@ -5,4 +5,5 @@
 tasks: runs/v2p/tasks.jsonl
 output: runs/v2p/eval
 temperature: 0
-instruction: Answer with the letter of one choice.
+lettering: "A: "
+instruction: Select the best option that accurately addresses the question. Give only your option letter, no other words.

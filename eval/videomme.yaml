@@ -5,5 +5,9 @@
 tasks: runs/videomme/tasks.jsonl
 output: runs/videomme/eval
 temperature: 0
-instruction: Answer with the letter of one choice.
+prompt: |-
+  Select the best answer to the following multiple-choice question based on the video and the subtitles. Respond with only the letter (A, B, C, or D) of the correct option.
+  {question}
+  {choices}
+  The best answer is:
 subtitles: false  # or --subtitles, with another --output

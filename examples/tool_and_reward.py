@@ -3,6 +3,7 @@
 Run it with `python examples/tool_and_reward.py`, or paste it into a notebook. It takes a few minutes on two CPU cores.
 """
 
+import colorsys
 from pathlib import Path
 
 import vsrl
@@ -13,8 +14,6 @@ HUES = {"red": 0, "orange": 32, "yellow": 54, "green": 130, "blue": 227, "purple
 
 def colour_at(context: vsrl.ToolContext, time: float) -> str:
     """Name the most vivid colour at a time in seconds."""
-    import colorsys
-
     pixels = context.video.frame_at(time)[::16, ::16].reshape(-1, 3) / 255
     hue, _, _ = colorsys.rgb_to_hsv(*max(pixels, key=lambda pixel: pixel.max() - pixel.min()))
     return min(HUES, key=lambda name: abs((HUES[name] - 360 * hue + 180) % 360 - 180))

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -106,9 +107,11 @@ def mock(monkeypatch):
 )
 def test_a_failed_request_is_a_failure_and_no_wrong_answer(mock, tasks_file, tmp_path, caplog, statuses, failed):
     mock.statuses = list(statuses)
-    report = evaluate(EvalOptions(model=mock.model, tasks=tasks_file, output=tmp_path, concurrency=1))
+    with pytest.raises(InputError, match="every task failed") if failed == 4 else nullcontext():
+        evaluate(EvalOptions(model=mock.model, tasks=tasks_file, output=tmp_path, concurrency=1))
+    report = json.loads((tmp_path / "report.json").read_text())
     assert (report["failed"], report["correct"]) == (failed, 4 - failed)
-    assert KEY not in caplog.text + "".join(path.read_text() for path in tmp_path.iterdir())
+    assert KEY not in caplog.text + "".join(path.read_text() for path in tmp_path.rglob("*") if path.is_file())
 
 
 def test_requests_run_side_by_side_up_to_the_limit(mock, tasks_file, tmp_path):

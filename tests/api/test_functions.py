@@ -164,7 +164,7 @@ def test_an_episode_prints_as_a_transcript_and_shows_its_frames(data):
     episode = next(each for each in vsrl.read_episodes(data / "demonstrations.jsonl") if each.tool_calls == 1)
     lines = str(episode).splitlines()
     assert lines[0].startswith("  task | [frames: 2s, 6s") and lines[-1].startswith("   end | It answered")
-    assert len(lines) < 16 and any(line.startswith("policy | Action: ") for line in lines)
+    assert len(lines) < 16 and any(line.startswith("policy | ") for line in lines)
     page = episode.model_copy(update={"answer": "<script>"})._repr_html_()
     assert page.count("<img ") == len(episode.frames) and "<script>" not in page
 

@@ -58,7 +58,7 @@ def test_the_quickstart_skips_what_is_finished(tmp_path, capsys):
     assert [line for line in capsys.readouterr().err.splitlines() if line[:2] == "==" and "finished" not in line] == [
         "== Evaluate: sft"
     ]
-    with pytest.raises(SystemExit, match="other settings"):
+    with pytest.raises(SystemExit, match="holds work with train = 24"):
         vsrl("quickstart", "--output", tmp_path, "--model", tmp_path / "tiny")
 
 

@@ -107,11 +107,12 @@ def test_evidence_is_where_the_pixels_are_and_the_overview_misses_it(demonstrati
             assert not any(evidence.start <= frame.time < evidence.end for frame in episode.opening.frames)
 
 
-def test_a_seed_gives_the_same_bytes(tmp_path):
-    def contents(folder):
-        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+def files(folder):
+    return {x.relative_to(folder): x.read_bytes() for x in folder.rglob("[!.]*.*") if ".vsrl" not in x.parts}
 
-    assert contents(make(tmp_path / "a")) == contents(make(tmp_path / "b")) != contents(make(tmp_path / "c", seed=1))
+
+def test_a_seed_gives_the_same_bytes(tmp_path):
+    assert files(make(tmp_path / "a")) == files(make(tmp_path / "b")) != files(make(tmp_path / "c", seed=1))
 
 
 def test_splits_share_no_footage_and_a_broken_file_is_named(tmp_path, caplog):
@@ -151,15 +152,12 @@ def test_data_is_not_replaced_unasked(tmp_path):
 
 
 def test_shards_give_the_same_files_and_film_nothing_twice(tmp_path):
-    def files(folder):
-        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*.*")}
-
     options = {"train": 12, "validation": 3, "test": 6, "size": 128, "families": ["read", "count"]}
     generate(GenerateOptions(output=tmp_path / "whole", **options))
     generate(GenerateOptions(output=tmp_path / "shards", shards=3, shard=1, **options))
     filmed = {path: path.stat().st_ino for path in (tmp_path / "shards").glob("videos/*")}
     assert filmed and not (tmp_path / "shards" / "train.jsonl").exists()
-    with pytest.raises(InputError, match="unfinished work with other options"):
+    with pytest.raises(InputError, match="holds work with seed = 0"):
         generate(GenerateOptions(output=tmp_path / "shards", seed=1, **options))
     for shard in (1, 2, 0):
         generate(GenerateOptions(output=tmp_path / "shards", shards=3, shard=shard, **options))

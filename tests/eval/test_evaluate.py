@@ -1,6 +1,7 @@
 import functools
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -66,7 +67,8 @@ def test_saved_episodes_score_the_same_again_and_take_corrected_answers(evaluate
         again.pop("protocol").pop("predictions") == str(episodes)
         and again.items() <= (report | {"vsrl_format": 1}).items()
     )
-    rows = [row | {"answer": "7", "video": "elsewhere.mp4"} for row in read_rows(tmp_path / "tasks.jsonl")]
+    rows = read_rows(tmp_path / "tasks.jsonl")
+    rows = [row | {"answer": "7", "video": f"elsewhere/{Path(row['video']).name}"} for row in rows[::-1]]
     vsrl(
         "score",
         "--predictions",
@@ -121,7 +123,6 @@ def test_shards_and_a_resume_give_the_episodes_of_one_run(evaluate, tmp_path, mo
     _, whole = evaluate("whole")
     assert evaluate("shards", shards=5, shard=4) == (None, None)
     assert [evaluate("shards", shards=5, shard=shard)[1] for shard in (1, 0, 3)] == [None, None, whole]
-    assert not list((tmp_path / "shards").glob(".unfinished*"))
 
     rollout, played = actor.LocalActor.rollout, []
 
@@ -134,12 +135,12 @@ def test_shards_and_a_resume_give_the_episodes_of_one_run(evaluate, tmp_path, mo
     monkeypatch.setattr(actor.LocalActor, "rollout", stopping)
     with pytest.raises(KeyboardInterrupt):
         evaluate("stopped", batch_size=1)
-    with pytest.raises(InputError, match="unfinished work with other options"):
+    with pytest.raises(InputError, match="holds work with seed = 0"):
         evaluate("stopped", seed=1)
     assert evaluate("stopped", batch_size=1)[1] == whole and played.count("row1") == 1
     count = len(played)
-    assert evaluate("stopped")[1] == whole and len(played) == count
-    with pytest.raises(InputError, match="another protocol"):
+    assert evaluate("stopped")[1] == whole and played[count:] == ["row2"]  # whose video is broken
+    with pytest.raises(InputError, match="holds work with seed = 0"):
         evaluate("stopped", seed=1)
 
 

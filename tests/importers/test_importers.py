@@ -133,9 +133,7 @@ def test_mvbench_tells_equal_names_apart(imported, tmp_path):
     tasks, notes = imported("mvbench", tmp_path / "json", *videos)
     assert [task.video.split("/videos/", 1)[1] for task in tasks[:2]] == videos[1::-1]
     assert (tasks[1].start, tasks[1].end, tasks[1].answer) == (1.5, 9, "B")
-    assert noted(notes, "Folders of frames") == ["tvqa/frames_fps3_hq/clip"] and "scene_qa/video/1.mp4" in noted(
-        notes, "Missing"
-    )
+    assert tasks[4].video.endswith("clip@3fps") and noted(notes, "Missing") == ["scene_qa/video/1.mp4"]
     report = scored(tmp_path, {task.id: "B" for task in tasks[1:4]})
     assert (report["accuracy"], report["failed"], report["metrics"]) == (0.5, 3, {"Avg": 0.25})
 
@@ -247,17 +245,45 @@ def test_longvt_rows_become_tasks_and_its_traces_demonstrations(imported, tmp_pa
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("nextqa", next_csv("video", 0, 5), "val.csv, line 3: the answer is 5"),
         ("nextqa", next_csv("video", "sit"), "line 2: answer: .*integer"),
         ("nextqa", next_csv("film", 0), "line 2: video: is required"),
         ("nextqa", next_csv("video", 0).replace("why", "why, then"), "line 2: has 14 cells"),
         ("nextqa", next_csv("video"), "holds no usable row"),
         ("nextgqa", next_csv("video_id", "sit"), "gsub_val.json: no such file"),
         ("next-qa", "", "did you mean 'nextqa'"),
-        ("charades-sta", "V1 0 1##a\nV1 0##b", "line 2: expected VIDEO START END"),
     ],
 )
 def test_a_fault_is_named_and_nothing_is_written(imported, tmp_path, name, text, message):
     with pytest.raises(SystemExit, match=message):
         imported(name, save(tmp_path / "val.csv", text))
     assert not (tmp_path / "tasks.jsonl").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "count", "note"),
+    [
+        ("nextqa", next_csv("video", 0, 5), 2, "equals no choice"),
+        ("nextqa", next_csv("video", "", 0), 1, "Malformed"),
+        ("charades-sta", "V1 0 1##a\nV1 0##b", 1, "Malformed"),
+    ],
+)
+def test_one_bad_row_is_noted_and_costs_no_other(imported, tmp_path, name, text, count, note):
+    tasks, notes = imported(name, save(tmp_path / "val.csv", text))
+    assert len(tasks) == count and len(noted(notes, note)) == 1
+
+
+def test_lvbench_in_both_of_its_layouts(imported, tmp_path):
+    asked = {"question": "Which year?\n(A) 1636\n(B) 1366", "answer": "B", "question_type": ["reasoning", "events"]}
+    questions = [
+        asked | {"uid": "1", "time_reference": "20:05-75:10"},
+        asked | {"uid": "2", "time_reference": "9:00-8:00"},
+    ]
+    rows = [{"key": "Cm73", "type": "cartoon", "qa": [*questions, {"uid": "3"}]}]
+    rows.append(asked | {"uid": "4", "video_path": "Cm73.mp4", "question_type": ["events"]})
+    tasks, notes = imported("lvbench", write_rows(tmp_path / "video_info.meta.jsonl", rows), "Cm73.mp4")
+    assert {(x.question, x.choices, x.answer) for x in tasks} == {("Which year?", ("1636", "1366"), "B")}
+    assert [(each.start, each.end) for task in tasks for each in task.evidence] == [(1205, 4510)]
+    assert noted(notes, "no span") == ["2", "4"] and len(noted(notes, "Malformed")) == 1
+    said = write_rows(tmp_path / "said.jsonl", [{"id": id, "response": x} for id, x in zip("124", "BAB", strict=True)])
+    vsrl("score", "--tasks", tmp_path / "tasks.jsonl", "--predictions", said, "--output", tmp_path / "out")
+    assert json.loads((tmp_path / "out" / "report.json").read_text())["metrics"] == {"events": 2 / 3, "reasoning": 0.5}

@@ -186,7 +186,7 @@ def test_a_tasks_own_subtitles_need_no_index(video, text):
     assert rollout("transcript(0, 40)")["segments"] == SPOKEN
 
 
-@pytest.mark.parametrize(("content", "message"), [(SRT.encode("cp1252"), "not UTF-8"), (b"Hello", "not SRT")])
+@pytest.mark.parametrize(("content", "message"), [(bytes(range(129, 160)) * 9, "is not text"), (b"Hello", "not SRT")])
 def test_bad_subtitles_are_named_at_the_start(video, content, message):
     video.with_name("own.srt").write_bytes(content)
     with pytest.raises(InputError, match=f"own.srt: {message}"):

@@ -58,7 +58,7 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
     assert (tmp_path / "again/adapter_model.safetensors").read_bytes() == (
         run / "grpo/adapter_model.safetensors"
     ).read_bytes()
-    with pytest.raises(SystemExit, match="other settings"):
+    with pytest.raises(SystemExit, match="another version of the tasks"):
         learn(videos=4)
 
 

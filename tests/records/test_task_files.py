@@ -83,7 +83,6 @@ def test_spaces_around_cells_are_not_part_of_them(tmp_path):
 
 
 @pytest.mark.parametrize("title", ["My questions", "My questions,", "sep=,"])
-def test_a_line_above_the_header_is_named_as_the_fault(title, tmp_path):
+def test_a_line_above_the_header_is_passed_over(title, tmp_path):
     (tmp_path / "t.csv").write_text(f"{title}\nvideo,question\na.mp4,Who?\n")
-    with pytest.raises(InputError, match="no title above it"):
-        read_tasks(tmp_path / "t.csv")
+    assert [task.question for task in read_tasks(tmp_path / "t.csv")] == ["Who?"]

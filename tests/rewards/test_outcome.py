@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from vsrl import Episode, Task
 from vsrl.records import Observation, Stop
 from vsrl.rewards import accuracy, overlap
-from vsrl.rewards.grading.measures import overlap_of, parse_measure, stated_span
+from vsrl.rewards.grading.extent import overlap_of, stated_span
 
 
 def answered(truth, response, **columns):
@@ -55,7 +55,7 @@ def test_iou_counts_seconds(a, b):
 @given(spans, st.sampled_from(["{} to {}", "[{}, {}]", "{}-{}", "The answer is {} - {}."]), st.booleans())
 def test_a_span_reads_back(span, form, as_clock):
     times = [f"{x // 3600}:{x // 60 % 60:02}:{x % 60:02}" if as_clock else f"{x}s" for x in span]
-    assert parse_measure(form.format(*times), "When?", 2) == span
+    assert overlap(*answered(list(span), form.format(*times))) == 1
 
 
 @given(st.text("0123456789:.,-[] smino", max_size=30), st.sampled_from(["12s", [1, 2], [0, 0, 1, 1], "3"]))

@@ -105,7 +105,7 @@ def test_the_values_of_a_clumsy_episode(video, tmp_path):
     ("name", "message"),
     [
         ("evidense", "did you mean 'evidence'"),
-        ("judged_answer", "--judge"),
+        ("judged_steps", "--judge"),
         ("{}:accuracy", "two are called 'accuracy'"),
         ("{}:words", "words gave 'good' for q"),
         ("{}:nan", "nan gave nan"),

@@ -7,8 +7,7 @@ from support import SCRIPTS, scripted
 from vsrl.engines.packed import PackedEngine
 from vsrl.engines.plain import PlainEngine
 from vsrl.models import score_plainly
-from vsrl.train import run
-from vsrl.train.grpo import build_trainer
+from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions
 from vsrl.train.rl.trainer import EpisodeTrainer
 
@@ -28,11 +27,15 @@ def one_step(options, path):
         if path == "plain":
             scorer, skips_idle_rows = staticmethod(score_plainly), False
 
-    options = GRPOOptions(**options)
-    trainer = build_trainer(options, Trainer)
-    rows = ROWS[trainer.accelerator.process_index * len(ROWS) // trainer.accelerator.num_processes :]
-    trainer.engine_class = scripted(rows.__getitem__, PlainEngine if path == "plain" else PackedEngine)
-    run.train(trainer, options, "GRPO")
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            rows = ROWS[self.accelerator.process_index * len(ROWS) // self.accelerator.num_processes :]
+            self.engine_class = scripted(rows.__getitem__, PlainEngine if path == "plain" else PackedEngine)
+            made.append(self)
+
+    options, made = GRPOOptions(**options), []
+    grpo(options, Trainer)
+    [trainer] = made
     (options.output / f"curriculum-{trainer.args.process_index}.json").write_text(
         json.dumps(trainer.curriculum.state())
     )

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import types
 
 import pytest
@@ -9,7 +10,7 @@ import torch
 from support import read_rows, weights
 
 from vsrl import InputError
-from vsrl.train import budget, run
+from vsrl.train import budget
 from vsrl.train.base import PolicyTrainer
 from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions, SFTOptions
@@ -74,7 +75,8 @@ def test_a_run_from_before_the_newer_options_resumes(practice, tmp_path):
     }
     for file, kept in [(tmp_path / "options.json", {"pass_rates"}), (tmp_path / "checkpoint-1/curriculum.json", set())]:
         file.write_text(json.dumps({x: y for x, y in json.loads(file.read_text()).items() if x not in newer - kept}))
+    shutil.rmtree(tmp_path / ".vsrl")
     with pytest.raises(InputError, match="focus = 0"):
-        run.check_output(options.model_copy(update={"focus": 0.5}))
+        grpo(options.model_copy(update={"focus": 0.5}))
     grpo(options)
     assert (tmp_path / "vsrl.json").exists()

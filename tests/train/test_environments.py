@@ -7,9 +7,9 @@ from support import ROOT, read_rows, scripted
 from vsrl import InputError
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.support.config import read_yaml
-from vsrl.train import run
-from vsrl.train.grpo import build_trainer
+from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions, SFTOptions
+from vsrl.train.rl.trainer import EpisodeTrainer
 from vsrl.train.sft import sft
 
 
@@ -36,10 +36,13 @@ def test_sft_and_a_grpo_step(tiny_models, stand_ins, tmp_path, name, family, cal
 
     options = {"num_generations": 6, "per_device_train_batch_size": 6, "max_steps": 1, "output": tmp_path / "grpo"}
     options = GRPOOptions(model=str(tmp_path / "sft"), tasks=tmp_path / "train.jsonl", **options)
-    trainer, colours = build_trainer(options), ["red", "green", "blue", "yellow", "purple", "orange"]
-    trainer.engine_class = scripted(lambda row: [f"Action: {call}", f"Answer: {colours[row]}"])
+    colours = ["red", "green", "blue", "yellow", "purple", "orange"]
+
+    class Trainer(EpisodeTrainer):
+        engine_class = scripted(lambda row: [f"Action: {call}", f"Answer: {colours[row]}"])
+
     calls.clear()
-    run.train(trainer, options, "GRPO")
+    grpo(options, Trainer)
     entry = read_rows(tmp_path / "grpo" / "log.jsonl")[0]
     assert entry["accuracy"] == pytest.approx(1 / 6) and entry["grad_norm"] > 0 and entry["episodes/tool_calls"] == 1
     assert calls.total() == (name != "memory")  # once for the whole group
@@ -47,4 +50,4 @@ def test_sft_and_a_grpo_step(tiny_models, stand_ins, tmp_path, name, family, cal
 
 def test_a_text_only_model_is_not_shown_frames(tiny_models, tasks_file, tmp_path):
     with pytest.raises(InputError, match="text_only: true"):
-        build_trainer(GRPOOptions(model=str(tiny_models / "llama"), tasks=tasks_file, output=tmp_path))
+        grpo(GRPOOptions(model=str(tiny_models / "llama"), tasks=tasks_file, output=tmp_path))

@@ -20,7 +20,7 @@ def test_files_count_by_their_weights_and_ids_stay_apart(video, tmp_path):
 
 def test_demonstrations_count_by_their_weights(data):
     file = data / "demonstrations.jsonl"
-    assert len(read_demonstrations({file: 1.5})) == 24
+    assert len(read_demonstrations({file: 1.5}, None)) == 24
 
 
 def test_a_copy_of_a_training_video_among_the_test_tasks_is_warned_of(video, tmp_path, caplog):

@@ -58,7 +58,7 @@ def test_it_keeps_the_right_valid_and_economical_episodes_once(options, tmp_path
     assert all(weight.any() for name, weight in weights.items() if "lora_B" in name)
     left = without_settled(read_tasks(options["tasks"]), tmp_path / "run" / "pass_rates.jsonl")
     assert [task.id for task in left] == ["some", "broken"]
-    with pytest.raises(InputError, match="finished run"):
+    with pytest.raises(InputError, match="pass --overwrite"):
         rft(RFTOptions(**options, output=tmp_path / "run"))
 
 
@@ -78,7 +78,7 @@ def test_it_repeats_and_resumes(options, tmp_path, monkeypatch):
     with pytest.raises(InputError, match="keep = 2"):
         rft(RFTOptions(**{**options, "keep": 1}, rounds=2, output=tmp_path / "stopped"))
     rft(RFTOptions(**options, rounds=2, output=tmp_path / "stopped"))
-    assert len(batches) == 7  # three a round, and the one that was stopped
+    assert len(batches) == 8  # three a round, the one that was stopped, and the failed one again
     first, whole, resumed = (
         load_file(tmp_path / folder / "adapter_model.safetensors")
         for folder in ("whole/round-1/adapter", "whole", "stopped")

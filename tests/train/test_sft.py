@@ -22,7 +22,7 @@ def test_it_learns_and_the_adapter_carries_its_environment(model, data, tmp_path
         "text_model" in name or "language_model" in name for name in load_file(tmp_path / "adapter_model.safetensors")
     )
     assert settings_for(str(tmp_path), None).system_prompt == "Look."
-    with pytest.raises(InputError, match="finished run"):
+    with pytest.raises(InputError, match="pass --overwrite"):
         train(model, data, tmp_path)
 
 

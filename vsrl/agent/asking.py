@@ -11,12 +11,13 @@ from vsrl.memory import build_indexes
 from vsrl.records import Episode, Step, Stop, Task
 from vsrl.support import InputError, Settings, validate
 from vsrl.support.functions import naming_functions
-from vsrl.support.machine import Dtype
+from vsrl.support.machine import Dtype, base_model_at
 from vsrl.support.tables import plain
 
 
 class _Loading(Settings):
     model: str
+    base_model: str | None
     env: EnvSource | None
     dtype: Dtype
     trust_remote_code: bool
@@ -32,12 +33,14 @@ class Agent:
         env: EnvSource | None = None,
         dtype: Dtype = "auto",
         trust_remote_code: bool = False,
+        base_model: str | os.PathLike[str] | None = None,
     ) -> None:
         given = {"model": model, "env": env, "dtype": dtype, "trust_remote_code": trust_remote_code}
-        with naming_functions(given) as named:
+        with naming_functions(given | {"base_model": base_model}) as named:
             options = validate(_Loading, named, "vsrl.Agent")
             self._setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code))
-        self._actor = load_actor(options.model, self._setup, options.dtype)
+        with base_model_at(options.base_model):
+            self._actor = load_actor(options.model, self._setup, options.dtype)
 
     def ask(
         self,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from vsrl.support import InputError, Settings, read_yaml
 from vsrl.support.functions import anchor_all
+from vsrl.support.machine import base_model_at
 
 
 class Command(NamedTuple):
@@ -19,7 +20,8 @@ class Command(NamedTuple):
         return resolve_name(f"vsrl.{self.options}")
 
     def run(self, options: Settings) -> Any:
-        return resolve_name(f"vsrl.{self.function}")(options)
+        with base_model_at(getattr(options, "base_model", None)):
+            return resolve_name(f"vsrl.{self.function}")(options)
 
 
 def read_config(path: Any) -> dict[str, Any]:

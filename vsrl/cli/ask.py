@@ -3,20 +3,24 @@
 import textwrap
 
 from vsrl.agent import Agent
+from vsrl.envs.dependencies import dependencies
 from vsrl.eval.options import AskOptions
 from vsrl.eval.picture import draw_episode
 from vsrl.records import Step
+from vsrl.support.output import output_file
 from vsrl.video import Clip
 
 
 def ask(options: AskOptions) -> None:
     Clip(str(options.video))  # a bad file is reported before the model loads
-    agent = Agent(options.model, env=options.env, dtype=options.dtype, trust_remote_code=options.trust_remote_code)
+    picture = options.picture and output_file(options.picture, dependencies(options, videos=[str(options.video)]))
+    agent = Agent(options.model, **options.model_dump(include={"env", "dtype", "trust_remote_code", "base_model"}))
     episode = agent.ask(
         options.video, options.question, temperature=options.temperature, seed=options.seed, on_step=_print_step
     )
-    if options.picture:
-        draw_episode(episode, options.picture)
+    if picture and options.picture:
+        with picture:
+            draw_episode(episode, options.picture)
     print(f"Answer: {episode.answer}" if episode.answer else "No answer.")
 
 

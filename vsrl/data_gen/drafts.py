@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from vsrl.data_gen.question import Script
 from vsrl.records import Task
-from vsrl.support.shards import Unfinished
 
 T = TypeVar("T")
 
@@ -36,10 +35,12 @@ class FilterCounts:
 class TaskMaker(Protocol):
     """Making one checks the user's files. Nothing slow is done before `batches`."""
 
-    recipe: Any  # what the work depends on, besides the options
+    given_tasks: list[Task]  # these three are what the work depends on, besides the options
+    videos: list[str]
+    recipe: Any
     filtered: FilterCounts
 
-    def batches(self, work: Unfinished) -> list[Batch]: ...
+    def batches(self) -> list[Batch]: ...
 
 
 def in_batches(items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:

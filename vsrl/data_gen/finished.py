@@ -7,8 +7,10 @@ from pathlib import Path
 
 from vsrl.data_gen.drafts import Batch
 from vsrl.data_gen.filters.shortcuts import Reply
+from vsrl.data_gen.teachers.script import FAILED
 from vsrl.data_gen.teachers.teacher import Demonstration
 from vsrl.records import Episode, Task, read_episodes, read_tasks, write_episodes, write_tasks
+from vsrl.records.task_files import moved_to
 from vsrl.support import read_json, write_json
 
 
@@ -33,12 +35,16 @@ def save_rows(path: Path, rows: list[FinishedTask]) -> None:
     write_json(path, {"rows": saved})
 
 
-def load_rows(path: Path) -> list[FinishedTask]:
+def is_saved(path: Path, needs_success: bool) -> bool:
+    return path.exists() and not (needs_success and any(row[2] == FAILED for row in read_json(path)["rows"]))
+
+
+def load_rows(path: Path, videos: Path | None) -> list[FinishedTask]:
     saved = read_json(path)["rows"]
     rows = []
-    tasks = read_tasks(path.with_suffix(".tasks.jsonl")) if saved else []
+    tasks = moved_to(videos, read_tasks(path.with_suffix(".tasks.jsonl"))) if saved else []
     episodes = iter(read_episodes(path.with_suffix(".episodes.jsonl")) if any(x[2] is True for x in saved) else ())
     for task, (split, replies, outcome) in zip(tasks, saved, strict=True):
         replies = {name: Reply(*each) for name, each in replies.items()}
-        rows.append(FinishedTask(split, task, replies, next(episodes) if outcome is True else outcome))
+        rows.append(FinishedTask(split, task, replies, next(episodes).with_task(task) if outcome is True else outcome))
     return rows

@@ -9,20 +9,21 @@ from pathlib import Path
 from vsrl.data_gen.drafts import Batch, FilterCounts, TaskMaker
 from vsrl.data_gen.filters.balance import lopsided
 from vsrl.data_gen.filters.shortcuts import NO_VIDEO, OVERVIEW, known_answers, try_shortcuts
-from vsrl.data_gen.finished import FinishedTask, batch_file, load_rows, save_rows
+from vsrl.data_gen.finished import FinishedTask, batch_file, is_saved, load_rows, save_rows
 from vsrl.data_gen.footage.asking import DUPLICATE, LOPSIDED
 from vsrl.data_gen.footage.maker import PROPOSED, Footage
 from vsrl.data_gen.options import SPLITS, GenerateOptions
 from vsrl.data_gen.own import OwnTasks
 from vsrl.data_gen.planted.maker import Planted
-from vsrl.data_gen.report import write_report
-from vsrl.data_gen.teachers.script import guess
+from vsrl.data_gen.report import CONTACT_SHEET, REPORT, write_report
+from vsrl.data_gen.teachers.script import FAILED, guess
 from vsrl.data_gen.teachers.teacher import Teacher
 from vsrl.envs import EnvSetup, load_settings
+from vsrl.envs.dependencies import dependencies
 from vsrl.records import Episode, write_episodes, write_tasks
 from vsrl.support import InputError
+from vsrl.support.output import Output, released_json
 from vsrl.support.progress import progress
-from vsrl.support.shards import Unfinished
 from vsrl.support.stopping import stop_if_asked
 
 DEMONSTRATIONS = "demonstrations.jsonl"
@@ -32,43 +33,54 @@ log = logging.getLogger(__name__)
 
 def generate(options: GenerateOptions) -> Path:
     setup = EnvSetup(load_settings(options.env))
-    files = [options.output / name for name in (DEMONSTRATIONS, *(f"{split}.jsonl" for split in SPLITS))]
-    if options.tasks and options.tasks.resolve() in [path.resolve() for path in files]:
-        raise InputError(f"{options.tasks}: would be replaced; choose another --output")
-    is_resumed = any(options.output.glob(".unfinished-*"))
-    if not (options.overwrite or is_resumed) and (found := next((path for path in files if path.exists()), None)):
-        raise InputError(f"{found} exists; choose another --output, or pass --overwrite")
     maker: TaskMaker = (OwnTasks if options.tasks else Planted if options.is_planted else Footage)(options, setup)
-    recipe = options.model_dump(mode="json", exclude={"output", "overwrite", "shard", "shards", "env"})
-    if not options.random_calls:  # so that what an earlier release left unfinished has the same recipe
-        del recipe["random_calls"]
-    recipe |= {"env": setup.settings.model_dump(mode="json"), "sources": maker.recipe}
-    work = Unfinished(options.output, recipe, options.overwrite)
     teacher = Teacher(options, setup)
-    if options.is_planted:  # the files would describe videos that are about to change
-        for path in files:
-            path.unlink(missing_ok=True)
-
-    def finish(batches: Sequence[Batch]) -> None:
-        if not (left := [batch for batch in batches if not batch_file(work.folder, batch).exists()]):
-            return
-        for batch in progress("Generating", len(batches), "batch", left, len(batches) - len(left)):
-            stop_if_asked()
-            save_rows(batch_file(work.folder, batch), _finish(batch, teacher, setup, options))
-
-    batches = maker.batches(work)
-    finish(options.own(batches))
-    work.mark(f"shard-{options.shard}-of-{options.shards}")
-    with work.alone(options.shards):
-        if not all(work.has(f"shard-{shard}-of-{options.shards}") for shard in range(options.shards)):
-            log.info(f"Shard {options.shard} is done. The last one to finish writes the tasks.")
-            return options.output
-        finish(batches)  # none is left, unless the shards saw different indexes
-        rows = [row for batch in batches for row in load_rows(batch_file(work.folder, batch))]
-        rows = _filter(rows, maker.filtered, options)
-        _write(rows, teacher, setup, options, maker.filtered)
-        work.remove()
+    with _output_of(options, setup, maker) as output:
+        batches = maker.batches()
+        _finish_all(options.own(batches), output.scratch, teacher, setup, options, tries_again=True)
+        (output.scratch / f"shard-{options.shard}-of-{options.shards}").touch()
+        with output.alone:
+            if len(list(output.scratch.glob(f"shard-*-of-{options.shards}"))) < options.shards:
+                log.info(f"Shard {options.shard} is done. The last one to finish writes the tasks.")
+                return options.output
+            _finish_all(batches, output.scratch, teacher, setup, options)  # in case the shards saw different indexes
+            videos = None if options.is_planted else options.videos
+            rows = [row for batch in batches for row in load_rows(batch_file(output.scratch, batch), videos)]
+            has_failures = any(row.demonstration == FAILED for row in rows)
+            _write(_filter(rows, maker.filtered, options), teacher, setup, options, maker.filtered)
+            if not has_failures:
+                output.finish()
     return options.output
+
+
+def _output_of(options: GenerateOptions, setup: EnvSetup, maker: TaskMaker) -> Output:
+    names = [DEMONSTRATIONS, *(f"{split}.jsonl" for split in SPLITS), f"{REPORT}.json", f"{REPORT}.txt", CONTACT_SHEET]
+    if options.is_planted:
+        names += [f"videos/{split}-[0-9][0-9][0-9][0-9][0-9]*.mp4" for split in SPLITS]
+    depends = dependencies(options, setup.settings, {"tasks": maker.given_tasks}, maker.videos)
+    depends.settings["sources"] = None if options.tasks else maker.recipe
+    newer = {"random_calls", "fps", "track_columns", "first_class"} - options.model_dump(exclude_defaults=True).keys()
+    recipe = options.model_dump(mode="json", exclude={"output", "overwrite", "shard", "shards", "env", *newer})
+    recipe |= {"env": setup.settings.model_dump(mode="json"), "sources": maker.recipe}
+    released = released_json(options.output / f"{REPORT}.json") and {}
+    shard = options.shard, options.shards
+    return Output(options.output, "generate", names, options.overwrite, depends, False, "", shard, released, recipe)
+
+
+def _finish_all(
+    batches: Sequence[Batch],
+    folder: Path,
+    teacher: Teacher,
+    setup: EnvSetup,
+    options: GenerateOptions,
+    tries_again: bool = False,
+) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (left := [batch for batch in batches if not is_saved(batch_file(folder, batch), tries_again)]):
+        return
+    for batch in progress("Generating", len(batches), "batch", left, len(batches) - len(left)):
+        stop_if_asked()
+        save_rows(batch_file(folder, batch), _finish(batch, teacher, setup, options))
 
 
 def _finish(batch: Batch, teacher: Teacher, setup: EnvSetup, options: GenerateOptions) -> list[FinishedTask]:

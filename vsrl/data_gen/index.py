@@ -4,6 +4,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import Field
+
 from vsrl.data_gen.sources import leave_out
 from vsrl.envs import EnvSource, load_settings
 from vsrl.memory import Indexes, build_indexes
@@ -22,6 +24,8 @@ class IndexOptions(Sharded, TakesTasks):
     """A video, a folder of videos, or a table of tasks."""
     env: EnvSource | None = None
     """The environment's YAML, whose `memory` and `perception` sections say what to build, and with which models."""
+    fps: float | None = Field(None, gt=0)
+    """Take each folder of images as a video with so many frames a second."""
     output: Path | None = None
     """Folder for the indexes, in place of the environment's `memory.folder`."""
     parts: list[Part] | None = None
@@ -38,7 +42,7 @@ def index(options: IndexOptions) -> Path:
     memory = settings.memory.model_copy(update={key: value for key, value in changes.items() if value})
     if is_table(options.videos):
         videos = sorted({Path(task.video) for task in read_tasks(options.videos, columns=options.columns)})
-    elif not (videos := find_videos(options.videos)):
+    elif not (videos := find_videos(options.videos, options.fps)):
         raise InputError(f"{options.videos}: holds no video")
     indexes = Indexes(memory, settings.perception)
     videos = videos[options.shard :: options.shards]

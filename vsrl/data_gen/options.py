@@ -21,14 +21,20 @@ class GenerateOptions(Sharded, TakesTasks):
     """Folder for the tasks, the demonstrations, the report and any new videos."""
     videos: Path | None = None
     """A video or a folder of videos. Without it, scenes are drawn. With --tasks, what their paths are relative to."""
+    fps: float | None = Field(None, gt=0)
+    """Take each folder of images under --videos as a video with so many frames a second."""
     env: EnvSource | None = None
     """The environment's YAML. The teacher plays in it."""
     instances: Literal["planted", "tracked"] = "planted"
     """What to ask about: planted signs and balls, or things that are tracked in the videos."""
     tracks: list[Path] = []
     """Tracks in MOTChallenge format, in place of the memory's. Each file or its folder is named for its video."""
+    track_columns: list[Literal["flag", "class", "visibility", "other"]] = []
+    """What the columns of --tracks hold from the seventh on, where their values do not show it."""
+    first_class: int | None = Field(None, ge=0, le=1)
+    """The number of the first class in --tracks, where their values do not show it."""
     kinds: list[str] = []
-    """Ask only about these kinds of thing. With --tracks, the names of classes 1, 2 and so on; by default, person."""
+    """Ask only about these kinds of thing. With --tracks, the names of the classes in order; by default, person."""
     tasks: Path | None = None
     """Your own questions, to split and to demonstrate."""
     split_by: str | None = None
@@ -91,7 +97,7 @@ class GenerateOptions(Sharded, TakesTasks):
     def _weigh_equally(cls, families: object) -> object:
         return dict.fromkeys(map(str, families), 1.0) if isinstance(families, list) else families
 
-    @field_validator("tracks", "kinds", mode="before")
+    @field_validator("tracks", "track_columns", "kinds", mode="before")
     @classmethod
     def _one_as_a_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | Path) else value or []

@@ -11,7 +11,8 @@ from vsrl.data_gen.filters.shortcuts import NO_VIDEO, OVERVIEW
 from vsrl.data_gen.finished import FinishedTask
 from vsrl.data_gen.options import SPLITS, GenerateOptions
 from vsrl.records import Episode
-from vsrl.support import replacing, write_json
+from vsrl.support import write_json
+from vsrl.support.files import write_text
 from vsrl.support.progress import as_table
 
 REPORT, CONTACT_SHEET = "data-report", "contact-sheet.png"
@@ -33,8 +34,7 @@ def write_report(options: GenerateOptions, rows: list[FinishedTask], filtered: F
     }
     write_json(options.output / f"{REPORT}.json", report)
     text = _as_text(report)
-    with replacing(options.output / f"{REPORT}.txt") as draft:
-        draft.write_text(text + "\n", encoding="utf-8", errors="replace")
+    write_text(options.output / f"{REPORT}.txt", text + "\n")
     draw_contact_sheet([row.task for row in rows], options.output / CONTACT_SHEET, options.seed)
     log.info(f"{text}\n\nLook at {options.output / CONTACT_SHEET} before you train.")
 

@@ -33,16 +33,16 @@ class SourceVideo:
         return SourceVideo(self.name, Clip(self.clip.path, start, end))
 
 
-def find_sources(folder: Path, left_out: list[str], made: Path | None = None) -> list[SourceVideo]:
+def find_sources(folder: Path, left_out: list[str], fps: float | None, made: Path | None = None) -> list[SourceVideo]:
     """Those that open, other than in the folder `made`. Only one of several copies, lest they land in two splits."""
     if made and folder.resolve().is_relative_to(made.resolve()):
         raise InputError(f"{folder}: is where the new videos go; choose another --output")
     sources: dict[str, SourceVideo] = {}
-    paths = [path for path in find_videos(folder) if not (made and path.resolve().is_relative_to(made.resolve()))]
+    paths = [path for path in find_videos(folder, fps) if not (made and path.resolve().is_relative_to(made.resolve()))]
     original = originals(map(str, paths))
     for path in paths:
         try:
-            name = path.relative_to(folder).as_posix() if path != folder else path.name
+            name = path.relative_to(folder).as_posix() if folder in path.parents else path.name
             source = SourceVideo(name, Clip(str(path.resolve())))
         except VideoError as error:
             leave_out(str(error), left_out)

@@ -1,6 +1,7 @@
 """The first observation of an episode."""
 
 import dataclasses
+from bisect import bisect
 from pathlib import Path
 
 from vsrl.envs.setup import EnvSetup
@@ -41,5 +42,9 @@ def subtitle_lines(setup: EnvSetup, task: Task, video: Clip | None = None) -> li
         return []
     spoken = read_subtitles(Path(task.subtitles))
     spoken = within(video, spoken) if video else spoken
+    if setup.as_published and video:
+        times = setup.overview_times(video.duration)
+        texts = [text for start, end, text in spoken if bisect(times, start) < bisect(times, end)]
+        return ["This video's subtitles are listed below:", *texts] if texts else []
     shown = [spoken[index * len(spoken) // most] for index in range(most)] if len(spoken) > most else spoken
     return ["Subtitles:", *(f"{format_seconds(start)}: {text}" for start, _, text in shown)] if shown else []

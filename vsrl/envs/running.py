@@ -85,6 +85,8 @@ class RunningEpisode:
         elif self.must_answer:
             return
         self.must_answer = True
+        if self.setup.as_published:
+            return
         asked = with_request_for_answer(self.observation)
         if self.steps:
             self.steps[-1] = self.steps[-1].model_copy(update={"observation": asked})

@@ -34,11 +34,18 @@ _PARTS_READ = {
 
 class EnvSetup:
     def __init__(
-        self, settings: EnvSettings, blank_frames: bool = False, is_training: bool = False, no_video: bool = False
+        self,
+        settings: EnvSettings,
+        blank_frames: bool = False,
+        is_training: bool = False,
+        no_video: bool = False,
+        as_published: bool = False,
     ) -> None:
         """Two are controls: with `blank_frames` tools show black frames, and with `no_video` none is opened."""
         self.settings = settings
-        self.blank_frames, self.no_video = blank_frames, no_video
+        self.blank_frames = blank_frames
+        self.no_video = no_video
+        self.as_published = as_published  # the prompt of a benchmark with even frames, and no word about tools
         # In training, a policy could win another try just by claiming doubt.
         self.min_confidence = 0 if is_training else settings.min_confidence or 0
         self.perception = Perception(settings.perception)

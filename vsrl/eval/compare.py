@@ -10,11 +10,12 @@ from scipy.special import stdtrit
 
 from vsrl.eval.options import CompareOptions
 from vsrl.eval.results import EPISODES, REPORT, costs_table
-from vsrl.records import Episode, read_episodes
-from vsrl.rewards import accuracy
+from vsrl.records import Episode, Task, read_episodes
+from vsrl.records.matching import match_tasks
+from vsrl.rewards.outcome import fair_accuracy
 from vsrl.support import InputError, read_json
 
-Outcomes = dict[str, tuple[str, float]]  # by task: its video, and 1 if it was right
+Outcomes = dict[str, tuple[Task, float]]  # by id: the task, and 1 if it was right
 
 # What is compared, or what only says where a file was.
 _MAY_DIFFER = {"model", "weights", "predictions", "tasks", "videos", "rewards", "judge"}
@@ -37,16 +38,22 @@ def compare(options: CompareOptions) -> None:
 
 
 def outcomes(episodes: list[Episode]) -> Outcomes:
-    return {x.task.id: (x.task.video, accuracy(x.task, x)) for x in episodes if x.task.answer is not None}
+    return {x.task.id: (x.task, fair_accuracy(x.task, x)) for x in episodes if x.task.answer is not None}
+
+
+def same_tasks(first: Outcomes, second: Outcomes) -> dict[str, str]:
+    """The id of each of the first tasks among the second. Empty unless they are the same tasks."""
+    ids = match_tasks([task for task, _ in first.values()], [task for task, _ in second.values()])
+    return ids if len(ids) == len(first) == len(second) else {}
 
 
 def paired_gain(before: Outcomes, after: Outcomes) -> dict[str, Any]:
     """The gain in accuracy, with a 95% interval in which the questions about one video count as one draw."""
-    if before.keys() != after.keys() or not after:
+    if not (old_ids := same_tasks(after, before)):
         raise InputError("only evaluations of the same tasks, with answers, can be compared")
     by_video: defaultdict[str, list[float]] = defaultdict(list)
-    for id, (video, right) in after.items():
-        by_video[video].append(right - before[id][1])
+    for id, (task, right) in after.items():
+        by_video[task.video].append(right - before[old_ids[id]][1])
     gain = sum(map(sum, by_video.values())) / len(after)
     videos = len(by_video)
     if videos < 2:

@@ -1,5 +1,6 @@
 """The environment and the tasks, as an evaluation's controls change them."""
 
+import re
 from typing import Any
 
 from vsrl.envs import EnvSettings, EnvSetup
@@ -31,15 +32,30 @@ def controlled_setup(settings: EnvSettings, options: EvalOptions) -> EnvSetup:
         }
     if options.no_video:
         values = _without_tools(values, frames=0)
-    return EnvSetup(EnvSettings(**values), options.blank_frames, no_video=options.no_video)
+    return EnvSetup(
+        EnvSettings(**values),
+        options.blank_frames,
+        no_video=options.no_video,
+        as_published=bool(options.uniform),
+    )
 
 
 def controlled_tasks(tasks: list[Task], options: EvalOptions) -> list[Task]:
     if options.subtitles and not any(task.subtitles for task in tasks):
         raise InputError(f"subtitles: no task of {options.tasks} has any")
-    if not options.instruction:
+    if not (options.instruction or options.prompt or options.lettering):
         return tasks
-    return [task.model_copy(update={"question": f"{task.question}\n{options.instruction}"}) for task in tasks]
+    return [task.model_copy(update={"full_prompt": _full_prompt(task, options)}) for task in tasks]
+
+
+def _full_prompt(task: Task, options: EvalOptions) -> str:
+    """In one pass, so that braces in a question stay text."""
+    parts = {"question": task.question, "choices": "\n".join(task.lettered_choices(options.lettering or "A. "))}
+    template = options.prompt if options.prompt and task.choices else "{question}\n{choices}"
+    if not parts["choices"]:
+        template = template.replace("\n{choices}", "")
+    text = re.sub(r"\{(question|choices)\}", lambda match: parts[match[1]], template)
+    return f"{text}\n{options.instruction}" if options.instruction else text
 
 
 def _without_tools(values: dict[str, Any], **overview: int) -> dict[str, Any]:

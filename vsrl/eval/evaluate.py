@@ -11,19 +11,21 @@ from typing import Any
 from vsrl.agent import CARD, checkpoints_in, load_actor, settings_for
 from vsrl.agent.actor import describe_actor
 from vsrl.envs import EnvSetup
+from vsrl.envs.dependencies import dependencies, video_entries
 from vsrl.eval.controls import controlled_setup, controlled_tasks
 from vsrl.eval.options import EvalOptions
-from vsrl.eval.results import REPORT, costs_table, describe_tasks, rubric_for, write_results
+from vsrl.eval.results import EPISODES, REPORT, costs_table, describe_tasks, output_of, rubric_for, write_results
 from vsrl.records import Episode, Task, read_episodes, read_tasks, write_episodes
 from vsrl.support import InputError, read_json, write_json, write_json_by_name
+from vsrl.support.output import Dependencies, Output, output_file
 from vsrl.support.progress import progress
-from vsrl.support.shards import Unfinished
 from vsrl.support.stopping import stop_if_asked
 
 Report = dict[str, Any]
 
 # These change no episode, so a resumed evaluation may have others.
-_NOT_PROTOCOL = {"output", "overwrite", "shard", "shards", "batch_size", "concurrency", "trust_remote_code"}
+_NOT_PROTOCOL = frozenset({"output", "overwrite", "shard", "shards", "batch_size", "concurrency", "trust_remote_code"})
+_NOT_PROTOCOL |= {"base_model"}
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +40,7 @@ def evaluate(options: EvalOptions) -> Report | None:
     models = {path.name: path for path in checkpoints_in(run)} | ({"final": run} if (run / CARD).exists() else {})
     if not models:
         raise InputError(f"{run}: holds no checkpoint")
+    summary = output_file(options.output / "summary.json", Dependencies(), any(options.output.glob(f"*/{REPORT}")))
     reports = {}
     for name, path in models.items():
         log.info(f"== {name}")
@@ -45,7 +48,8 @@ def evaluate(options: EvalOptions) -> Report | None:
         reports[name] = _evaluate_model(options.model_copy(update=changes))
     if all((options.output / name / REPORT).exists() for name in models) and any(reports.values()):
         finished = {name: read_json(options.output / name / REPORT) for name in models}
-        write_json_by_name(options.output / "summary.json", finished)
+        with summary.alone, summary:
+            write_json_by_name(options.output / "summary.json", finished)
         print(costs_table(finished))
         return finished
     return None
@@ -57,32 +61,38 @@ def _evaluate_model(options: EvalOptions) -> Report | None:
     rubric = rubric_for(options)
     setup = controlled_setup(settings_for(options.model, options.env, options.trust_remote_code), options)
     protocol = _protocol(options, setup)
-    path = options.output / REPORT
-    if path.exists() and not options.overwrite:
-        if (report := read_json(path)).get("protocol") != protocol:
-            raise InputError(f"{path} is of another protocol; choose another --output, or pass --overwrite")
-        log.info(f"Already finished: see {path}, or pass --overwrite")
+    depends = dependencies(options, setup.settings, {"tasks": tasks}, free=_NOT_PROTOCOL)
+    depends.settings.update({key: protocol[key] for key in ("weights", "dtype", "device", "system_prompt", "versions")})
+    output = output_of(options, depends, protocol, (options.shard, options.shards))
+    if output.is_finished and not options.overwrite and not (report := read_json(options.output / REPORT))["failed"]:
+        log.info(f"Already finished: see {options.output / REPORT}, or pass --overwrite")
+        if "strict_accuracy" not in report:
+            log.warning(f"An earlier grader scored it. `vsrl score` grades {options.output / EPISODES} again.")
         return report
     setup.check_ready(tasks)
-    options.output.mkdir(parents=True, exist_ok=True)
-    work = Unfinished(options.output, protocol, options.overwrite)
 
-    # Questions about one video go together, since they share its overview.
-    own = options.own(sorted(tasks, key=lambda task: (task.video, task.start)))
-    with work.alone(options.shards):
-        done = {id for id, episode in _played(work)[0].items() if not episode.failure}
-    _play([task for task in own if task.id not in done], len(own), setup, options, work)
-    with work.alone(options.shards):
-        played, seconds = _played(work)
-        if len(played) < len(tasks):
-            log.info(f"Shard {options.shard} is done. The last one to finish writes the report.")
-            return None
-        report = write_results(options.output, [played[task.id] for task in tasks], protocol, rubric, seconds)
-        work.remove()
+    with output:
+        # Questions about one video go together, since they share its overview.
+        own = options.own(sorted(tasks, key=lambda task: (task.video, task.start)))
+        with output.alone:
+            done = {id for id, episode in _played(output, tasks)[0].items() if not episode.failure}
+        _play([task for task in own if task.id not in done], len(own), setup, options, output)
+        with output.alone:
+            played, seconds = _played(output, tasks)
+            if len(played) < len(tasks):
+                log.info(f"Shard {options.shard} is done. The last one to finish writes the report.")
+                return None
+            report = write_results(options.output, [played[task.id] for task in tasks], protocol, rubric, seconds)
+            used = {episode.task.video for episode in played.values() if not episode.failure}
+            output.record(without=video_entries(tasks, {task.video for task in tasks} - used))
+            if not (report["failures"] or report["not_judged"]):
+                output.finish()
+    if not used:
+        raise InputError("every task failed, as the warnings above say. The same command tries them again")
     return report
 
 
-def _play(tasks: list[Task], total: int, setup: EnvSetup, options: EvalOptions, work: Unfinished) -> None:
+def _play(tasks: list[Task], total: int, setup: EnvSetup, options: EvalOptions, output: Output) -> None:
     if not tasks:
         return
     actor = load_actor(options.model, setup, options.dtype, options.concurrency)
@@ -94,27 +104,31 @@ def _play(tasks: list[Task], total: int, setup: EnvSetup, options: EvalOptions, 
             seeds = [f"{options.seed} {task.id}" for task in batch]
             episodes = actor.rollout(batch, options.temperature, seeds, 0 if options.no_tools else None)
             seconds = (time.perf_counter() - began) / max(sum(not episode.failure for episode in episodes), 1)
-            part = work.folder / f"batch-{uuid.uuid4().hex}.json"
+            part = output.scratch / f"batch-{uuid.uuid4().hex}.json"
             write_episodes(part.with_suffix(".jsonl"), episodes)
             write_json(part, {"seconds": seconds})
             bar.update(len(batch))
 
 
-def _played(work: Unfinished) -> tuple[dict[str, Episode], dict[str, float]]:
+def _played(output: Output, tasks: list[Task]) -> tuple[dict[str, Episode], dict[str, float]]:
     """By task: its episode, and its share of its batch's time. A failure gives way to a later success."""
     episodes: dict[str, Episode] = {}
     seconds = {}
-    for part in work.folder.glob("batch-*.json"):
+    by_id = {task.id: task for task in tasks}
+    for part in output.scratch.glob("batch-*.json"):
         each = read_json(part)["seconds"]
         for episode in read_episodes(part.with_suffix(".jsonl")):
             if (id := episode.task.id) not in episodes or episodes[id].failure:
-                episodes[id], seconds[id] = episode, each
+                episodes[id] = episode.with_task(by_id[id])  # whose files may have moved
+                seconds[id] = each
     return episodes, seconds
 
 
 def _protocol(options: EvalOptions, setup: EnvSetup) -> dict[str, Any]:
+    is_reworded = options.instruction or options.prompt or options.lettering
+    unused = () if is_reworded else ("prompt", "lettering")  # so that work from before these options is the same work
     return {
-        **options.model_dump(mode="json", exclude={*_NOT_PROTOCOL, "env", "checkpoints"}),
+        **options.model_dump(mode="json", exclude={*_NOT_PROTOCOL, *unused, "env", "checkpoints"}),
         **describe_tasks(options.tasks),
         **describe_actor(options.model, options.dtype),
         "environment": setup.settings.model_dump(mode="json"),

@@ -1,6 +1,5 @@
 """What benchmarks measure besides accuracy. An imported task names its benchmark."""
 
-import csv
 import json
 import logging
 from collections import defaultdict
@@ -9,10 +8,10 @@ from pathlib import Path
 from statistics import fmean
 
 from vsrl.records import Episode
-from vsrl.records.task import LETTERS
-from vsrl.rewards.grading.measures import overlap_of, stated_span
-from vsrl.rewards.outcome import accuracy, final_answer, overlap
-from vsrl.support import replacing
+from vsrl.records.choices import LETTERS
+from vsrl.rewards.grading.extent import overlap_of, stated_span
+from vsrl.rewards.outcome import fair_accuracy, final_answer, overlap
+from vsrl.support.files import write_csv, write_text
 
 Metrics = dict[str, float]  # each from 0 to 1
 
@@ -34,10 +33,8 @@ def write_submission(folder: Path, episodes: list[Episode]) -> None:
     answers = {each.task.id: final_answer(each.task, each) for each in _of("egoschema", episodes)}
     indexes = {id: LETTERS.index(letter) if letter else -1 for id, letter in answers.items()}
     if indexes:
-        with replacing(folder / "submission.json") as draft:
-            draft.write_text(json.dumps(indexes), encoding="utf-8")
-        with replacing(folder / "submission.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([("q_uid", "answer"), *indexes.items()])
+        write_text(folder / "submission.json", json.dumps(indexes))
+        write_csv(folder / "submission.csv", [("q_uid", "answer"), *indexes.items()])
         log.info(f"Wrote submission.json and submission.csv, with -1 for {list(answers.values()).count(None)} tasks.")
 
 
@@ -53,7 +50,9 @@ def _grounded_answers(episodes: list[Episode]) -> Metrics:
         truths = [(each.start, each.end) for each in episode.task.evidence] if span else []
         ious.append(max((overlap_of(span, truth) for truth in truths), default=0))
         iops.append(max((_share_within(span, truth) for truth in truths), default=0))
-    grounded = [accuracy(x.task, x) if iop >= 0.5 - _ROUNDING else 0 for x, iop in zip(episodes, iops, strict=True)]
+    grounded = [
+        fair_accuracy(x.task, x) if iop >= 0.5 - _ROUNDING else 0 for x, iop in zip(episodes, iops, strict=True)
+    ]
     return {"Acc@GQA": fmean(grounded), **_recalls("IoP", iops, 0.3, 0.5), **_recalls("IoU", ious, 0.3, 0.5)}
 
 
@@ -82,15 +81,25 @@ def _mean_of_families(name: str) -> Callable[[list[Episode]], Metrics]:
         families = defaultdict(list)
         for episode in episodes:
             if episode.task.choices:
-                families[episode.task.family].append(accuracy(episode.task, episode))
+                families[episode.task.family].append(fair_accuracy(episode.task, episode))
         return {name: fmean(map(fmean, families.values()))} if families else {}
 
     return measure
+
+
+def _by_question_type(episodes: list[Episode]) -> Metrics:
+    """LVBench: a question counts under each of its types."""
+    types = defaultdict(list)
+    for episode in episodes:
+        for name in getattr(episode.task, "question_types", ()):
+            types[name].append(fair_accuracy(episode.task, episode))
+    return {name: fmean(values) for name, values in sorted(types.items())}
 
 
 _METRICS = {
     "nextgqa": _grounded_answers,
     "charades-sta": _moments,
     "mvbench": _mean_of_families("Avg"),
+    "lvbench": _by_question_type,
     "mlvu": _mean_of_families("M-Avg"),
 }

@@ -1,7 +1,7 @@
 """The options of `vsrl eval`, `score`, `compare` and `ask`."""
 
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -17,10 +17,12 @@ from vsrl.tools.tool import MAX_SIZE
 class ResultOptions(TakesTasks):
     output: Path
     """Folder for report.json, episodes.jsonl and scores.jsonl."""
+    videos: Path | None = None
+    """Folder that the videos are relative to, or that they have been moved to. By default, that of their table."""
     rewards: Weights = {}
     """Rewards to report in place of the usual ones, built in or file.py:function."""
     judge: str | None = None
-    """The model of the rewards judged_answer and judged_steps: a local one, or NAME@URL."""
+    """A model that judges free-text answers: facebook/bart-large-mnli, a local chat model, or NAME@URL."""
     overwrite: bool = False
     """Replace the report that the output folder holds."""
 
@@ -28,6 +30,8 @@ class ResultOptions(TakesTasks):
 class InferenceOptions(Settings):
     model: str
     """A hub model, an adapter, an export, or NAME@URL for a model on an OpenAI-compatible server."""
+    base_model: str | None = None
+    """Where an adapter's base model is now, if it has been moved."""
     env: EnvSource | None = None
     """The environment's YAML. By default, the one that the model was trained in."""
     temperature: float = Field(0, ge=0)
@@ -43,14 +47,16 @@ class InferenceOptions(Settings):
 class EvalOptions(Sharded, ResultOptions, InferenceOptions):
     tasks: Path
     """A table of tasks with answers."""
-    videos: Path | None = None
-    """Folder that the tasks' videos are relative to. By default, the file's own."""
     checkpoints: bool = False
     """The model is a run's folder: evaluate each of its checkpoints, and its final adapter."""
     limit: int | None = Field(None, ge=1)
     """Take only the first tasks."""
     instruction: str | None = None
-    """A sentence to add to every question."""
+    """A sentence to add to every question, after its choices."""
+    prompt: str | None = Field(None, pattern=r"\{question\}")
+    """A benchmark's wording for questions with choices, in which {question} and {choices} are filled in."""
+    lettering: Literal["A. ", "(A) ", "A: "] | None = None
+    """What stands before the first choice. By default, "A. "."""
     batch_size: int = Field(32, ge=1)
     """Episodes played at once."""
     concurrency: int = Field(8, ge=1, le=1024)
@@ -82,7 +88,7 @@ class EvalOptions(Sharded, ResultOptions, InferenceOptions):
 
 class ScoreOptions(ResultOptions):
     predictions: Path
-    """Saved episodes, or rows of `id`, `response` and perhaps `span`, in JSONL, JSON, CSV or Parquet."""
+    """Saved episodes, or a table with `id` or `question`, `response`, and perhaps `span`."""
     tasks: Path | None = None
     """A table of tasks with answers. By default, those that the episodes hold."""
 

@@ -6,22 +6,21 @@ from statistics import NormalDist, fmean
 from typing import Any, NamedTuple
 
 from vsrl.records import Episode, Stop
-from vsrl.rewards.outcome import accuracy, final_answer
+from vsrl.rewards.grading import Grade, grade
 
 MAX_GROUPS = 50  # a column with more values names single rows, not kinds of them
 
 
 class _Outcome(NamedTuple):
     episode: Episode
-    correct: bool
-    answered: bool
+    grade: Grade
     seconds: float | None
 
 
 def build_report(episodes: list[Episode], seconds: dict[str, float] | None = None) -> dict[str, Any]:
     """Tasks with no answer are counted, and are in no other figure."""
     outcomes = [
-        _Outcome(x, accuracy(x.task, x) == 1, final_answer(x.task, x) is not None, (seconds or {}).get(x.task.id))
+        _Outcome(x, grade(x.task, x.answer), (seconds or {}).get(x.task.id))
         for x in episodes
         if x.task.answer is not None
     ]
@@ -65,14 +64,15 @@ def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
     scored = [outcome.episode for outcome in played]
     calls = Counter(step.tool.lower() for x in scored for step in x.steps if step.tool and step.result is not None)
     total = len(outcomes)
-    correct = sum(outcome.correct for outcome in outcomes)
+    correct = sum(outcome.grade.fair for outcome in outcomes)
     return {
         "total": total,
         "scored": len(scored),
         "failed": total - len(scored),
-        "answered": sum(outcome.answered for outcome in outcomes),
+        "answered": sum(outcome.grade.answer is not None or outcome.grade.fair for outcome in outcomes),
         "correct": correct,
         "accuracy": correct / total if total else None,
+        "strict_accuracy": sum(outcome.grade.strict for outcome in outcomes) / total if total else None,
         "ci95": list(wilson_interval(correct, total)) if total else None,
         "mean_tool_calls": fmean([episode.tool_calls for episode in scored] or [0]),
         "calls": {tool: count / len(scored) for tool, count in sorted(calls.items())},

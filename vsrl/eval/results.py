@@ -9,10 +9,12 @@ from typing import Any
 from vsrl.eval.metrics import benchmark_metrics, write_submission
 from vsrl.eval.options import ResultOptions
 from vsrl.eval.report import build_report
-from vsrl.records import Episode, write_episodes
-from vsrl.rewards.outcome import accuracy, final_answer
+from vsrl.records import Episode, Stop, write_episodes
+from vsrl.rewards.judges import is_right_when_judged
+from vsrl.rewards.outcome import fair_accuracy, final_answer
 from vsrl.rewards.rubric import WEIGHTS, Rubric
-from vsrl.support import table_digest, write_json, write_jsonl
+from vsrl.support import RequestError, table_digest, write_json, write_jsonl
+from vsrl.support.output import Dependencies, Output, released_json
 from vsrl.support.progress import as_table
 
 REPORT, EPISODES, SCORES = "report.json", "episodes.jsonl", "scores.jsonl"
@@ -23,6 +25,20 @@ log = logging.getLogger(__name__)
 
 def rubric_for(options: ResultOptions, usual: dict[str, float] = WEIGHTS) -> Rubric:
     return Rubric(options.rewards or usual | ({"judged_answer": 1} if options.judge else {}), options.judge)
+
+
+def output_of(
+    options: ResultOptions, depends: Dependencies, protocol: dict[str, Any] | None, shard: tuple[int, int] = (0, 1)
+) -> Output:
+    """With a protocol, the job can be resumed, and a finished one is reused."""
+    names = [REPORT, EPISODES, SCORES, "submission.json", "submission.csv"]
+    released = released_json(options.output / REPORT, "protocol")
+    if released is not None and protocol:
+        depends.settings["protocol"] = "the same"
+        released = {"protocol": "the same" if released["protocol"] == protocol else "another"}
+    return Output(
+        options.output, "eval", names, options.overwrite, depends, bool(protocol), "", shard, released, protocol
+    )
 
 
 def describe_tasks(path: Path) -> dict[str, str]:
@@ -36,11 +52,17 @@ def write_results(
     rewards = defaultdict(list)
     for name, value in (pair for row in rows for pair in row["rewards"].items() if pair[1] is not None):
         rewards[name].append(value)
-    report = build_report(episodes, seconds) | {
+    report: dict[str, Any] = build_report(episodes, seconds) | {
+        "not_judged": sum(
+            row["right"] is not None and not row["rewards"] and episode.stop not in (Stop.FAILED, Stop.CONTEXT)
+            for row, episode in zip(rows, episodes, strict=True)
+        ),
         "metrics": benchmark_metrics(episodes),
         "rewards": {name: fmean(values) for name, values in rewards.items()},
         "protocol": protocol,
     }
+    if rubric.judge:
+        report |= _judged_accuracy(rows, episodes, rubric.judge, report["not_judged"])
     (folder / REPORT).unlink(missing_ok=True)  # it marks the folder as whole
     write_episodes(folder / EPISODES, episodes)
     write_jsonl(folder / SCORES, rows)
@@ -56,13 +78,26 @@ def score_rows(episodes: list[Episode], rubric: Rubric, seconds: dict[str, float
         {
             "id": task.id,
             "answer": final_answer(task, episode),
-            "right": None if task.answer is None else accuracy(task, episode) == 1,
+            "right": None if task.answer is None else fair_accuracy(task, episode) == 1,
             "rewards": (task.answer is not None and next(scores)) or {},
             "seconds": seconds.get(task.id),
         }
         for episode in episodes
         for task in [episode.task]
     ]
+
+
+def _judged_accuracy(rows: list[dict[str, Any]], episodes: list[Episode], judge: str, missed: int) -> dict[str, Any]:
+    """Each row gets its verdict too. There is no figure if a request failed."""
+    labelled = [(row, episode) for row, episode in zip(rows, episodes, strict=True) if row["right"] is not None]
+    for row, episode in labelled:
+        try:
+            row["judged_right"] = bool(row["rewards"]) and is_right_when_judged(episode.task, episode.answer, judge)
+        except RequestError as error:
+            log.warning(f"Not judged: {error}")
+            missed += 1
+    share = fmean(row["judged_right"] for row, _ in labelled) if labelled and not missed else None
+    return {"judged_accuracy": share, "not_judged": missed}
 
 
 def costs_table(reports: dict[str, dict[str, Any]]) -> str:
@@ -91,6 +126,10 @@ def _announce(report: dict[str, Any], folder: Path) -> None:
             f"Right on {report['correct']} of {report['total']}: {report['accuracy']:.1%} ({low:.0%} to {high:.0%}), "
             f"with {report['failed']} failed."
         )
+    if report["strict_accuracy"] != report["accuracy"]:
+        log.info(f"By the strict grade that trains, which takes no extra words, it is {report['strict_accuracy']:.1%}.")
+    if report.get("judged_accuracy") is not None:
+        log.info(f"With the judge's verdicts, it is {report['judged_accuracy']:.1%}.")
     if shares := [f"{name} {value:.1%}" for name, value in report["metrics"].items()]:
         log.info(", ".join(shares))
     log.info(f"See {folder / REPORT}")

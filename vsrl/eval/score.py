@@ -1,7 +1,9 @@
 """`vsrl score`: a report from saved episodes or another system's responses, with no model and no video."""
 
 import contextlib
+import glob
 import logging
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +11,15 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from vsrl.envs import EnvSettings
 from vsrl.envs.actions import Answer, parse_action, without_thinking
+from vsrl.envs.dependencies import dependencies
 from vsrl.eval.options import ScoreOptions
-from vsrl.eval.results import EPISODES, REPORT, SCORES, describe_tasks, rubric_for, write_results
+from vsrl.eval.results import EPISODES, REPORT, SCORES, describe_tasks, output_of, rubric_for, write_results
 from vsrl.records import Episode, Observation, Seconds, Step, Stop, Task, read_episodes, read_tasks
+from vsrl.records.matching import is_positional, match_tasks
+from vsrl.records.paths import video_exists
 from vsrl.support import InputError, ToolError, read_json, read_jsonl, read_table, validate
 
+RESPONSE_COLUMNS = ("id", "response")
 OF_ANSWERS_ALONE = {"accuracy": 1.0, "overlap": 1.0}
 _NO_ENVIRONMENT = EnvSettings().model_dump(mode="json", include={"max_frames"})
 
@@ -23,7 +29,9 @@ log = logging.getLogger(__name__)
 class Response(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, str_strip_whitespace=True)
 
-    id: str
+    id: str | None = None
+    question: str | None = None
+    video: str | None = None
     response: str | None
     span: tuple[Seconds, Seconds] | None = None
 
@@ -40,28 +48,56 @@ class Response(BaseModel):
 
 def score(options: ScoreOptions) -> dict[str, Any]:
     path = options.predictions
-    if not options.overwrite and any((options.output / name).exists() for name in (REPORT, EPISODES)):
-        raise InputError(f"{options.output}: holds an evaluation; choose another --output, or pass --overwrite")
-    tasks = read_tasks(options.tasks, need_answers=True, columns=options.columns) if options.tasks else []
+    output = output_of(options, dependencies(options), None)
+    tasks = read_tasks(options.tasks, options.videos, True, options.columns) if options.tasks else []
     protocol: dict[str, Any] = {}
     seconds: dict[str, float] = {}
-    if "steps" in next(read_table(path), ("", {}))[1]:
+    if {"steps", "opening"} <= next(read_table(path, RESPONSE_COLUMNS), ("", {}))[1].keys():
         rubric = rubric_for(options)
-        episodes = read_episodes(path)
+        episodes = read_episodes(path, options.videos)
         protocol, seconds = _as_evaluated(path)
     elif tasks:
         rubric = rubric_for(options, OF_ANSWERS_ALONE)
-        by_id = {task.id: task for task in tasks}
-        responses = [validate(Response, row, where) for where, row in read_table(path)]
-        _check_ids([each.id for each in responses], tasks, path)
-        episodes = [_responded(by_id[each.id], each) for each in responses if each.id in by_id]
+        episodes = _read_responses(path, tasks)
     else:
         raise InputError(f"{path}: holds no episodes, so --tasks is required")
     if options.tasks:
-        episodes = _one_for_each(tasks, episodes, path)
+        episodes, seconds = _one_for_each(tasks, episodes, seconds, path)
         protocol |= describe_tasks(options.tasks)
     protocol |= options.model_dump(mode="json", include={"predictions", "rewards", "judge"})
-    return write_results(options.output, episodes, protocol, rubric, seconds)
+    with output:
+        report = write_results(options.output, episodes, protocol, rubric, seconds)
+        if report["not_judged"]:  # so that the same command may try again
+            output.scratch.mkdir(exist_ok=True)
+        else:
+            output.finish()
+    return report
+
+
+def _read_responses(path: Path, tasks: list[Task]) -> list[Episode]:
+    """A row names its task by its id or, if the tasks have none, by its question."""
+    by_id = {task.id: task for task in tasks}
+    by_question = defaultdict(list)
+    for task in tasks:
+        by_question[task.question].append(task)
+    episodes = []
+    for where, cells in read_table(path, RESPONSE_COLUMNS):
+        row = validate(Response, {name.strip().lower(): cell for name, cell in cells.items()}, where)
+        if row.question and (not row.id or is_positional(row.id)):
+            fits = [
+                x for x in by_question[row.question] if not row.video or Path(x.video).match(glob.escape(row.video))
+            ]
+            if len(fits) != 1:
+                raise InputError(
+                    f"{where}: {len(fits)} tasks ask its question; give it a `video`, or both files an `id`"
+                )
+            task = fits[0]
+        elif not row.id:
+            raise InputError(f"{where}: id: is required, unless the row has its `question`")
+        else:
+            task = by_id.get(row.id) or Task(id=row.id, video="unknown", question="unknown")
+        episodes.append(_responded(task, row))
+    return episodes
 
 
 def _as_evaluated(path: Path) -> tuple[dict[str, Any], dict[str, float]]:
@@ -72,29 +108,24 @@ def _as_evaluated(path: Path) -> tuple[dict[str, Any], dict[str, float]]:
     return read_json(path.with_name(REPORT))["protocol"], seconds
 
 
-def _check_ids(ids: list[str], tasks: list[Task], path: Path) -> None:
-    known = {task.id for task in tasks}
-    seen = set()
-    for id in ids:
-        if id in seen:
-            raise InputError(f"{path}: id: {id!r} is used twice")
-        seen.add(id)
-    if not seen & known:
-        raise InputError(f"{path}: has none of the tasks' ids, such as {tasks[0].id!r}")
-    if others := sorted(seen - known):
-        log.warning(f"{path}: left out {len(others)} rows whose ids no task has, such as {others[0]!r}")
-
-
-def _one_for_each(tasks: list[Task], episodes: list[Episode], path: Path) -> list[Episode]:
+def _one_for_each(
+    tasks: list[Task], episodes: list[Episode], seconds: dict[str, float], path: Path
+) -> tuple[list[Episode], dict[str, float]]:
     """The labels are those of the task file, which may have been corrected since."""
-    _check_ids([episode.task.id for episode in episodes], tasks, path)
-    by_id = {episode.task.id: episode for episode in episodes}
+    if twice := [id for id, count in Counter(episode.task.id for episode in episodes).items() if count > 1]:
+        raise InputError(f"{path}: id: {twice[0]!r} is used twice")
+    new_ids = match_tasks([episode.task for episode in episodes], tasks)
+    if not new_ids:
+        raise InputError(f"{path}: has none of the tasks' ids, such as {tasks[0].id!r}")
+    if others := [episode.task.id for episode in episodes if episode.task.id not in new_ids]:
+        log.warning(f"{path}: left out {len(others)} rows that fit no task, such as {others[0]!r}")
+    by_id = {new_ids.get(episode.task.id): episode for episode in episodes}
     matched = []
     for task in tasks:
         episode = by_id.get(task.id) or _episode(task, stop=Stop.FAILED, failure=f"{path}: has no row for the task")
         files = episode.task.model_dump(include={"video", "image", "subtitles"})
-        matched.append(episode.model_copy(update={"task": task.model_copy(update=files)}))
-    return matched
+        matched.append(episode.with_task(task if video_exists(task.video) else task.model_copy(update=files)))
+    return matched, {new_ids[id]: each for id, each in seconds.items() if id in new_ids}
 
 
 def _responded(task: Task, row: Response) -> Episode:

@@ -11,6 +11,7 @@ from huggingface_hub.errors import HFValidationError, HTTPError
 
 from vsrl.agent import CARD, settings_for, write_card
 from vsrl.envs import EnvSetup
+from vsrl.envs.dependencies import dependencies
 from vsrl.exporter.check import Probe, check_export, probe
 from vsrl.exporter.model_card import find_reports, model_card
 from vsrl.exporter.options import ExportOptions
@@ -18,21 +19,26 @@ from vsrl.exporter.own_tools import carry_tools
 from vsrl.models import VLM
 from vsrl.models.loading import base_of, is_adapter, load_unmerged, merged
 from vsrl.support import InputError
+from vsrl.support.output import Output, released_json
 
 SCHEMAS = "tools.json"
+FILES = [CARD, SCHEMAS, "README.md", "config.json", "generation_config.json", "*processor_config.json", "tools/*.py"]
+FILES += ["model*.safetensors*", "adapter_*.*", "tokenizer*.json", "chat_template.jinja"]
 
 log = logging.getLogger(__name__)
 
 
 def export(options: ExportOptions) -> Path:
-    _check_output(options)
     setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code))
     if options.adapter_only and not is_adapter(options.model):
         raise InputError(f"adapter_only: {options.model} is not an adapter")
     reports = find_reports(options)
-    output = options.output.resolve()
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{output.name}.", dir=output.parent) as scratch:
+    released = released_json(options.output / CARD) if (options.output / SCHEMAS).exists() else None
+    depends = dependencies(options, setup.settings)
+    output = Output(options.output, "export", FILES, options.overwrite, depends, released=released and {})
+    folder = options.output.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
         draft = Path(scratch, "new")
         expected = _save_model(options, setup, draft)
         gc.collect()  # the check loads it again
@@ -41,23 +47,15 @@ def export(options: ExportOptions) -> Path:
         write_card(draft, settings)
         drift = check_export(draft, expected, setup)
         (draft / "README.md").write_text(model_card(options, setup, reports, drift), encoding="utf-8")
-        files = [x.relative_to(draft).as_posix() for x in draft.rglob("*") if x.is_file() and x.suffix != ".pyc"]
-        _put_in_place(files, draft, output)
+        files = [x.relative_to(draft).as_posix() for x in draft.rglob("*") if x.is_file()]
+        with output:  # only now, so that an export which fails leaves the last one whole
+            output.publish(draft, options.output)
     log.info(f"Exported to {options.output}. It has its checkpoint's prompt and predictions (KL {drift:.1e}).")
     if options.adapter_only and Path(base := base_of(options.model)).is_dir():
         log.warning(f"Its base model is the folder {base}, which it needs wherever it goes.")
     if options.push_to_hub:
         _push(options, options.push_to_hub, files)
     return options.output
-
-
-def _check_output(options: ExportOptions) -> None:
-    output = options.output
-    if output.exists() and any(output.iterdir()):
-        if not (output / SCHEMAS).exists() or output.resolve() == Path(options.model).resolve():
-            raise InputError(f"{output}: is not empty, and is not an export to replace; choose another --output")
-        if (output / CARD).exists() and not options.overwrite:
-            raise InputError(f"{output}: holds an export; choose another --output, or pass --overwrite")
 
 
 def _save_model(options: ExportOptions, setup: EnvSetup, draft: Path) -> Probe:
@@ -72,15 +70,6 @@ def _save_model(options: ExportOptions, setup: EnvSetup, draft: Path) -> Probe:
     architecture.fit_processor(max(setup.largest_tool_frame, setup.settings.overview.size))
     architecture.processor.save_pretrained(draft)
     return expected
-
-
-def _put_in_place(files: list[str], draft: Path, output: Path) -> None:
-    """Other files in the folder stay. The card comes last, since it marks the export as whole."""
-    for old in [output / CARD, output / "config.json", *output.glob("adapter_*"), *output.glob("model*.safetensors*")]:
-        old.unlink(missing_ok=True)
-    for name in sorted(files, key=lambda name: (name == CARD, name != SCHEMAS)):
-        (output / name).parent.mkdir(parents=True, exist_ok=True)
-        (draft / name).replace(output / name)
 
 
 def _push(options: ExportOptions, repository: str, files: list[str]) -> None:

@@ -10,6 +10,8 @@ from vsrl.support.config import Paths
 class ExportOptions(Settings):
     model: str
     """An adapter or a checkpoint."""
+    base_model: str | None = None
+    """Where an adapter's base model is now, if it has been moved."""
     output: Path
     """Folder for the export."""
     adapter_only: bool = False

@@ -7,12 +7,12 @@ from typing import Any
 
 from vsrl.importers.published import PublishedFiles
 from vsrl.records import Task
-from vsrl.support import InputError, read_text
+from vsrl.support import read_text
 
 _LINE = re.compile(r"\s*(\S+)\s+(\d{1,9}(?:\.\d+)?)\s+(\d{1,9}(?:\.\d+)?)\s*##(.*\S)\s*")
 
 
-def read(files: PublishedFiles) -> Iterator[Task]:
+def read(files: PublishedFiles) -> Iterator[Task | None]:
     """Spans that end past the video are kept as published, so that figures compare with others'."""
     asked: Counter[str] = Counter()
     for number, line in enumerate(read_text(files.path).split("\n"), start=1):
@@ -20,7 +20,8 @@ def read(files: PublishedFiles) -> Iterator[Task]:
             continue
         files.where = f"{files.path}, line {number}"
         if not (match := _LINE.fullmatch(line)):
-            raise InputError(f"{files.where}: expected VIDEO START END##sentence")
+            files.leave_out("expected VIDEO START END##sentence")
+            continue
         video = match[1]
         start = float(match[2])
         end = float(match[3])

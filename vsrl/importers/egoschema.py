@@ -19,7 +19,7 @@ class QuestionRow(Row):
     e: str = Field(alias="option 4")
 
 
-def read(files: PublishedFiles) -> Iterator[Task]:
+def read(files: PublishedFiles) -> Iterator[Task | None]:
     file = files.path.with_name("subset_answers.json")
     if not file.exists():
         files.note("Missing answers, without which nothing is scored", file)

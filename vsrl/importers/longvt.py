@@ -55,7 +55,7 @@ class Crop(Row):
     end: float = Field(validation_alias=AliasPath("arguments", "end_time"))
 
 
-def read(files: PublishedFiles) -> Iterator[Task]:
+def read(files: PublishedFiles) -> Iterator[Task | None]:
     setup = EnvSetup(load_settings(files.options.env or ENVIRONMENT))
     if "scan" not in setup.tools:
         raise InputError("env: has no `scan` tool, which the traces' calls become")
@@ -102,7 +102,9 @@ def _task(files: PublishedFiles, id: str, video: str, asked: str, answer: str | 
         raise Unusable("which have no question or no answer")
     name = PurePosixPath(video.removeprefix("file://"))  # its folders are those of the publisher's machine
     found = files.video(name.name if name.is_absolute() else str(name))
-    return files.task(id, video=found, question=question, answer=answer, **more)
+    if not (task := files.task(id, video=found, question=question, answer=answer, **more)):
+        raise Unusable("which are malformed")
+    return task
 
 
 def _replay(files: PublishedFiles, setup: EnvSetup, task: Task, turns: list[tuple[str, Crop | Answer]]) -> Episode:

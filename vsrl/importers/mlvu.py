@@ -19,13 +19,14 @@ class QuestionRow(Row):
     question_type: str
 
 
-def read(files: PublishedFiles) -> Iterator[Task]:
+def read(files: PublishedFiles) -> Iterator[Task | None]:
     for file in files.with_suffix(".json"):
         others = [folder for folder in FOLDERS if file.stem in FOLDERS and folder != file.stem]
-        for number, row in enumerate(files.rows(QuestionRow, file)):
-            id = f"{file.stem}_{number}"
+        for row in files.rows(QuestionRow, file):
+            id = f"{file.stem}_{files.number}"
             if row.candidates or not row.answer:
-                answer = files.choice(id, row.candidates or [], row.answer or None)
+                is_given = row.answer or row.answer in (row.candidates or ())
+                answer = files.choice(id, row.candidates or [], row.answer if is_given else None)
             else:
                 files.note("Open-ended tasks, which are no part of M-Avg and need --judge", id)
                 answer = {"answer": row.answer}

@@ -38,12 +38,12 @@ class Grounding(Row):
     location: dict[str, list[tuple[float, float]]]
 
 
-def read_nextqa(files: PublishedFiles) -> Iterator[Task]:
+def read_nextqa(files: PublishedFiles) -> Iterator[Task | None]:
     folders = _folders(files)
     return (_task(files, row, folders) for row in files.rows(AnsweredByIndex))
 
 
-def read_nextgqa(files: PublishedFiles) -> Iterator[Task]:
+def read_nextgqa(files: PublishedFiles) -> Iterator[Task | None]:
     folders = _folders(files)
     file = _spans_file(files.path)
     videos = {id: validate(Grounding, each, f"{file}, {id}") for id, each in read_json_value(file, dict).items()}
@@ -60,7 +60,9 @@ def read_nextgqa(files: PublishedFiles) -> Iterator[Task]:
         yield _task(files, row, folders, evidence=[{"start": min(span), "end": max(span)} for span in spans])
 
 
-def _task(files: PublishedFiles, row: AnsweredByIndex | AnsweredByText, folders: dict[str, str], **more: Any) -> Task:
+def _task(
+    files: PublishedFiles, row: AnsweredByIndex | AnsweredByText, folders: dict[str, str], **more: Any
+) -> Task | None:
     id = f"{row.video}_{row.qid}"
     return files.task(
         id,

@@ -8,7 +8,7 @@ from vsrl.support import Settings
 
 class ImportOptions(Settings):
     name: str
-    """nextqa, nextgqa, egoschema, videomme, mvbench, longvideobench, mlvu, charades-sta, v2p or longvt."""
+    """nextqa, nextgqa, egoschema, videomme, mvbench, longvideobench, lvbench, mlvu, charades-sta, v2p or longvt."""
     annotations: Path
     """The publisher's file of questions. For mvbench, mlvu and longvt, also a folder of such files."""
     videos: Path | None = None

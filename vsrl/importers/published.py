@@ -2,19 +2,18 @@
 
 import functools
 import itertools
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from vsrl.importers.options import ImportOptions
 from vsrl.records import Episode, Task
-from vsrl.records.task import LETTERS
-from vsrl.support import InputError, read_table, validate
-from vsrl.video.folder import SUFFIXES
+from vsrl.records.choices import LETTERS
+from vsrl.support import InputError, first_problem, read_table
+from vsrl.video.folder import SUFFIXES, walk
 
 USUAL_EXTRAS = ("subtitle", "subtitles", "frames", "images")
 
@@ -33,15 +32,9 @@ class Finder:
 
     def __init__(self, *folders: Path) -> None:
         self._by_stem: defaultdict[str, dict[Path, None]] = defaultdict(dict)
-        seen = set()
-        for top in dict.fromkeys(folder.resolve() for folder in folders):
-            for folder, subfolders, names in os.walk(top, followlinks=True):
-                if (real := os.path.realpath(folder)) in seen:  # links may loop
-                    subfolders.clear()
-                    continue
-                seen.add(real)
-                for name in names:
-                    self._by_stem[Path(name).stem][Path(folder, name)] = None
+        for top in filter(Path.is_dir, dict.fromkeys(folder.resolve() for folder in folders)):
+            for path in itertools.chain.from_iterable(files for _, files in walk(top)):
+                self._by_stem[path.stem][path] = None
 
     def find(self, name: str, suffixes: set[str]) -> list[Path]:
         """The files that match best. A name with no suffix, or a file that was converted, may have any of these."""
@@ -66,7 +59,9 @@ class PublishedFiles:
         self.videos = (options.videos or self.path.parent / "videos").resolve()
         self.notes: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self.demonstrations: list[Episode] = []
-        self.where = str(self.path)  # of the row in hand
+        self.subtitles: dict[Path, str] = {}  # to be written
+        self.number = 0  # of the row in hand, from 0
+        self.where = str(self.path)
         self._videos = Finder(self.videos)
         self._ids: set[str] = set()
 
@@ -77,8 +72,18 @@ class PublishedFiles:
         return [x for x in sorted(self.path.iterdir()) if x.suffix.lower() in suffixes and not x.name.startswith(".")]
 
     def rows(self, kind: type[SomeRow], path: Path | None = None) -> Iterator[SomeRow]:
-        for self.where, row in read_table(path or self.path):  # noqa: B020
-            yield validate(kind, row, self.where)
+        """A malformed row is noted and left out, so that it costs no other."""
+        columns = [field.alias or name for name, field in kind.model_fields.items()]
+        for number, (where, row) in enumerate(read_table(path or self.path, columns)):
+            self.number = number
+            self.where = where
+            try:
+                yield kind.model_validate(row)
+            except ValidationError as error:
+                self.leave_out(first_problem(error))
+
+    def leave_out(self, why: str) -> None:
+        self.note("Malformed rows, which are left out", f"{self.where}: {why}")
 
     def note(self, kind: str, item: object) -> None:
         self.notes[kind][str(item)] = None
@@ -86,7 +91,7 @@ class PublishedFiles:
     def video(self, name: str, others: Sequence[str] = ()) -> str:
         """Where it is or, if it is missing, where it should be. `others` are folders whose files are other videos."""
         if not name:
-            raise InputError(f"{self.where}: names no video")
+            return ""  # which `task` refuses
         found = self._videos.find(name, SUFFIXES)
         found = [path for path in found if not set(path.relative_to(self.videos).parent.parts) & set(others)]
         expected = self.videos / (name if Path(name).suffix.lower() in SUFFIXES else f"{name}.mp4")
@@ -108,7 +113,7 @@ class PublishedFiles:
     def choice(self, id: str, choices: Sequence[str], answer: int | str | None) -> dict[str, Any]:
         """The columns of a question with choices, whose answer is an index from 0, a choice's text, or withheld."""
         if isinstance(answer, int) and not 0 <= answer < len(choices):
-            raise InputError(f"{self.where}: the answer is {answer}, but choices count from 0 to {len(choices) - 1}")
+            answer = f"number {answer}"
         if answer is None:
             self.note("Tasks whose answer is not published, which are played but not scored", id)
             return {"choices": choices, "unlabelled": "its answer is not published"}
@@ -120,12 +125,18 @@ class PublishedFiles:
             self.note("Tasks whose answer is among the choices twice, where either is right", id)
         return {"choices": choices, "answer": LETTERS[index]}
 
-    def task(self, id: str, **columns: Any) -> Task:
+    def task(self, id: str, **columns: Any) -> Task | None:
         if id in self._ids:
-            raise InputError(f"{self.where}: the id {id!r} is used twice")
-        self._ids.add(id)
+            self.leave_out(f"the id {id!r} is used twice")
+            return None
         given = {name: value for name, value in columns.items() if value is not None}
-        return validate(Task, {"id": id, **given, "benchmark": self.options.name}, self.where)
+        try:
+            task = Task.model_validate({"id": id, **given, "benchmark": self.options.name})
+        except ValidationError as error:
+            self.leave_out(first_problem(error))
+            return None
+        self._ids.add(id)
+        return task
 
     @functools.cached_property
     def _extras(self) -> Finder:

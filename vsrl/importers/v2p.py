@@ -8,8 +8,7 @@ from pydantic import Field
 
 from vsrl.importers.published import PublishedFiles, Row
 from vsrl.records import Task
-from vsrl.records.task import LETTERS
-from vsrl.support import InputError
+from vsrl.records.choices import LETTERS
 
 _CHOICE = re.compile(r"^ *([A-Z]) ?[:.\uff1a] *(.*)$", re.MULTILINE)
 # The publisher's abbreviations, by number.
@@ -31,7 +30,7 @@ class QuestionRow(Row):
     category: str
 
 
-def read(files: PublishedFiles) -> Iterator[Task]:
+def read(files: PublishedFiles) -> Iterator[Task | None]:
     asked: Counter[str] = Counter()
     for row in files.rows(QuestionRow):
         id = f"{row.video_id}_{asked[row.video_id]}"
@@ -39,7 +38,8 @@ def read(files: PublishedFiles) -> Iterator[Task]:
         lines = list(_CHOICE.finditer(row.question))
         lines = lines[max((index for index, line in enumerate(lines) if line[1] == "A"), default=0) :]
         if len(lines) < 2:
-            raise InputError(f"{files.where}: question: expected choices on lines that begin `A:` and `B:`")
+            files.leave_out("question: expected choices on lines that begin `A:` and `B:`")
+            continue
         if "".join(line[1] for line in lines) != LETTERS[: len(lines)]:
             files.note("Tasks whose choices are lettered out of order, which are lettered again by place", id)
         frame, *others = [row.frame_path] if isinstance(row.frame_path, str) else row.frame_path

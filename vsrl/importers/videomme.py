@@ -6,7 +6,7 @@ from pydantic import AliasChoices, Field
 
 from vsrl.importers.published import PublishedFiles, Row
 from vsrl.records import Task
-from vsrl.records.task import LETTERS
+from vsrl.records.choices import LETTERS
 
 
 class QuestionRow(Row):
@@ -21,7 +21,7 @@ class QuestionRow(Row):
     answer: str = Field(pattern="^[A-Z]$")
 
 
-def read(files: PublishedFiles) -> Iterator[Task]:
+def read(files: PublishedFiles) -> Iterator[Task | None]:
     for row in files.rows(QuestionRow):
         choices = [text.removeprefix(f"{letter}.").strip() for letter, text in zip(LETTERS, row.options, strict=False)]
         subtitles = files.extra(row.file, {".srt"}, "subtitles, which not every video has")

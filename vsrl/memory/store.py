@@ -13,10 +13,12 @@ from vsrl.memory.subtitles import subtitles_beside
 from vsrl.perception import PerceptionSettings
 from vsrl.perception.backends import version
 from vsrl.perception.cache import remember
+from vsrl.records.paths import split_rate
 from vsrl.support import InputError, VideoError
 from vsrl.support.files import FORMAT_VERSION
 from vsrl.support.machine import data_folder
 from vsrl.video import file_version
+from vsrl.video.frames import file_digest
 
 SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
@@ -93,6 +95,8 @@ def digest(path: Path) -> str:
     """Remembered, so that a long video is read through only once."""
 
     def compute() -> str:
+        if split_rate(str(path))[1]:
+            return file_digest(str(path)) or ""
         try:
             with path.open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest()

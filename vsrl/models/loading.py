@@ -27,7 +27,7 @@ from transformers.utils import cached_file
 from vsrl.models.architectures import ARCHITECTURES, Architecture
 from vsrl.models.vlm import VLM
 from vsrl.support import InputError, split_endpoint
-from vsrl.support.machine import Dtype
+from vsrl.support.machine import Dtype, moved_base
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,7 @@ def load_unmerged(name: str) -> tuple[Any, Architecture]:
     architecture = load_architecture(name)
     network = _load_base(name, architecture, dtype="auto", attn_implementation="sdpa")
     if is_adapter(name):
-        with explained(name):
-            network = PeftModel.from_pretrained(network, name, torch_device="cpu")
+        network = _with_adapter(network, name)
     return network, architecture
 
 
@@ -81,7 +80,7 @@ def load_for_training(
     network = _load_base(name, architecture, dtype=dtype, attn_implementation=attention, **options)
     with explained(name):
         if is_adapter(name):
-            network = PeftModel.from_pretrained(network, name, is_trainable=True, torch_device="cpu")
+            network = _with_adapter(network, name, is_trainable=True)
         else:
             network = get_peft_model(network, lora.config(architecture))
     vlm = VLM(network.to(device), architecture)
@@ -131,10 +130,15 @@ def find_file(name: str, file: str) -> Path | None:
     """One of a model's files, in its folder or from the hub."""
     if split_endpoint(name):
         raise InputError(f"{name}: a model on a server can be evaluated or asked, but not trained or exported")
-    if not Path(name).is_dir() and (Path(name).exists() or (Path(name).parent.is_dir() and "/" in name)):
+    is_path = name.startswith(("/", ".")) or name.count("/") > 1 or ("/" in name and Path(name).parent.is_dir())
+    if not Path(name).is_dir() and (is_path or Path(name).exists()):
         raise InputError(f"{name}: no such model folder")
     with explained(name):
         path = cached_file(name, file, _raise_exceptions_for_missing_entries=False)
+    if path is None and file == "config.json" and not Path(name).is_dir() and not is_adapter(name):
+        raise InputError(
+            f"{name}: is not a folder, and cannot be downloaded; check the name, and that you are not offline"
+        )
     return Path(path) if path else None
 
 
@@ -144,10 +148,16 @@ def is_adapter(name: str) -> bool:
 
 def base_of(name: str) -> str:
     """The model that an adapter adapts. Any other model is its own base."""
+    base = name
     if is_adapter(name):
         with explained(name):
-            name = PeftConfig.from_pretrained(name).base_model_name_or_path
-    return str(Path(name).resolve()) if Path(name).is_dir() else name  # a new adapter records this name
+            base = PeftConfig.from_pretrained(name).base_model_name_or_path
+        base = moved_base.get() or base
+        if Path(base).is_absolute() and not Path(base).is_dir():
+            raise InputError(
+                f"{name}: its base model, the folder {base}, is missing; say where it is with --base-model"
+            )
+    return str(Path(base).resolve()) if Path(base).is_dir() else base  # a new adapter records this name
 
 
 def fingerprint(name: str) -> str:
@@ -168,6 +178,7 @@ def fingerprint(name: str) -> str:
 
 def load_architecture(name: str) -> Architecture:
     base = base_of(name)
+    find_file(base, "config.json")
     with explained(base):
         config = AutoConfig.from_pretrained(base, trust_remote_code=False)
     if config.model_type not in ARCHITECTURES:
@@ -190,6 +201,13 @@ def _load_base(name: str, architecture: Architecture, **options: Any) -> Any:
     base = base_of(name)
     with explained(base), unsharded():
         return _model_class(architecture).from_pretrained(base, **options)
+
+
+def _with_adapter(network: Any, name: str, is_trainable: bool = False) -> Any:
+    with explained(name):
+        network = PeftModel.from_pretrained(network, name, is_trainable=is_trainable, torch_device="cpu")
+    network.active_peft_config.base_model_name_or_path = base_of(name)
+    return network
 
 
 def _quantised(architecture: Architecture, dtype: torch.dtype, device: torch.device) -> dict[str, Any]:
@@ -220,5 +238,7 @@ def unsharded() -> Iterator[None]:
 def explained(name: str) -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except (OSError, ValueError, ImportError, SafetensorError) as error:
         raise InputError(f"cannot load the model {name}: {str(error).strip().splitlines()[0]}") from error

@@ -54,7 +54,7 @@ _LOADERS = {
     "embedder": "vsrl.perception.embedders:PictureEmbedder",
     "text_embedder": "vsrl.perception.embedders:SentenceEmbedder",
     "observer": "vsrl.engines.responder:LocalObserver",
-    "judge": "vsrl.engines.responder:Responder",
+    "judge": "vsrl.perception.entailment:load_judge",
     "transcriber": "vsrl.perception.whisper:Whisper",
 }
 

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import sqlite3
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 
 import diskcache
 
+from vsrl.support import InputError
 from vsrl.support.machine import cache_folder
 
 T = TypeVar("T")
@@ -41,4 +43,7 @@ def remember_each(keys: Sequence[object], items: Sequence[T], compute: Callable[
 
 @functools.cache
 def _open(folder: Path) -> diskcache.Cache:
-    return diskcache.Cache(folder, size_limit=CACHE_BYTES)
+    try:
+        return diskcache.Cache(folder, size_limit=CACHE_BYTES)
+    except (OSError, sqlite3.OperationalError) as error:
+        raise InputError(f"{folder}: the cache cannot be written; set VSRL_CACHE to a folder that can") from error

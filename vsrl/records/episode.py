@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import shutil
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from pathlib import Path
@@ -12,9 +11,11 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict
 
 from vsrl.records.frame import Frame
-from vsrl.records.task import Task, absolute_from, relative_to
+from vsrl.records.paths import absolute_from, finding_in, relative_to
+from vsrl.records.task import Task
 from vsrl.records.units import format_seconds
 from vsrl.support import InputError, read_jsonl, validate, write_jsonl
+from vsrl.support.files import copy_file
 
 
 class Stop(StrEnum):
@@ -95,7 +96,8 @@ class Episode(Record):
         for speaker, text, frames in self.transcript():
             times = ["picture" if frame.time is None else format_seconds(frame.time) for frame in frames]
             shown = [f"[frames: {', '.join(times)}]"] if frames else []
-            lines += [f"{speaker:>6} | {line}" for line in [*shown, *text.splitlines()]]
+            for number, line in enumerate([*shown, *text.splitlines()]):
+                lines.append(f"{'' if number else speaker:>6} | {line}")
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
@@ -108,12 +110,18 @@ class Episode(Record):
         steps = tuple(step.model_copy(update={"observation": converted(step.observation)}) for step in self.steps)
         return self.model_copy(update={"opening": converted(self.opening), "steps": steps})
 
+    def with_task(self, task: Task) -> Self:
+        """With the same task as it is now, whose labels may have been corrected and whose files moved."""
+        files = {self.task.video: task.video, self.task.image: task.image}
+        return self.with_paths(lambda path: files.get(path) or path).model_copy(update={"task": task})
+
     def with_paths(self, convert: Callable[[str], str]) -> Self:
         moved = self.with_frames(lambda frame: dataclasses.replace(frame, path=convert(frame.path)))
         return moved.model_copy(update={"task": self.task.with_paths(convert)})
 
 
-def read_episodes(path: str | os.PathLike[str]) -> list[Episode]:
+def read_episodes(path: str | os.PathLike[str], videos: str | os.PathLike[str] | None = None) -> list[Episode]:
+    """`videos` is the folder that their videos have been moved to."""
     path = Path(path)
     absolute = absolute_from(path.parent)
     episodes = []
@@ -123,6 +131,8 @@ def read_episodes(path: str | os.PathLike[str]) -> list[Episode]:
         episodes.append(validate(Episode, row, f"{path}, line {line}").with_paths(absolute))
     if not episodes:
         raise InputError(f"{path}: holds no episodes")
+    if videos and (move := finding_in(Path(videos), [episode.task.video for episode in episodes])):
+        return [episode.with_paths(move) for episode in episodes]
     return episodes
 
 
@@ -136,8 +146,7 @@ def write_episodes(path: Path, episodes: Iterable[Episode]) -> None:
                 return frame
             kept = path.parent.resolve() / "pictures" / Path(frame.path).name
             if not kept.exists():
-                kept.parent.mkdir(exist_ok=True)
-                shutil.copyfile(frame.path, kept)
+                copy_file(Path(frame.path), kept)
             return dataclasses.replace(frame, path=str(kept))
 
         return episode.with_frames(keep_picture).with_paths(relative).model_dump(mode="json", exclude_defaults=True)

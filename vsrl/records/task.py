@@ -1,18 +1,17 @@
 """A question about a video."""
 
-import os
-import string
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
+from vsrl.records.choices import LETTERS, choices_in, split_letter, without_letters
 from vsrl.records.frame import Drawing, Shape
-from vsrl.records.units import Box, Seconds
+from vsrl.records.units import Box, Number, Seconds
 
-LETTERS = string.ascii_uppercase
 MAX_QUESTION_CHARACTERS = 100_000
+MAX_ANSWERS = 1000
 POINT_RADIUS = 0.002
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -73,9 +72,10 @@ class Task(BaseModel):
     question: str = Field(min_length=1, max_length=MAX_QUESTION_CHARACTERS)
     choices: tuple[str, ...] = Field((), max_length=len(LETTERS))
     answer: str | None = None
+    also_accepted: tuple[str, ...] = Field((), max_length=MAX_ANSWERS)  # the others, if `answer` was given as a list
     unlabelled: str | None = None  # why it has no answer, which lets it be evaluated all the same
     answer_source: str | None = None
-    tolerance: float = Field(0.0, ge=0)
+    tolerance: Number = Field(0.0, ge=0)
     family: str | None = None
     evidence: tuple[Evidence, ...] = ()
     needs_tools: bool | None = None
@@ -84,6 +84,7 @@ class Task(BaseModel):
     subtitles: str | None = None
     image: str | None = None
     mark: Mark | None = None
+    full_prompt: str | None = None  # what a policy reads in place of the question and its choices
 
     @model_validator(mode="before")
     @classmethod
@@ -91,7 +92,24 @@ class Task(BaseModel):
         """Tables write null, NaN or "" where a row has no value."""
         if not isinstance(row, dict):
             return row
-        return {key: value for key, value in row.items() if key not in cls.model_fields or not is_empty(value)}
+        row = {key: value for key, value in row.items() if key not in cls.model_fields or not is_empty(value)}
+        if isinstance(answers := row.get("answer"), list | tuple) and not _are_numbers(answers):
+            first, *others = [cls.spell_out(each) for each in answers if not is_empty(each)] or [None]
+            row |= {"answer": first, "also_accepted": list(dict.fromkeys(map(str, others)))}
+            row = {key: value for key, value in row.items() if key != "answer" or value is not None}
+        # The question may list the choices itself. That is believed only if the answer is one of them.
+        listed = choices_in(row["question"]) if not row.get("choices") and isinstance(row.get("question"), str) else ()
+        if listed and ("answer" not in row or _letter_of(str(row["answer"]).strip(), listed)):
+            row["choices"] = listed
+        return row
+
+    @field_validator("choices", mode="before")
+    @classmethod
+    def _without_letters(cls, choices: Any) -> Any:
+        if isinstance(choices, dict) and list(choices) == list(LETTERS[: len(choices)]):
+            return [text for text in choices.values() if text is not None]
+        is_text = isinstance(choices, list) and all(isinstance(each, str) for each in choices)
+        return without_letters(choices) if is_text else choices
 
     @field_validator("video", "subtitles", "image")
     @classmethod
@@ -103,22 +121,24 @@ class Task(BaseModel):
     @field_validator("answer", mode="before")
     @classmethod
     def spell_out(cls, answer: Any) -> Any:
-        if isinstance(answer, list) and answer and all(type(each) in (int, float) for each in answer):
+        if isinstance(answer, list | tuple) and _are_numbers(answer):
             return f"[{', '.join(f'{each:f}'.rstrip('0').rstrip('.') for each in answer)}]"  # a span or a box
+        if isinstance(answer, float) and "e" in str(answer):
+            return f"{Decimal(str(answer)):f}"
         return ("yes" if answer else "no") if isinstance(answer, bool) else answer
 
-    @field_validator("answer")
+    @field_validator("answer", "also_accepted")
     @classmethod
-    def _answer_as_letter(cls, answer: str, info: ValidationInfo) -> str:
-        choices = [choice.casefold() for choice in info.data.get("choices", ())]
-        letters = list(LETTERS[: len(choices)])
-        if not choices or answer in letters:
+    def _as_letters(cls, answer: str | tuple[str, ...], info: ValidationInfo) -> str | tuple[str, ...]:
+        if not (choices := info.data.get("choices")):
             return answer
-        if answer.casefold() in choices:
-            return letters[choices.index(answer.casefold())]
-        if (letter := answer.strip("().").upper()) in letters:
-            return letter
-        raise ValueError(f"{answer!r} is neither a letter from A to {letters[-1]} nor the text of a choice")
+        letters = []
+        for each in [answer] if isinstance(answer, str) else answer:
+            if not (letter := _letter_of(each, choices)):
+                last = LETTERS[len(choices) - 1]
+                raise ValueError(f"{each!r} is neither a letter from A to {last} nor the text of a choice")
+            letters.append(letter)
+        return letters[0] if isinstance(answer, str) else tuple(letters)
 
     @model_validator(mode="after")
     def _check_window(self) -> Self:
@@ -127,24 +147,47 @@ class Task(BaseModel):
         return self
 
     @property
+    def answers(self) -> tuple[str, ...]:
+        """All that are accepted. The first is the one that is taught."""
+        return () if self.answer is None else (self.answer, *self.also_accepted)
+
+    @property
     def text(self) -> str:
         """The question and its choices, as a policy reads them."""
-        return "\n".join([self.question, *(f"{x}. {choice}" for x, choice in zip(LETTERS, self.choices, strict=False))])
+        return self.full_prompt or "\n".join([self.question, *self.lettered_choices()])
+
+    def lettered_choices(self, form: str = "A. ") -> list[str]:
+        """None, if the question lists them itself."""
+        if self.choices and choices_in(self.question) == self.choices:
+            return []
+        return [form.replace("A", letter) + choice for letter, choice in zip(LETTERS, self.choices, strict=False)]
 
     def with_paths(self, convert: Callable[[str], str]) -> Self:
         paths = {field: getattr(self, field) for field in ("video", "subtitles", "image")}
         return self.model_copy(update={field: convert(path) for field, path in paths.items() if path})
 
 
+def _letter_of(answer: str, choices: Sequence[str]) -> str | None:
+    """Of the choice that a label names: by its letter, by its text, or by both."""
+    letters = list(LETTERS[: len(choices)])
+    texts = [choice.casefold() for choice in choices]
+    if answer in letters:
+        return answer
+    if answer.casefold() in texts:
+        return letters[texts.index(answer.casefold())]
+    if (letter := answer.strip("().").upper()) in letters:
+        return letter
+    before, text = split_letter(answer)
+    return (
+        before
+        if before in letters and texts[letters.index(before)].rstrip(".") == text.casefold().rstrip(".")
+        else None
+    )
+
+
+def _are_numbers(values: Sequence[Any]) -> bool:
+    return bool(values) and all(type(each) in (int, float) for each in values)
+
+
 def is_empty(value: Any) -> bool:
     return value is None or value != value or (isinstance(value, str) and not value.strip())
-
-
-def absolute_from(folder: Path) -> Callable[[str], str]:
-    root = folder.resolve()
-    return lambda path: os.path.normpath(root / path)
-
-
-def relative_to(folder: Path) -> Callable[[str], str]:
-    root = folder.resolve()
-    return lambda path: os.path.relpath(path, root)

@@ -1,21 +1,37 @@
 """Tables of tasks, as people save them."""
 
 import ast
+import itertools
 import json
+import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from vsrl.records.task import Task, absolute_from, is_empty, relative_to
+from vsrl.records.paths import Convert, absolute_from, finding_in, relative_to
+from vsrl.records.row_forms import (
+    CONVERSATIONS,
+    OTHER_NAMES,
+    plain_rows,
+    video_path,
+    without_placeholders,
+    without_tags,
+)
+from vsrl.records.task import Task, is_empty
 from vsrl.support import InputError, Rows, Settings, folder_of, read_table, unknown, validate, write_jsonl
+from vsrl.support.files import checked_depth
 
-_NESTED = ("choices", "evidence", "mark")
+_NESTED = ("choices", "evidence", "mark", "also_accepted")
 # NumPy prints an array without commas, and Python would read its strings as one.
 _TOUCHING_STRINGS = re.compile(r"""['"]\s+['"]""")
+_LIST_OF_TEXTS = re.compile(r"""\[ ?['"].*['"] ?\]""", re.DOTALL)
+
+log = logging.getLogger(__name__)
 
 
 def _check_fields(columns: dict[str, str]) -> dict[str, str]:
@@ -41,33 +57,61 @@ def read_tasks(
 ) -> list[Task]:
     """The tasks of a table, with absolute paths. By default, those in the table are relative to its folder."""
     path = Path(path)
-    if not (tasks := tasks_from(read_table(path), Path(videos or folder_of(path)), need_answers, columns)):
+    mapped = [name.strip() for names in (columns or {}).values() for name in names.split(",")]
+    rows = read_table(path, [*Task.model_fields, *itertools.chain(*OTHER_NAMES.values()), *mapped])
+    if not (tasks := tasks_from(rows, Path(videos or folder_of(path)), need_answers, columns)):
         raise InputError(f"{path}: holds no tasks")
-    return tasks
+    return moved_to(videos, tasks)
+
+
+def moved_to(videos: str | os.PathLike[str] | None, tasks: list[Task]) -> list[Task]:
+    """If none of their videos is where they say, and some are in this folder, they are all taken from there."""
+    move = videos and tasks and finding_in(Path(videos), (task.video for task in tasks))
+    return [task.with_paths(move) for task in tasks] if move else tasks
 
 
 def tasks_from(rows: Rows, videos: Path, need_answers: bool, columns: Mapping[str, str] | None) -> list[Task]:
-    """A row with no id is named by its place."""
+    """A row with no id is named by its number."""
     tasks: dict[str, Task] = {}
     absolute = absolute_from(videos)
-    for where, row in rows:
-        row = _with_fields(row, columns or {}, where)
-        if is_empty(row.get("id")):
-            row["id"] = f"row{len(tasks) + 1}"
-        for field in _NESTED:
-            if isinstance(row.get(field), str) and row[field].strip():
-                row[field] = _from_cell(row[field].strip(), f"{where}: {field}")
-        if isinstance(video := row.get("video"), dict):  # the Video feature of `datasets`
-            if video.get("bytes"):
-                raise InputError(f"{where}: video: is stored inside the data set; save it as a file, and give its path")
-            row["video"] = video.get("path")
-        task = validate(Task, row, where)
-        if task.id in tasks:
-            raise InputError(f"{where}: id: {task.id!r} is used twice")
-        if need_answers and task.answer is None and not task.unlabelled:
-            raise InputError(f"{where}: answer: is required to train or score")
-        tasks[task.id] = task.with_paths(absolute)
+    copies, images = Counter[str](), 0
+    for where, given in rows:
+        given = _with_fields(given, columns or {}, where)
+        if given.get("data_type") == "image" and "video" not in given:  # Video-R1 mixes them in
+            images += 1
+            continue
+        for name in CONVERSATIONS:
+            if isinstance(given.get(name), str) and given[name].startswith("[") and "question" not in given:
+                given[name] = _from_cell(given[name], f"{where}: {name}")
+        for row in plain_rows(given, where):
+            if is_empty(row.get("id")):
+                row["id"] = f"row{len(tasks) + 1}"
+            elif "question" not in given and "question" in row:  # LLaVA's ids are those of its videos
+                copies[id := str(row["id"])] += 1
+                row["id"] = id if copies[id] == 1 else f"{id}#{copies[id]}"
+            task = validate(Task, _tidied(row, absolute, where), where)
+            if task.id in tasks:
+                raise InputError(f"{where}: id: {task.id!r} is used twice")
+            if need_answers and task.answer is None and not task.unlabelled:
+                raise InputError(f"{where}: answer: is required to train or score")
+            tasks[task.id] = task.with_paths(absolute)
+    if images:
+        log.warning(f"Left out {images} rows that are about an image, and not a video")
     return list(tasks.values())
+
+
+def _tidied(row: dict[str, Any], absolute: Convert, where: str) -> dict[str, Any]:
+    for field in (*_NESTED, "video"):
+        if isinstance(cell := row.get(field), str) and cell.strip() and (field in _NESTED or cell.endswith("]")):
+            row[field] = _from_cell(cell.strip(), f"{where}: {field}")
+    if isinstance(cell := row.get("answer"), str) and _LIST_OF_TEXTS.fullmatch(cell.strip()):
+        row["answer"] = _from_cell(cell.strip(), f"{where}: answer")
+    question = without_placeholders(row.get("question"))
+    return row | {
+        "video": video_path(row, absolute, where),
+        "question": question,
+        "answer": without_tags(row.get("answer")),
+    }
 
 
 def write_tasks(path: Path, tasks: Iterable[Task]) -> None:
@@ -110,7 +154,7 @@ def _join(field: str, cells: list[Any], where: str) -> Any:
 def _from_cell(text: str, where: str) -> Any:
     """A list or a mapping in a cell is JSON or, from pandas, Python."""
     try:
-        return json.loads(text)
+        return checked_depth(json.loads(text), where)
     except (ValueError, RecursionError):
         try:
             if not _TOUCHING_STRINGS.search(text):

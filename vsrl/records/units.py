@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator
 
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
-_WITH_UNIT = re.compile(r"([-+]?[\d.]+) ?(?:s|secs?|seconds?)")
+_DECIMAL_COMMA = re.compile(r"([-+]?\d{1,12}),(\d{1,20})")
+_WITH_UNIT = re.compile(r"([-+]?[\d.,]+) ?(?:s|secs?|seconds?)")
 
 
 def format_seconds(seconds: float) -> str:
@@ -30,8 +31,17 @@ def read_seconds(value: Any) -> Any:
         if clock := _CLOCK.fullmatch(value.strip()):
             return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
         if with_unit := _WITH_UNIT.fullmatch(value.strip()):
-            return with_unit[1]
-    return value
+            value = with_unit[1]
+    return read_number(value)
+
+
+def read_number(value: Any) -> Any:
+    """Let a comma stand for the decimal point, as spreadsheets write it in much of the world."""
+    if not (isinstance(value, str) and (match := _DECIMAL_COMMA.fullmatch(value.strip()))):
+        return value
+    if len(match[2]) == 3 and 0 < abs(int(match[1])) < 1000:
+        raise ValueError(f"{value!r} may be {match[1]}.{match[2]} or {match[1]}{match[2]}; write it as one of those")
+    return f"{match[1]}.{match[2]}"
 
 
 def check_box(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
@@ -41,5 +51,6 @@ def check_box(box: tuple[float, float, float, float]) -> tuple[float, float, flo
     return box
 
 
+Number = Annotated[float, BeforeValidator(read_number)]
 Seconds = Annotated[float, BeforeValidator(read_seconds)]
 Box = Annotated[tuple[float, float, float, float], AfterValidator(check_box)]

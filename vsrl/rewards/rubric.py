@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from vsrl.records import Episode, Stop, Task
-from vsrl.rewards.judges import judged_answer, judged_steps
+from vsrl.rewards.judges import DEFAULT_JUDGE, check_judge, judged_answer, judged_steps
 from vsrl.rewards.looks import evidence
 from vsrl.rewards.outcome import accuracy, overlap
 from vsrl.rewards.process import economy, no_repeats, valid_format
@@ -48,6 +48,7 @@ class Rubric:
                 raise InputError(f"rewards: two are called {label!r}; rename {name}")
             self.weights[label] = weight
             self._rewards[label] = _load(name, judge)
+        self.judge = (judge or DEFAULT_JUDGE) if "judged_answer" in self.weights else None  # of answers
 
     def score(self, episode: Episode) -> Scores:
         scores: Scores = {}
@@ -87,9 +88,10 @@ def _load(name: str, judge: str | None) -> Reward:
         raise InputError(f"{unknown('reward', name, built_in)} (name your own as file.py:function)")
     reward = built_in.get(name) or import_function(name)
     if reward in _JUDGED.values():
-        if judge is None:
-            raise InputError(f"rewards: {reward.__name__} needs a model; name one with --judge")
-        return functools.partial(reward, judge=judge)
+        if judge is None and reward is judged_steps:
+            raise InputError("rewards: judged_steps needs a chat model; name one with --judge")
+        check_judge(judge or DEFAULT_JUDGE, judges_steps=reward is judged_steps)
+        return functools.partial(reward, judge=judge or DEFAULT_JUDGE)
     try:
         inspect.signature(reward).bind("task", "episode")
     except TypeError as error:

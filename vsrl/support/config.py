@@ -11,7 +11,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from vsrl.support.errors import InputError
-from vsrl.support.files import read_text
+from vsrl.support.files import checked_depth, read_text, too_deep
 
 Model = TypeVar("Model", bound=BaseModel)
 Paths = Annotated[list[Path], BeforeValidator(lambda paths: [paths] if isinstance(paths, str | Path) else paths)]
@@ -78,7 +78,9 @@ class _UniqueKeyLoader(yaml.SafeLoader):
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.load(read_text(path), _UniqueKeyLoader)
+        values = checked_depth(yaml.load(read_text(path), _UniqueKeyLoader), path)
+    except RecursionError:
+        raise too_deep(path) from None
     except yaml.YAMLError as error:
         raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(values, dict | None):

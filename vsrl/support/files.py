@@ -1,40 +1,91 @@
 """Reading users' text files, and writing ours whole or not at all."""
 
+import csv
 import errno
 import json
 import os
+import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+import uuid
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from charset_normalizer import from_bytes
 
 from vsrl.support.errors import InputError
 
 FORMAT_KEY = "vsrl_format"
 FORMAT_VERSION = 1
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+MAX_TEXT_BYTES = 2**31
+MAX_LINE_CHARACTERS = 2**26
+MAX_DEPTH = 64
+
+# The outputs that jobs have open, outermost first. Each is told of files before they are written, and may refuse.
+watchers: list[Callable[[list[Path]], None]] = []
 
 
 def read_text(path: Path) -> str:
+    """UTF-8, UTF-16 or Windows-1252, with any kind of line end."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{path}: is larger than {MAX_TEXT_BYTES >> 30} GiB; split it, or use JSONL or Parquet")
+        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.5).best()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text (byte {error.start}); save it as UTF-8") from error
+    if text is None:
+        raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    return _parse_record(read_text(path), str(path))
+    return _as_record(parse_json(read_text(path), str(path)), str(path))
 
 
 def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield each row with its line number."""
-    # splitlines() would also split at U+2028, which JSON allows inside a string.
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
-        if line.strip():
-            yield number, _parse_record(line, f"{path}, line {number}")
+    """Yield each row with its line number. The file is UTF-8, as JSON Lines requires, and may have any size."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), start=1):
+                where = f"{path}, line {number}"
+                if len(line) == MAX_LINE_CHARACTERS:
+                    raise InputError(f"{where}: is longer than {MAX_LINE_CHARACTERS:,} characters")
+                if line.strip():
+                    yield number, _as_record(parse_json(line.strip(), where), where)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text, which JSON Lines must be; save it as UTF-8") from error
+
+
+def parse_json(text: str, where: str) -> Any:
+    try:
+        return checked_depth(json.loads(text), where)
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " if "\n" in text else ""
+        raise InputError(f"{where}: not valid JSON ({error.msg}, {line}column {error.colno})") from error
+    except RecursionError:
+        raise too_deep(where) from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(f"{where}: holds a number that is too long") from None
+
+
+def checked_depth(value: Any, where: object) -> Any:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        # By identity, since YAML's aliases can repeat one value without end.
+        if not (level := list({id(x): x for each in inner for x in each if isinstance(x, dict | list)}.values())):
+            return value
+    raise too_deep(where)
+
+
+def too_deep(where: object) -> InputError:
+    return InputError(f"{where}: is nested more than {MAX_DEPTH} levels deep")
 
 
 def write_json(path: Path, record: dict[str, Any]) -> None:
@@ -51,11 +102,33 @@ def write_jsonl(path: Path, records: Iterable[dict[str, Any]]) -> None:
         file.writelines(json.dumps({**record, FORMAT_KEY: FORMAT_VERSION}) + "\n" for record in records)
 
 
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def as_text(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(map(as_text, row) for row in rows)
+
+
+def copy_file(source: Path, path: Path) -> None:
+    with replacing(path) as draft:
+        shutil.copyfile(source, draft)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a draft path that becomes `path` only if the block completes."""
+    for watcher in reversed(watchers):
+        watcher([path])
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
+    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name[-100:]}")
     try:
         yield draft
         draft.replace(path)
@@ -77,15 +150,10 @@ def is_full(folder: Path) -> bool:
 
 
 def _write_json(path: Path, value: dict[str, Any]) -> None:
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
+    write_text(path, json.dumps(value, indent=2) + "\n")
 
 
-def _parse_record(text: str, where: str) -> dict[str, Any]:
-    try:
-        record = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{where}: not a whole JSON object ({error.msg}, column {error.colno})") from error
+def _as_record(record: Any, where: str) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise InputError(f"{where}: expected a JSON object, found a {type(record).__name__}")
     return without_version(record, where)

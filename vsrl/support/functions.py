@@ -8,6 +8,7 @@ import inspect
 import os
 import re
 import sys
+import types
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -33,7 +34,11 @@ def import_function(name: str) -> Callable[..., Any]:
     if source.startswith(UNSAVED) or not source:
         raise InputError(f"cannot load {attribute}: name it as file.py:{attribute}, or give the function in Python")
     try:
-        module = _import_file(source) if source.endswith(".py") else importlib.import_module(source)
+        module = (
+            _import_file(source, Path(source).read_bytes())
+            if source.endswith(".py")
+            else importlib.import_module(source)
+        )
     except (FileNotFoundError, ModuleNotFoundError) as error:
         raise InputError(f"cannot load {name}: {error}") from error
     function = getattr(module, attribute, None)
@@ -65,6 +70,14 @@ def naming_functions(options: dict[str, Any], must_save_tools: bool = False) -> 
         yield values
     finally:
         _given.reset(token)
+
+
+def file_of(name: str) -> tuple[str, str] | None:
+    """The file of the user's function that has this name, and the function's own name. None for any other text."""
+    if not (match := re.fullmatch(r"(.+\.py):(\w+)|([\w.]+)[:.](\w+)", name)):
+        return None
+    file = match[1] or getattr(sys.modules.get(match[3]), "__file__", None)
+    return (file, match[2] or match[4]) if file else None
 
 
 def anchor(name: str, folder: Path) -> str:
@@ -113,9 +126,9 @@ def _digest(text: str) -> str:
 
 
 @functools.cache
-def _import_file(path: str) -> Any:
-    spec = importlib.util.spec_from_file_location(f"vsrl_user_{len(sys.modules)}", path)
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+def _import_file(path: str, code: bytes) -> Any:
+    """Cached by its code too, so that a file which is edited in a notebook's lifetime is loaded again."""
+    module = sys.modules[f"vsrl_user_{len(sys.modules)}"] = types.ModuleType(f"vsrl_user_{len(sys.modules)}")
+    module.__file__ = path
+    exec(compile(code, path, "exec"), vars(module))
     return module

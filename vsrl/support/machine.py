@@ -3,10 +3,25 @@
 import os
 import resource
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Literal
 
 Dtype = Literal["auto", "float32", "bfloat16"]
+
+# Where the base of the adapter in hand is now, if the command in progress was told that it has moved.
+moved_base: ContextVar[str | None] = ContextVar("moved_base", default=None)
+
+
+@contextmanager
+def base_model_at(name: str | None) -> Iterator[None]:
+    token = moved_base.set(name)
+    try:
+        yield
+    finally:
+        moved_base.reset(token)
 
 
 def usable_cores() -> int:

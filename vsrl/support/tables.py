@@ -1,36 +1,50 @@
 """Rows from the kinds of file that tables come in."""
 
-import csv
 import hashlib
-import io
-import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from vsrl.support.errors import InputError
-from vsrl.support.files import read_jsonl, read_text, without_version
-
-Rows = Iterator[tuple[str, dict[str, Any]]]  # each with where it is, for messages
+from vsrl.support.files import parse_json, read_jsonl, read_text, without_version
+from vsrl.support.spreadsheets import Rows, read_csv, read_xlsx
 
 DATASETS = "datasets:"  # begins a name for `datasets.load_dataset`, which ends in a colon and a split
-MAX_CELL_CHARACTERS = 2**24
+SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
 
 
-def read_table(path: Path) -> Rows:
+def read_table(path: Path, expected: Collection[str] = ()) -> Rows:
+    """`expected` are some names of its columns, by which a spreadsheet's header is known."""
     if _is_data_set(path):
         return numbered(_data_set(path), path)
-    if path.suffix.lower() not in _READERS:
-        raise InputError(f"{path}: expected a name that ends in {', '.join(_READERS)}")
-    return _READERS[path.suffix.lower()](path)
+    file, sheet = split_sheet(path)
+    match file.suffix.lower():
+        case ".jsonl" | ".ndjson":
+            return _jsonl(path)
+        case ".json":
+            return _json(path)
+        case ".csv" | ".tsv" | ".txt":
+            return read_csv(path, expected)
+        case ".xlsx" | ".xlsm":
+            return read_xlsx(file, expected, sheet)
+        case ".parquet":
+            return _parquet(path)
+    raise InputError(f"{path}: expected a name that ends in {', '.join(SUFFIXES)}")
+
+
+def split_sheet(path: Path) -> tuple[Path, str]:
+    """`questions.xlsx:Test` names one sheet of a workbook."""
+    name, mark, sheet = path.name.partition(".xlsx:")
+    return (path.with_name(f"{name}.xlsx"), sheet) if mark else (path, "")
 
 
 def is_table(path: Path) -> bool:
     """As opposed to a video, or a folder of videos."""
-    return path.suffix.lower() in _READERS or str(path).startswith(DATASETS) or (path / "state.json").exists()
+    is_file = split_sheet(path)[0].suffix.lower() in SUFFIXES
+    return is_file or str(path).startswith(DATASETS) or (path / "state.json").exists()
 
 
 def folder_of(table: Path) -> Path:
@@ -39,8 +53,10 @@ def folder_of(table: Path) -> Path:
 
 
 def table_digest(path: Path) -> str:
-    content = repr([row for _, row in read_table(path)]).encode() if _is_data_set(path) else path.read_bytes()
-    return hashlib.sha256(content).hexdigest()
+    if _is_data_set(path) or split_sheet(path)[1]:
+        return hashlib.sha256(repr([row for _, row in read_table(path)]).encode()).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def numbered(rows: Any, source: object) -> Rows:
@@ -68,10 +84,7 @@ def plain(value: Any) -> Any:
 
 
 def read_json_value(path: Path, kind: type) -> Any:
-    try:
-        value = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg})") from error
+    value = parse_json(read_text(path), str(path))
     if not isinstance(value, kind):
         raise InputError(f"{path}: expected a JSON {'array' if kind is list else 'object'}")
     return value
@@ -82,30 +95,10 @@ def _jsonl(path: Path) -> Rows:
 
 
 def _json(path: Path) -> Rows:
-    if read_text(path).lstrip().startswith('{"'):  # `datasets` writes an object a line under this suffix too
+    if read_text(path).lstrip().startswith("{"):  # `datasets` writes an object a line under this suffix too
         yield from _jsonl(path)
     else:
         yield from numbered(read_json_value(path, list), path)
-
-
-def _csv(path: Path) -> Rows:
-    text = read_text(path)
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)  # spreadsheets choose by locale
-    csv.field_size_limit(MAX_CELL_CHARACTERS)
-    lines = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        filled = ([cell.strip() for cell in cells] for cells in lines if any(map(str.strip, cells)))
-        names = [name.lower() for name in next(filled, ())]
-        given = list(filter(None, names))
-        if len(given) == 1 or len(set(given)) < len(given):
-            raise InputError(f"{path}: expected a first line of different column names, with no title above it")
-        for cells in filled:
-            where = f"{path}, line {lines.line_num}"
-            if len(cells) != len(names):
-                raise InputError(f"{where}: has {len(cells)} cells, for {len(names)} columns")
-            yield where, without_version(dict(zip(names, cells, strict=True)), where)
-    except csv.Error as error:
-        raise InputError(f"{path}, line {lines.line_num}: not valid CSV ({error})") from error
 
 
 def _parquet(path: Path) -> Rows:
@@ -136,6 +129,3 @@ def _data_set(path: Path) -> Any:
     if isinstance(found, dict):
         raise InputError(f"{path}: has splits; name one, such as {path / next(iter(found), 'train')}")
     return found
-
-
-_READERS = {".jsonl": _jsonl, ".ndjson": _jsonl, ".json": _json, ".csv": _csv, ".tsv": _csv, ".parquet": _parquet}

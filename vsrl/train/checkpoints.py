@@ -1,6 +1,5 @@
 """Checkpoints that appear whole or not at all."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +7,9 @@ from accelerate.utils import gather_object
 
 from vsrl.agent import Policy, checkpoints_in, write_card
 from vsrl.support import Stopped, stopping
+from vsrl.support.output import Output
 
-_DRAFTS = ".saving"
 CALL_COST = 0.03  # in accuracy, or one lucky task would decide for a policy that wastes calls
-
-
-def discard(checkpoint: Path) -> None:
-    """Moved away first, so that a kill leaves no part of it under its name."""
-    doomed = checkpoint.parent / _DRAFTS / f"old-{checkpoint.name}"
-    doomed.parent.mkdir(exist_ok=True)
-    shutil.rmtree(doomed, ignore_errors=True)
-    shutil.rmtree(checkpoint.rename(doomed))
 
 
 def best_checkpoint(run: Path, history: list[dict[str, Any]]) -> Path | None:
@@ -40,6 +31,7 @@ class WholeCheckpoints:
     control: Any
     state: Any
     policy: Policy
+    output: Output
     keeps_best = False
     _is_drafting = _is_save_due = _must_stop = False
 
@@ -63,28 +55,29 @@ class WholeCheckpoints:
         if saves and self._must_stop:
             raise Stopped
 
+    def create_model_card(self, *args: Any, **kwargs: Any) -> None:
+        """TRL would write a README.md over the user's. An export has a model card of its own."""
+
     def _get_output_dir(self, trial: Any = None) -> str:
-        return str(Path(self.args.output_dir, _DRAFTS if self._is_drafting else ""))
+        return str(self.output.scratch if self._is_drafting else self.args.output_dir)
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
-        output = Path(self.args.output_dir)
+        folder = self.output.folder
         name = f"checkpoint-{self.state.global_step}"
         if self.args.should_save:
-            shutil.rmtree(output / _DRAFTS, ignore_errors=True)
+            self.output.finish()  # of a save that was killed
         self.accelerator.wait_for_everyone()
         self._is_drafting = True
         super()._save_checkpoint(model, trial)  # type: ignore[misc]
         self._is_drafting = False
         self.accelerator.wait_for_everyone()
         if self.args.should_save:
-            draft = output / _DRAFTS / name
+            draft = self.output.scratch / name
             self.save_extras(draft)
             write_card(draft, self.policy.setup.settings)
-            if (output / name).exists():
-                discard(output / name)
-            draft.rename(output / name)
-            for old in checkpoints_in(output)[: -max(self.args.save_total_limit or 0, 0)]:
-                if not (self.keeps_best and old == best_checkpoint(output, self.state.log_history)):
-                    discard(old)
-            (output / _DRAFTS).rmdir()
+            self.output.clear(folder / name)
+            self.output.publish(draft, folder / name)
+            for old in checkpoints_in(folder)[: -max(self.args.save_total_limit or 0, 0)]:
+                if not (self.keeps_best and old == best_checkpoint(folder, self.state.log_history)):
+                    self.output.clear(old)
         self.accelerator.wait_for_everyone()

@@ -31,23 +31,18 @@ DEFAULTS = {
 log = logging.getLogger(__name__)
 
 
-def grpo(options: GRPOOptions) -> Run:
-    if not options.dry_run:
-        return run.train(build_trainer(options), options, "GRPO")
-    tasks, _, setup, args = _prepare(options)
-    dry_run(options, args, setup, tasks)
-    return Run(options.output)
-
-
-def build_trainer(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrainer) -> EpisodeTrainer:
+def grpo(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrainer) -> Run:
     tasks, rubric, setup, args = _prepare(options)
+    output = run.output_of(options, args, setup, {"tasks": tasks})
+    if options.dry_run:
+        dry_run(options, args, setup, tasks)
+        return Run(options.output)
     policy = run.load_policy(options, setup, args)
     policy.turn_tokens = min(policy.turn_tokens, args.max_completion_length or policy.turn_tokens)
-    return trainer_class(policy, tasks, rubric, args, options)
+    return run.train(trainer_class(policy, tasks, rubric, args, options), options, output, "GRPO")
 
 
 def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
-    run.check_output(options)
     tasks = read_training_tasks(options)
     rubric = Rubric(options.rewards, options.judge)
     if options.pass_rates:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from vsrl.envs import EnvSetup
 from vsrl.records import Episode, Task, read_episodes, read_tasks
+from vsrl.records.paths import video_exists
 from vsrl.support import InputError
 from vsrl.train.options import RewardOptions, TrainOptions
 from vsrl.video.sharing import sharing_footage
@@ -22,7 +23,7 @@ def read_training_tasks(options: RewardOptions) -> list[Task]:
     mixed: dict[str, Task] = {}
     for number, (path, weight) in enumerate(options.tasks.items(), start=1):
         tasks = _labelled(path, options)
-        if not any(Path(task.video).exists() for task in tasks):
+        if not any(video_exists(task.video) for task in tasks):
             raise InputError(f"{path}: none of its videos exists, such as {tasks[0].video}; set --videos")
         for copy, task in _weighted(tasks, weight):
             id = f"{task.id}#{copy + 1}" if copy else task.id
@@ -33,8 +34,8 @@ def read_training_tasks(options: RewardOptions) -> list[Task]:
     return list(mixed.values())
 
 
-def read_demonstrations(files: Mapping[Path, float]) -> list[Episode]:
-    return [episode for path, weight in files.items() for _, episode in _weighted(read_episodes(path), weight)]
+def read_demonstrations(files: Mapping[Path, float], videos: Path | None) -> list[Episode]:
+    return [each for path, weight in files.items() for _, each in _weighted(read_episodes(path, videos), weight)]
 
 
 def read_validation(options: TrainOptions, setup: EnvSetup) -> list[Task]:
@@ -47,7 +48,7 @@ def warn_of_shared_footage(training: Sequence[Task], files: Mapping[Path, float]
     beside = [test for path in files if (test := path.parent / "test.jsonl").exists()]
     for path in dict.fromkeys(filter(None, [options.validation, *([options.test] if options.test else beside)])):
         try:
-            held_out = read_tasks(path, getattr(options, "videos", None), columns=options.columns)
+            held_out = read_tasks(path, options.videos, columns=options.columns)
         except InputError:
             if path in (options.validation, options.test):
                 raise
@@ -67,7 +68,7 @@ def _weighted(rows: list[T], weight: float) -> Iterator[tuple[int, T]]:
 
 
 def _labelled(path: Path, options: TrainOptions) -> list[Task]:
-    tasks = read_tasks(path, getattr(options, "videos", None), need_answers=True, columns=options.columns)
+    tasks = read_tasks(path, options.videos, need_answers=True, columns=options.columns)
     if not (labelled := [task for task in tasks if task.answer is not None]):
         raise InputError(f"{path}: no task has an answer")
     if len(labelled) < len(tasks):

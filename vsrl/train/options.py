@@ -42,6 +42,10 @@ class TrainOptions(TakesTasks):
 
     model: str = DEFAULT_MODEL
     """A hub model, an export, or an adapter to go on training."""
+    base_model: str | None = None
+    """Where an adapter's base model is now, if it has been moved."""
+    videos: Path | None = None
+    """Folder that the videos are relative to, or that they have been moved to. By default, that of their table."""
     output: Path
     """Folder for the adapter, its checkpoints and its log."""
     env: EnvSource | None = None
@@ -103,8 +107,6 @@ class SFTOptions(RunOptions):
 class RewardOptions(TrainOptions):
     tasks: Files = Field(min_length=1)
     """Tables of tasks with answers. With FILE=2, each of its tasks comes twice an epoch."""
-    videos: Path | None = None
-    """Folder that the tasks' videos are relative to. By default, the file's own."""
     rewards: Weights = Field(WEIGHTS, min_length=1)
     """Rewards, built in or file.py:function, and their weights, as in accuracy=1 evidence=0.2."""
     judge: str | None = None

@@ -11,6 +11,7 @@ from typing import Any
 
 from vsrl.agent import Actor
 from vsrl.records import Episode, Task, read_episodes, write_episodes
+from vsrl.records.matching import what_it_asks
 from vsrl.rewards import no_repeats, valid_format
 from vsrl.rewards.rubric import Rubric, Scores, is_right
 from vsrl.support.progress import progress
@@ -49,7 +50,7 @@ def batch_files(tasks: list[Task], folder: Path, options: RFTOptions) -> dict[Pa
 
 
 def sample(load: Callable[[], Actor], batches: dict[Path, list[Task]], seed: str, options: RFTOptions) -> None:
-    if missing := [path for path in batches if not path.exists()]:
+    if missing := [path for path in batches if not path.exists() or any(x.failure for x in read_episodes(path))]:
         actor = load()
         for path in progress("Sampling", len(batches), "batch", missing, initial=len(batches) - len(missing)):
             stop_if_asked()
@@ -63,11 +64,13 @@ def sample(load: Callable[[], Actor], batches: dict[Path, list[Task]], seed: str
 def select_episodes(files: list[Path], rubric: Rubric, options: RFTOptions) -> Selection:
     result = Selection()
     for path in files:
-        for id, group in itertools.groupby(read_episodes(path), lambda episode: episode.task.id):
+        for id, group in itertools.groupby(read_episodes(path, options.videos), lambda episode: episode.task.id):
             episodes = list(group)
             scored = [pair for pair in zip(episodes, rubric.score_played(episodes), strict=True) if pair[1] is not None]
             right = [(episode, scores) for episode, scores in scored if scores and is_right(episode, scores)]
-            result.rates.append(PassRate(id=id, right=len(right), samples=len(scored)))
+            result.rates.append(
+                PassRate(id=id, asks=what_it_asks(episodes[0].task), right=len(right), samples=len(scored))
+            )
             result.dropped += Counter(failed=len(episodes) - len(scored), wrong=len(scored) - len(right))
             if options.skip_solved and len(right) == len(scored) > 1:
                 result.dropped["solved"] += len(right)

@@ -3,7 +3,6 @@
 import gc
 import logging
 import random
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from vsrl.records import Run, Task, write_episodes
 from vsrl.records.run import read_history
 from vsrl.rewards.rubric import Rubric
 from vsrl.support import InputError, read_json, write_json
+from vsrl.support.files import copy_file
 from vsrl.train import run
 from vsrl.train.mixture import read_demonstrations, read_training_tasks, read_validation
 from vsrl.train.monitoring.callback import CURVES
@@ -28,40 +28,40 @@ from vsrl.train.sft import DEFAULTS, sft
 from vsrl.train.trl_config import trl_config
 
 REPORT, KEPT = "report.json", "kept.jsonl"
+FILES = [*run.ADAPTER_FILES, REPORT, PASS_RATES, "round-[0-9]*/samples/*.jsonl"]
+FILES += [f"round-[0-9]*/{name}" for name in (REPORT, KEPT, PASS_RATES, *(f"adapter/{x}" for x in run.RUN_FILES))]
 LEARNING_RATE = 2e-4
 
 log = logging.getLogger(__name__)
 
 
 def rft(options: RFTOptions) -> Run:
-    run.check_output(options)
     tasks = read_training_tasks(options)
     rubric = Rubric(options.rewards, options.judge)
     setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code), is_training=True)
     setup.check_ready(tasks)
     read_validation(options, setup)  # its faults, like TRL's options, are reported before any sampling
-    read_demonstrations(options.demonstrations)
+    rows = {"tasks": tasks, "demonstrations": read_demonstrations(options.demonstrations, options.videos)}
     args = trl_config(SFTConfig, options, DEFAULTS)
+    output = run.output_of(options, args, setup, rows, FILES)
     if options.dry_run:
         dry_run(options, args, setup, tasks)
         return Run(options.output)
-    run.claim_output(options, args)
-
     rounds = [options.output / f"round-{number + 1}" for number in range(options.rounds)]
     model = options.model
-    for number, folder in enumerate(rounds):
-        if not (folder / REPORT).exists():
-            log.info(f"Round {number + 1} of {options.rounds}")
-            _gather(model, _tasks_of_round(tasks, number, options, args.seed), folder, setup, rubric, options, args)
-        if not (folder / "adapter" / CARD).exists():
-            sft(_fine_tuning(model, folder, setup, options))
-            _free_memory()
-        model = str(folder / "adapter")
-    if args.should_save:
-        _publish(rounds, options.output)
-        write_card(options.output, setup.settings)
-        log.info(f"Saved the adapter to {options.output}")
-    args.distributed_state.wait_for_everyone()
+    with run.holding(output, options, args):
+        for number, folder in enumerate(rounds):
+            if not (folder / REPORT).exists():
+                log.info(f"Round {number + 1} of {options.rounds}")
+                _gather(model, _tasks_of_round(tasks, number, options, args.seed), folder, setup, rubric, options, args)
+            if not (folder / "adapter" / CARD).exists():
+                sft(_fine_tuning(model, folder, setup, options))
+                _free_memory()
+            model = str(folder / "adapter")
+        if args.should_save:
+            _publish(rounds, options.output)
+            write_card(options.output, setup.settings)
+            log.info(f"Saved the adapter to {options.output}")
     logs = enumerate((read_history(folder / "adapter") for folder in rounds), start=1)
     return Run(options.output, [{"round": number, **row} for number, rows in logs for row in rows])
 
@@ -97,7 +97,7 @@ def _gather(
         )
         write_pass_rates(folder / PASS_RATES, result.rates)
         if result.kept:
-            write_episodes(folder / KEPT, [*result.kept, *read_demonstrations(options.demonstrations)])
+            write_episodes(folder / KEPT, [*result.kept, *read_demonstrations(options.demonstrations, options.videos)])
             write_json(folder / REPORT, report)
     args.distributed_state.wait_for_everyone()
     if not (folder / REPORT).exists():
@@ -115,7 +115,7 @@ def _fine_tuning(model: str, folder: Path, setup: EnvSetup, options: RFTOptions)
 def _publish(rounds: list[Path], output: Path) -> None:
     """The last round's adapter and curves, each round's report, and each task's latest pass rate."""
     for file in [*(rounds[-1] / "adapter").glob("adapter_*"), rounds[-1] / "adapter" / CURVES]:
-        shutil.copyfile(file, output / file.name)
+        copy_file(file, output / file.name)
     latest = {rate.id: rate for folder in rounds for rate in read_pass_rates(folder / PASS_RATES)}
     write_pass_rates(output / PASS_RATES, latest.values())
     write_json(output / REPORT, {"rounds": [read_json(folder / REPORT) for folder in rounds]})

@@ -2,8 +2,9 @@
 
 import logging
 import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,53 +13,59 @@ from transformers import PrinterCallback, ProgressCallback, set_seed
 from vsrl.agent import CARD, Policy, checkpoints_in, write_card
 from vsrl.agent.trust import remember_consent
 from vsrl.envs import EnvSetup
+from vsrl.envs.dependencies import dependencies
 from vsrl.models import Lora, load_for_training
-from vsrl.records.run import Run, read_history
-from vsrl.support import InputError, read_json, write_json
+from vsrl.records.run import LOG, Run, read_history
+from vsrl.support import InputError, write_json
+from vsrl.support.output import Output, released_json
 from vsrl.train.budget import TimeBudget
 from vsrl.train.checkpoints import best_checkpoint
 from vsrl.train.mixture import read_validation
-from vsrl.train.monitoring.callback import Monitor
+from vsrl.train.monitoring.callback import CURVES, Monitor
 from vsrl.train.options import RunOptions, TrainOptions
 
 OPTIONS = "options.json"
+ADAPTER_FILES = [CARD, "adapter_*.*", "tokenizer*.json", "*processor_config.json", "chat_template.jinja", "vocab.json"]
+ADAPTER_FILES += ["merges.txt", "added_tokens.json", "special_tokens_map.json", "training_args.bin", OPTIONS, CURVES]
+RUN_FILES = [*ADAPTER_FILES, LOG, "checkpoint-[0-9]*/*", "checkpoint-[0-9]*/ref/*", "checkpoint-[0-9]*/global_step*/*"]
+RUN_FILES += ["samples/step-[0-9]*"]
 # A resumed run may have others: more or less time, and what changes nothing that is learnt.
-_FREE_TO_CHANGE = {
-    *("output", "overwrite", "validation", "test", "validation_steps", "sample_steps", "report_to", "run_name"),
-    *("dry_run", "dry_run_processes", "trust_remote_code", "save_steps", "save_total_limit", "minutes"),
-}
+_FREE = frozenset({"validation_steps", "sample_steps", "report_to", "run_name", "dry_run", "dry_run_processes"})
+_FREE |= {"save_steps", "save_total_limit", "minutes"}
 
 log = logging.getLogger(__name__)
 
 
-def check_output(options: TrainOptions) -> None:
-    output = options.output
-    if Path(options.model).resolve().is_relative_to(output.resolve()):
-        raise InputError(f"{output}: holds the model to start from; choose another --output")
-    if options.overwrite:
-        return
-    if (output / CARD).exists() or ((output / "adapter_config.json").exists() and not (output / OPTIONS).exists()):
-        raise InputError(f"{output}: holds a finished run; choose another --output, or pass --overwrite")
-    if checkpoints_in(output) or any(output.glob("round-[0-9]*")):
-        defaults = {name: field.default for name, field in type(options).model_fields.items()}
-        now = _recorded(options)
-        before = {name: defaults.get(name) for name in now} | read_json(output / OPTIONS)  # an old run has fewer
-        for name in sorted(name for name in {*before, *now} if before.get(name) != now.get(name)):
-            raise InputError(f"{output}: holds a run with {name} = {before.get(name)}; restore it, or pass --overwrite")
+def output_of(
+    options: TrainOptions, args: Any, setup: EnvSetup, rows: dict[str, Any], names: list[str] = RUN_FILES
+) -> Output:
+    """The first rank checks and clears the folder for all of them."""
+    partial = f"checkpoint-*/{CARD}" if names is RUN_FILES else "round-*/*/*"
+    shard = args.process_index, args.world_size
+    if not args.should_save:
+        return Output(options.output, "train", names[:1], False, reuses=True, shard=shard, released={})
+    depends = dependencies(options, setup.settings, rows, free=_FREE)
+    released = released_json(options.output / OPTIONS, "lora_r")
+    if released is not None:  # it left out what is newer, and kept TRL's options beside its own
+        fields = type(options).model_fields
+        released = {name: field.default for name, field in fields.items() if not field.is_required()} | released
+        released["the options of TRL"] = {x: y for x, y in released.items() if x not in {*fields, "vsrl_format"}}
+        released = {name: value for name, value in released.items() if name not in ("model", "rewards", "judge")}
+    return Output(options.output, "train", names, options.overwrite, depends, False, partial, shard, released)
 
 
-def claim_output(options: TrainOptions, args: Any) -> None:
-    args.distributed_state.wait_for_everyone()  # every rank has checked the folder as it was
-    if args.should_save:
-        if options.overwrite:
-            (options.output / CARD).unlink(missing_ok=True)
-            for folder in [*options.output.glob("checkpoint-[0-9]*"), *options.output.glob("round-[0-9]*")]:
-                (folder / CARD).unlink(missing_ok=True)
-                shutil.rmtree(folder)
-            for sample in options.output.glob("samples/step-*"):
-                sample.unlink()
-        write_json(options.output / OPTIONS, _recorded(options))
-    args.distributed_state.wait_for_everyone()
+@contextmanager
+def holding(output: Output, options: TrainOptions, args: Any) -> Iterator[None]:
+    with ExitStack() as stack:
+        args.distributed_state.wait_for_everyone()  # every rank has seen the folder as it was
+        with args.distributed_state.main_process_first():
+            stack.enter_context(output)
+            if args.should_save:
+                if options.overwrite:
+                    output.clear()
+                write_json(options.output / OPTIONS, options.model_dump(mode="json", exclude=set(_FREE)))
+        yield
+        args.distributed_state.wait_for_everyone()
 
 
 def lora_of(options: TrainOptions) -> Lora:
@@ -80,42 +87,50 @@ def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
     return Policy(vlm, setup)
 
 
-def train(trainer: Any, options: RunOptions, title: str) -> Run:
+def train(trainer: Any, options: RunOptions, output: Output, title: str) -> Run:
     """Go on from the newest checkpoint, if there is one."""
-    output, is_main, setup = options.output, trainer.args.should_save, trainer.policy.setup
-    trainer.validation_tasks = read_validation(options, setup)
+    folder = options.output
+    trainer.validation_tasks = read_validation(options, trainer.policy.setup)
     trainer.validation_steps = options.validation_steps
-    claim_output(options, trainer.args)
-    remember_consent(setup.settings)
-    for noisy in (PrinterCallback, ProgressCallback):
-        trainer.remove_callback(noisy)
     trainer.budget = TimeBudget(options.minutes)
     trainer.keeps_best = options.keep_best
+    trainer.output = output
+    remember_consent(trainer.policy.setup.settings)
+    for noisy in (PrinterCallback, ProgressCallback):
+        trainer.remove_callback(noisy)
     for callback in (trainer.budget, Monitor(title, trainer.budget), *options.callbacks):
         trainer.add_callback(callback)
     logging.getLogger("transformers.trainer_utils").addFilter(_is_not_about_aligning)
-    if newest := next(reversed(checkpoints_in(output)), None):
-        trainer.load_extras(newest)
-        if is_main:
-            log.info(f"Resuming from {newest}")
-    trainer.train(resume_from_checkpoint=newest and str(newest))
-    trainer.save_model()
-    if is_main:
-        shutil.rmtree(output / "ref", ignore_errors=True)  # TRL's copy of the first adapter, for the KL term
-        if options.keep_best and (best := best_checkpoint(output, trainer.state.log_history)):
-            log.info(f"Keeping {best.name}, which did best on the validation tasks")
-            for file in best.glob("adapter_*"):
-                shutil.copyfile(file, output / file.name)
-        write_card(output, setup.settings)
-        log.info(f"Saved the adapter to {output}")
-    trainer.accelerator.wait_for_everyone()
-    return Run(output, read_history(output))
+    with holding(output, options, trainer.args):
+        if newest := next(reversed(checkpoints_in(folder)), None):
+            trainer.load_extras(newest)
+            if trainer.args.should_save:
+                log.info(f"Resuming from {newest}")
+        trainer.train(resume_from_checkpoint=newest and str(newest))
+        trainer.save_model(str(output.scratch / "adapter"))
+        if trainer.args.should_save:
+            _publish(trainer, options, output)
+    return Run(folder, read_history(folder))
+
+
+def _publish(trainer: Any, options: RunOptions, output: Output) -> None:
+    history = trainer.state.log_history
+    if {row["episodes/failed"] for row in history if "episodes/failed" in row} == {1}:
+        output.clear()  # so that the same command tries again
+        raise InputError("every episode failed, so nothing was learnt; the warnings above say why")
+    draft = output.scratch / "adapter"
+    shutil.rmtree(draft / "ref", ignore_errors=True)  # TRL's copy of the first adapter, for the KL term
+    (draft / "README.md").unlink(missing_ok=True)  # PEFT's blank model card
+    if options.keep_best and (best := best_checkpoint(output.folder, history)):
+        log.info(f"Keeping {best.name}, which did best on the validation tasks")
+        for file in best.glob("adapter_*"):
+            shutil.copyfile(file, draft / file.name)
+    write_card(draft, trainer.policy.setup.settings)
+    output.publish(draft, output.folder)
+    output.finish()
+    log.info(f"Saved the adapter to {output.folder}")
 
 
 def _is_not_about_aligning(record: logging.LogRecord) -> bool:
     """Transformers warns that it changed the generation config, which vsrl's sampler does not read."""
     return "new PAD/BOS/EOS tokens" not in record.getMessage()
-
-
-def _recorded(options: TrainOptions) -> dict[str, Any]:
-    return options.model_dump(mode="json", exclude=_FREE_TO_CHANGE)

@@ -36,20 +36,20 @@ log = logging.getLogger(__name__)
 
 
 def sft(options: SFTOptions) -> Run:
-    run.check_output(options)
     args = trl_config(SFTConfig, options, DEFAULTS)
     if args.loss_type != "nll":
         raise InputError("loss_type: vsrl supports only nll")
-    episodes = read_demonstrations(options.demonstrations)
+    episodes = read_demonstrations(options.demonstrations, options.videos)
     setup = EnvSetup(_settings(episodes, options))
     read_validation(options, setup)  # its faults are reported before the model loads
     warn_of_shared_footage([episode.task for episode in episodes], options.demonstrations, options)
+    output = run.output_of(options, args, setup, {"demonstrations": episodes})
     if options.dry_run:
         dry_run(options, args, setup, episodes)
         return Run(options.output)
     episodes = _usable(episodes, options)
     trainer = DemonstrationTrainer(run.load_policy(options, setup, args), episodes, args)
-    return run.train(trainer, options, "SFT")
+    return run.train(trainer, options, output, "SFT")
 
 
 class DemonstrationTrainer(PolicyTrainer, SFTTrainer):

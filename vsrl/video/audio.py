@@ -6,8 +6,10 @@ import av
 import numpy as np
 import numpy.typing as npt
 
+from vsrl.records.paths import split_rate
 from vsrl.support import VideoError
-from vsrl.video.probe import FFMPEG_TICKS_PER_SECOND, open_container, probe
+from vsrl.video.probe import FFMPEG_TICKS_PER_SECOND, probe
+from vsrl.video.retiming import open_container
 
 SAMPLE_RATE = 16_000
 SILENCE = 1e-3
@@ -17,10 +19,12 @@ LEAD_SECONDS = 5  # a seek may land late, and a decoder needs a run-up
 def read_audio(path: Path, start: float, end: float) -> npt.NDArray[np.float32]:
     """Mono samples from `start` to `end`, with silence wherever the file has no sound."""
     samples = np.zeros(round((end - start) * SAMPLE_RATE), np.float32)
+    if split_rate(str(path))[1]:
+        return samples
     layout = probe(path)
     origin = float(layout.first_stamp * layout.time_base) + start
     try:
-        with open_container(path) as container:
+        with open_container(layout.file) as container:
             stream = container.streams.best("audio")
             if not isinstance(stream, av.AudioStream):
                 return samples

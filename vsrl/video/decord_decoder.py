@@ -21,7 +21,7 @@ class DecordDecoder:
         self._errors = (decord.DECORDError, RuntimeError)
         self._size = (layout.height, layout.width) if layout.transpose else (layout.width, layout.height)
         try:
-            self._reader = decord.VideoReader(str(path))
+            self._reader = decord.VideoReader(str(layout.file))
         except self._errors as error:
             raise VideoError(f"{path}: decord cannot open it; use the pyav back end") from error
         starts = self._reader.get_frame_timestamp(range(len(self._reader)))[:, 0]

@@ -1,25 +1,28 @@
 """Turning frame references into pixels, each once."""
 
+import hashlib
 import math
 import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 from cachetools import LRUCache, cached
-from PIL import Image, ImageOps
+from PIL import Image
 
 from vsrl.records import Backend, Box, Frame
+from vsrl.records.paths import split_rate
 from vsrl.support import OutsideVideo, VideoError
 from vsrl.support.machine import usable_cores
 from vsrl.video.drawing import draw
+from vsrl.video.images import images_of, open_image
 from vsrl.video.reader import Pixels, Video
 
 MAX_OPEN_VIDEOS = 16
 PIXEL_CACHE_BYTES = 64 * 2**20
+SAMPLES, SAMPLE_BYTES = 16, 2**16
 
 FileVersion = tuple[int, int, int]
 
@@ -71,10 +74,29 @@ def render_all(frames: Iterable[Frame]) -> dict[Frame, Pixels | VideoError]:
 def file_version(path: str) -> FileVersion:
     """Changes when the file does, so that no cache serves what it held before."""
     try:
-        status = Path(path).stat()
+        status = split_rate(path)[0].stat()
     except OSError as error:
         raise VideoError(f"{path}: {error.strerror}") from error
     return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def file_digest(path: str) -> str | None:
+    """The same for copies, and None if it cannot be read. Of a large file or of many images, it reads a sample."""
+    file, fps = split_rate(path)
+    try:
+        if fps:
+            images = images_of(file)
+            sample = [file_digest(str(image)) for image in images[:: max(len(images) // SAMPLES, 1)]]
+            return hashlib.sha256(repr((fps, [image.stat().st_size for image in images], sample)).encode()).hexdigest()
+        size = file.stat().st_size
+        digest = hashlib.sha256(str(size).encode())
+        with file.open("rb") as opened:
+            for part in range(SAMPLES):
+                opened.seek(size * part // SAMPLES)
+                digest.update(opened.read(min(SAMPLE_BYTES, size // SAMPLES + 1)))
+    except (OSError, VideoError):
+        return None
+    return digest.hexdigest()
 
 
 _lock = threading.Lock()
@@ -89,7 +111,7 @@ def _open_video(path: str, backend: Backend, version: FileVersion) -> Video:
 @cached(LRUCache(PIXEL_CACHE_BYTES, getsizeof=lambda pixels: pixels.nbytes), lock=_lock)
 def _render(frame: Frame, version: FileVersion) -> Pixels:
     if frame.time is None:
-        image = _open_picture(frame.path)
+        image = open_image(frame.path)
     else:
         image = Image.fromarray(_open_video(frame.path, frame.backend, version).frame_at(frame.offset + frame.time))
     x0, y0, x1, y1 = frame.region or (0, 0, 1, 1)
@@ -103,11 +125,3 @@ def _render(frame: Frame, version: FileVersion) -> Pixels:
     for drawing in frame.drawings:
         draw(image, drawing)
     return np.asarray(image)
-
-
-def _open_picture(path: str) -> Image.Image:
-    try:
-        with Image.open(path) as image:
-            return ImageOps.exif_transpose(image).convert("RGB")
-    except (OSError, Image.DecompressionBombError) as error:
-        raise VideoError(f"{path}: not a readable picture ({error})") from error

@@ -11,29 +11,28 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
+from vsrl.records.paths import split_rate
 from vsrl.support import VideoError
+from vsrl.video.images import images_of
+from vsrl.video.retiming import HEAD_PACKETS, open_container, steadily_timed
 
 FFMPEG_TICKS_PER_SECOND = 1_000_000
-HEAD_PACKETS = 32
 
 
 @dataclass(frozen=True)
 class Layout:
+    file: Path  # to read, which may be a copy with a steady clock
     stream: int
     time_base: Fraction
     first_stamp: int
     duration: float
     stamps_in_decode_order: bool  # true of AVI files with B-frames, and of files copied from them
-    width: int  # with square pixels, before turning upright
+    pixel_aspect: Fraction
+    width: int  # of the first frame, with square pixels, before turning upright
     height: int
     transpose: bool
     flip_x: bool
     flip_y: bool
-
-
-def open_container(path: Path) -> InputContainer:
-    # The prefix and the list keep a file's name, or a playlist in it, from reaching the network.
-    return av.open(f"file:{path.absolute()}", options={"protocol_whitelist": "file"}, metadata_errors="replace")
 
 
 def packets(container: InputContainer, *streams: av.stream.Stream) -> Iterator[av.Packet]:
@@ -52,16 +51,22 @@ def probe(path: Path) -> Layout:
         raise VideoError(f"{path}: the file is empty")
     try:
         with open_container(path) as container:
-            return _measure(path, container)
+            if (file := steadily_timed(path, container)) == path:
+                return _measure(path, path, container)
+        with open_container(file) as container:
+            return _measure(path, file, container)
     except av.FFmpegError as error:
         raise VideoError(f"{path}: not a readable video, or cut off ({error.strerror})") from error
 
 
 def frame_times(path: Path) -> list[float]:
     """When each frame comes on screen. It reads the whole file, but decodes nothing."""
+    images, fps = split_rate(str(path))
+    if fps:
+        return [index / fps for index in range(len(images_of(images)))]
     layout = probe(path)
     try:
-        with open_container(path) as container:
+        with open_container(layout.file) as container:
             read = packets(container, container.streams[layout.stream])
             stamps = sorted(each.pts for each in read if each.pts is not None and not each.is_discard)
     except av.FFmpegError as error:
@@ -69,7 +74,7 @@ def frame_times(path: Path) -> list[float]:
     return [float((stamp - layout.first_stamp) * layout.time_base) for stamp in stamps if stamp >= layout.first_stamp]
 
 
-def _measure(path: Path, container: InputContainer) -> Layout:
+def _measure(path: Path, file: Path, container: InputContainer) -> Layout:
     streams = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
     if not streams:
         raise VideoError(f"{path}: the file has no video stream")
@@ -93,11 +98,13 @@ def _measure(path: Path, container: InputContainer) -> Layout:
     transpose = abs(b) > abs(a)
     end = _end_stamp(path, container, stream, first.pts)
     return Layout(
+        file=file.absolute(),
         stream=stream.index,
         time_base=stream.time_base,
         first_stamp=first.pts,
         duration=float((end - first.pts) * stream.time_base),
         stamps_in_decode_order=in_decode_order,
+        pixel_aspect=stream.sample_aspect_ratio or Fraction(1),
         width=round(first.width * (stream.sample_aspect_ratio or 1)),
         height=first.height,
         transpose=transpose,
@@ -118,7 +125,7 @@ def _display_matrix(frame: av.VideoFrame) -> tuple[int, int, int, int]:
 def _end_stamp(path: Path, container: InputContainer, stream: av.VideoStream, first_stamp: int) -> int:
     """When the last frame leaves the screen."""
     assert stream.time_base
-    if _shorter_than_its_header_says(path, container, stream):
+    if container.format.name != "nut" and _shorter_than_its_header_says(path, container, stream):
         raise VideoError(f"{path}: the file is cut off")
     promised = (container.duration or 0) / FFMPEG_TICKS_PER_SECOND
     usual_length = round(1 / (stream.guessed_rate or Fraction(25)) / stream.time_base)

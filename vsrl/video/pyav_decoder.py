@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -16,7 +16,9 @@ from av.video.reformatter import VideoReformatter
 
 from vsrl.support import VideoError
 from vsrl.support.machine import usable_cores
-from vsrl.video.probe import Layout, open_container, packets
+from vsrl.video.hdr import HLG, PQ, tone_mapped
+from vsrl.video.probe import Layout, packets
+from vsrl.video.retiming import open_container
 
 ROUNDING_SECONDS = 0.0005  # Matroska rounds stamps to the millisecond
 LOOKAHEAD_PACKETS = 8
@@ -68,7 +70,7 @@ class PyAVDecoder:
 
     def _open(self) -> None:
         self._close()
-        self._container: InputContainer = open_container(self._path)
+        self._container: InputContainer = open_container(self._layout.file)
         stream = self._container.streams[self._layout.stream]
         assert isinstance(stream, av.VideoStream)
         self._stream = stream
@@ -108,8 +110,13 @@ class PyAVDecoder:
 
     def _upright(self, frame: av.VideoFrame) -> npt.NDArray[np.uint8]:
         layout = self._layout
-        rgb = self._reformatter.reformat(frame, layout.width, layout.height, "rgb24", threads=1)
-        pixels = rgb.to_ndarray()
+        width = round(frame.width * layout.pixel_aspect)  # its own, since the size may change along a file
+        pixels: Any
+        if frame.color_trc in (PQ, HLG):
+            signal = self._reformatter.reformat(frame, width, frame.height, "rgb48le", threads=1).to_ndarray()
+            pixels = tone_mapped(signal.astype(np.uint16, copy=False), frame.color_trc)
+        else:
+            pixels = self._reformatter.reformat(frame, width, frame.height, "rgb24", threads=1).to_ndarray()
         if layout.transpose:
             pixels = pixels.transpose(1, 0, 2)
         return np.array(pixels[:: -1 if layout.flip_y else 1, :: -1 if layout.flip_x else 1], np.uint8, order="C")

@@ -11,8 +11,10 @@ import numpy as np
 import numpy.typing as npt
 
 from vsrl.records import Backend
+from vsrl.records.paths import split_rate, with_rate
 from vsrl.support import InputError, OutsideVideo, VideoError
 from vsrl.video.decord_decoder import DecordDecoder
+from vsrl.video.images import ImageSequence
 from vsrl.video.probe import probe
 from vsrl.video.pyav_decoder import PyAVDecoder
 
@@ -23,16 +25,20 @@ _inherited_decoders: list[object] = []
 
 
 class Video:
-    """A local video file. Time is in seconds from its first frame, up to `duration`."""
+    """A local video file, or a folder of images with `fps` frames a second. Time is in seconds, up to `duration`."""
 
     _decoder: PyAVDecoder | DecordDecoder | None = None
 
-    def __init__(self, path: str | os.PathLike[str], backend: Backend = "pyav") -> None:
+    def __init__(self, path: str | os.PathLike[str], backend: Backend = "pyav", fps: float | None = None) -> None:
         if backend not in ("pyav", "decord"):
             raise InputError(f"unknown video back end {backend!r}; use 'pyav' or 'decord'")
+        path = with_rate(os.fspath(path), fps) if fps is not None else os.fspath(path)
+        source, fps = split_rate(path)
+        if fps is None and source.is_dir():
+            raise VideoError(f"{path}: is a folder; give the frame rate of its images, as `fps` or as in {path}@25fps")
         self.path = Path(path).absolute()
         self._backend = backend
-        self._layout = probe(Path(path))
+        self._layout = probe(source) if fps is None else ImageSequence(source.absolute(), fps)
         self.duration = self._layout.duration
         self._pid = os.getpid()
         self._lock = threading.Lock()
@@ -41,6 +47,8 @@ class Video:
         """The frame on screen at that time: upright RGB with square pixels, height x width x 3."""
         if not (0 <= seconds <= self.duration or math.isclose(seconds, self.duration, abs_tol=1e-3)):
             raise OutsideVideo(f"{self.path}: no frame at {seconds} s; the video runs from 0 to {self.duration:g} s")
+        if isinstance(self._layout, ImageSequence):
+            return self._layout.frame_at(seconds)
         self._leave_parents_decoder()
         with self._lock:
             try:

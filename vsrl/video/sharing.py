@@ -1,7 +1,6 @@
 """Whether two sets of tasks share footage, in one file or in copies of it."""
 
 import bisect
-import hashlib
 import itertools
 import math
 from collections import Counter, defaultdict
@@ -9,17 +8,18 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from vsrl.records import Task
+from vsrl.video.frames import file_digest
 
 
 def originals(paths: Iterable[str]) -> dict[str, str]:
     """For each path, the first of those with the same content. Only files of equal size are read."""
-    sizes = {path: Path(path).stat().st_size if Path(path).is_file() else None for path in dict.fromkeys(paths)}
+    sizes = {path: Path(path).stat().st_size if Path(path).is_file() else 0 for path in dict.fromkeys(paths)}
     times = Counter(sizes.values())
     first = dict[object, str]()
     found = {}
     for path, size in sizes.items():
-        may_be_a_copy = size is not None and times[size] > 1
-        found[path] = first.setdefault(_fingerprint(path, size or 0) if may_be_a_copy else path, path)
+        may_be_a_copy = times[size] > 1
+        found[path] = first.setdefault((may_be_a_copy and file_digest(path)) or path, path)
     return found
 
 
@@ -39,13 +39,3 @@ def sharing_footage(tasks: Sequence[Task], others: Sequence[Task]) -> list[Task]
         return video in starts and reaches[video][bisect.bisect_left(starts[video], task.end or math.inf)] > task.start
 
     return [task for task in tasks if overlaps(task, original[task.video])]
-
-
-def _fingerprint(path: str, size: int) -> tuple[int, bytes] | str:
-    try:
-        with Path(path).open("rb") as file:
-            beginning = file.read(2**20)
-            file.seek(size // 2)
-            return size, hashlib.sha256(beginning + file.read(2**20)).digest()
-    except OSError:  # it is named when it is opened as a video
-        return path

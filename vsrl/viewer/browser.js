@@ -1,89 +1,125 @@
 // Choosing episodes. Only a page of the list is in the document at a time, so that thousands stay quick.
 
 const ROWS_IN_A_PAGE = 100;
-const OUTCOMES = ["right", "wrong", "no answer", "failed", "not scored"];
+const MOVES = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
+
+const isRight = (episode) => episode.outcome === "right";
+const isNotRight = (episode) => !["right", "not scored"].includes(episode.outcome);
+const hasOutcome = (name) => [name, name, (episode) => episode.outcome === name];
+// Each has its value, its text, and a test of an episode and its twin in the other set.
+const OUTCOMES = [
+  ["", "all", () => true],
+  hasOutcome("right"),
+  ["not right", "not right", isNotRight],
+  ...["wrong", "no answer", "failed", "not scored"].map(hasOutcome),
+];
+const CHANGES = [
+  ["gained", "gained: right only here", (episode, twin) => twin && isRight(episode) && isNotRight(twin)],
+  ["lost", "lost: right only beside", (episode, twin) => twin && isNotRight(episode) && isRight(twin)],
+  ["differs", "right in only one", (episode, twin) => twin && isRight(episode) !== isRight(twin)],
+];
+
+// Ids may be mere row numbers, so a twin must also ask the same of the same video.
+function twinFinder(others) {
+  const byTask = new Map(others.map((other) => [other.task, other]));
+  const byId = new Map(others.map((other) => [`${other.task} ${other.id}`, other]));
+  return (episode) => byId.get(`${episode.task} ${episode.id}`) ?? byTask.get(episode.task);
+}
+
+// At first, a run shows its final policy, or else its best evaluation.
+function firstShown(overview, run) {
+  const merit = (set) => (set.isFinal ? 2 : (set.report?.accuracy ?? -1));
+  const best = overview.sets.filter((set) => set.run === run).sort((a, b) => merit(b) - merit(a))[0];
+  return best ? setKey(best) : "";
+}
+
+const searchedText = (episode) => [episode.id, episode.question, episode.said, episode.answer, episode.truth].join("\n").toLowerCase();
 
 function episodeBrowser(overview) {
   if (!overview.sets.length) return null;
-  const names = overview.sets.map((set, number) => [number, setName(overview, set)]);
-  const episodesOf = (control) => (control.value === "" ? [] : data(`episodes-${control.value}`));
-  let [matches, others, current] = [[], new Map(), 0];
+  const names = new Map(overview.sets.map((set) => [setKey(set), setName(overview, set)]));
+  const episodesOf = (key) => (key ? data(`episodes-${[...names.keys()].indexOf(key)}`) : []);
+  let matches = [];
+  let current = 0;
 
-  function changeSets() {
-    others = new Map(episodesOf(beside).map((episode) => [episode.id, episode]));
-    const families = [...new Set(episodesOf(set).map((episode) => episode.family))].filter(Boolean).sort();
-    const kept = families.includes(family.value) ? family.value : "";
-    family.replaceChildren(...["", ...families].map((value) => html("option", { value }, value || "all")));
-    family.value = kept;
-    filter();
-  }
-
-  function filter() {
-    const words = search.value.toLowerCase();
-    const differs = ({ id, outcome }) => others.has(id) && (others.get(id).outcome === "right") !== (outcome === "right");
-    const before = matches[current]?.id;
-    matches = episodesOf(set).filter(
-      (episode) =>
-        ["", episode.family].includes(family.value) &&
-        (outcome.value === "differs" ? differs(episode) : ["", episode.outcome].includes(outcome.value)) &&
-        `${episode.id} ${episode.question}`.toLowerCase().includes(words),
-    );
-    choose(Math.max(matches.findIndex(({ id }) => id === before), 0));
-  }
-
-  function choose(place) {
-    current = Math.max(Math.min(place, matches.length - 1), 0);
-    const first = current - (current % ROWS_IN_A_PAGE);
-    const page = matches.slice(first, first + ROWS_IN_A_PAGE);
-    const hadFocus = list.contains(document.activeElement);
-    list.replaceChildren(...page.map((episode, index) => row(episode, first + index)));
-    if (hadFocus) list.children[current - first]?.focus();
-    count.textContent = page.length ? `${first + 1} to ${first + page.length} of ${matches.length}` : "No episode matches.";
-    [back.disabled, on.disabled] = [first === 0, first + ROWS_IN_A_PAGE >= matches.length];
-    const episode = matches[current];
-    const views = episode ? [episodeView(episode, names[set.value][1])] : [];
-    if (episode && beside.value !== "") views.push(episodeView(others.get(episode.id), names[beside.value][1]));
-    detail.replaceChildren(...views);
-  }
-
-  const row = (episode, place) =>
-    html(
-      "button",
-      { onclick: () => choose(place), "aria-current": place === current },
-      html("div", { class: "dim" }, outcomeMark(episode), others.has(episode.id) && outcomeMark(others.get(episode.id)), episode.id),
-      html("div", {}, episode.question),
-    );
-
-  function onkeydown(event) {
-    const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (!move) return;
-    event.preventDefault();
-    choose(current + move);
-  }
-
-  // At first, each run shows its best evaluation.
-  const best = (run) =>
-    overview.sets
-      .map((each, number) => ({ number, run: each.run, accuracy: each.report?.accuracy ?? -1 }))
-      .filter((each) => each.run === run)
-      .sort((a, b) => b.accuracy - a.accuracy)[0]?.number;
-  const set = select("set", names, changeSets, best(0) ?? 0);
-  const beside = select("beside", [["", "nothing"], ...names], changeSets, best(1) ?? "");
-  const family = select("family", [["", "all"]], filter);
-  const outcome = select("outcome", [["", "all"], ...OUTCOMES.map((each) => [each, each]), ["differs", "right in only one"]], filter);
-  const search = html("input", { id: "search", type: "search", oninput: filter });
-  const [back, on] = [-1, 1].map((way) =>
-    html("button", { onclick: () => choose(current + way * ROWS_IN_A_PAGE - (current % ROWS_IN_A_PAGE)) }, way < 0 ? "Back" : "Next"),
-  );
+  const control = (key) => select(key, (event) => go({ [key]: event.target.value, episode: matches[current]?.id ?? "" }));
+  const [set, beside, family, outcome] = ["set", "beside", "family", "outcome"].map(control);
+  const oninput = () => go({ search: search.value }, { replace: true });
+  const search = html("input", { id: "search", type: "search", autocomplete: "off", oninput });
+  const choose = (place, options) => go({ episode: matches[Math.max(Math.min(place, matches.length - 1), 0)].id }, options);
+  const mover = (text, target) => html("button", { onclick: () => choose(target(), { replace: true }) }, text);
+  const firstOfPage = () => current - (current % ROWS_IN_A_PAGE);
+  const [previous, next] = [mover("Previous", () => current - 1), mover("Next", () => current + 1)];
+  const earlier = mover(`Previous ${ROWS_IN_A_PAGE}`, () => firstOfPage() - ROWS_IN_A_PAGE);
+  const later = mover(`Next ${ROWS_IN_A_PAGE}`, () => firstOfPage() + ROWS_IN_A_PAGE);
   const count = html("span", { id: "count", class: "dim" });
   const list = html("div", { class: "list", onkeydown });
   const detail = html("div", { id: "detail", class: "columns" });
-  changeSets();
+
+  function onkeydown(event) {
+    if (!(event.key in MOVES) || event.altKey || !matches.length) return;
+    event.preventDefault();
+    const focused = [...list.children].indexOf(document.activeElement);
+    choose((focused < 0 ? current : firstOfPage() + focused) + MOVES[event.key], { replace: true });
+  }
+
+  function draw() {
+    const episodes = episodesOf(offer(set, [...names], inAddress("set", firstShown(overview, 0))));
+    const twinOf = twinFinder(episodesOf(offer(beside, [["", "nothing"], ...names], inAddress("beside", firstShown(overview, 1)))));
+    const families = [...new Set(episodes.map((episode) => episode.family))].filter(Boolean).sort();
+    offer(family, [["", "all"], ...families.map((name) => [name, name])], inAddress("family", ""));
+    if (search.value !== inAddress("search", "")) search.value = inAddress("search", "");
+
+    const words = search.value.toLowerCase();
+    const found = episodes.filter((episode) => ["", episode.family].includes(family.value) && searchedText(episode).includes(words));
+    const kinds = [...OUTCOMES, ...(beside.value ? CHANGES : [])];
+    const groups = kinds.map(([, , test]) => found.filter((episode) => test(episode, twinOf(episode))));
+    offer(outcome, kinds.map(([value, text], index) => [value, `${text} (${groups[index].length})`]), inAddress("outcome", ""));
+    matches = groups[outcome.selectedIndex];
+    current = Math.max(matches.findIndex(({ id }) => id === inAddress("episode")), 0);
+
+    drawList(twinOf);
+    const episode = matches[current];
+    const shown = episode ? [episodeView(episode, names.get(set.value))] : [];
+    if (episode && beside.value) shown.push(episodeView(twinOf(episode), names.get(beside.value)));
+    detail.replaceChildren(...shown);
+  }
+
+  function drawList(twinOf) {
+    const first = firstOfPage();
+    const page = matches.slice(first, first + ROWS_IN_A_PAGE);
+    // Only the current row is a stop for the Tab key. The arrow keys reach the others.
+    const row = (episode, index) =>
+      html(
+        "button",
+        { onclick: () => choose(first + index), "aria-current": first + index === current, tabindex: first + index === current ? 0 : -1 },
+        html("div", { class: "dim" }, outcomeMark(episode), twinOf(episode) && outcomeMark(twinOf(episode)), episode.id),
+        html("div", {}, episode.question),
+      );
+    const hadFocus = list.contains(document.activeElement);
+    list.replaceChildren(...page.map(row));
+    const chosen = list.children[current - first];
+    if (hadFocus) chosen?.focus({ preventScroll: true });
+    requestAnimationFrame(() => chosen && keepInView(chosen, list));
+    count.textContent = page.length ? `${current + 1} of ${matches.length}` : "No episode matches.";
+    previous.disabled = current === 0;
+    next.disabled = current + 1 >= matches.length;
+    earlier.disabled = first === 0;
+    later.disabled = first + ROWS_IN_A_PAGE >= matches.length;
+    earlier.hidden = later.hidden = matches.length <= ROWS_IN_A_PAGE;
+  }
+
+  follow(draw);
   const controls = { "Checkpoint or set": set, beside, Family: family, Outcome: outcome, Text: search };
   return html(
     "div",
     {},
     html("div", { class: "controls" }, Object.entries(controls).map((pair) => labelled(...pair))),
-    html("div", { class: "browser" }, html("div", {}, list, html("div", { class: "controls" }, back, on, count)), detail),
+    html("div", { class: "browser" }, html("div", {}, html("div", { class: "controls" }, previous, next, count, earlier, later), list), detail),
   );
+}
+
+// The list scrolls, and the page stays where it is.
+function keepInView(row, list) {
+  list.scrollTop = Math.min(Math.max(list.scrollTop, row.offsetTop + row.offsetHeight - list.clientHeight), row.offsetTop);
 }

@@ -4,6 +4,11 @@ const COLOURS = "#0969da #e16f24 #1a7f37 #cf222e #8250df #7d4e00 #e85aad #59636e
 
 const colour = (number) => COLOURS[number % COLOURS.length];
 
+// A line's gaps let an equal line under it show through.
+const dashes = (number) => ["none", "7 5", "2 5", "9 9", "1 8"][number % 5];
+
+const stroke = (number) => ({ fill: "none", stroke: colour(number), "stroke-width": number ? 1.8 : 2.4, "stroke-dasharray": dashes(number) });
+
 // Round ticks that take in all the values, and a function from a value to its place.
 function axis(values, from, to) {
   let [low, high] = values.reduce(([a, b], value) => [Math.min(a, value), Math.max(b, value)], [Infinity, -Infinity]);
@@ -15,15 +20,23 @@ function axis(values, from, to) {
   return { ticks, place: (value) => from + ((to - from) * (value / step - first)) / (last - first) };
 }
 
-// A series has a name, a colour, xs and ys. `span` holds values that the y axis must reach.
+// A series has a name, a number, xs and ys. `span` holds values that the y axis must reach.
 function chart(title, series, { span = [], fromZero = false, yText = String } = {}) {
   const x = axis([...series.flatMap((each) => each.xs), ...(fromZero ? [0] : [])], 44, 284);
   const y = axis([...series.flatMap((each) => each.ys), ...span], 150, 8);
-  const marks = series.map(({ name, colour, xs, ys }) => {
+  const drawn = [];
+  // A point that would hide others becomes a ring around them.
+  function dot([cx, cy], number, radius) {
+    const under = drawn.filter((point) => Math.hypot(point[0] - cx, point[1] - cy) < radius).length;
+    drawn.push([cx, cy]);
+    const ring = { r: radius + 2.5 * under - 0.5, fill: "none", stroke: colour(number), "stroke-width": 1.8 };
+    return svg("circle", { cx, cy, ...(under ? ring : { r: radius, fill: colour(number) }) });
+  }
+  const marks = series.map(({ name, number, xs, ys }) => {
     const points = xs.map((value, index) => [x.place(value), y.place(ys[index])]);
-    const dots = points.length < 15 ? points.map(([cx, cy]) => svg("circle", { cx, cy, r: points.length > 1 ? 2.5 : 4.5 })) : [];
-    const line = svg("polyline", { points: points.join(" "), fill: "none", stroke: colour, "stroke-width": 1.5 });
-    return svg("g", { fill: colour }, svg("title", {}, `${name}: ${yText(+ys.at(-1).toPrecision(3))}`), line, dots);
+    const dots = points.length < 15 ? points.map((point) => dot(point, number, points.length > 1 ? 2.5 : 4)) : [];
+    const line = svg("polyline", { points: points.join(" "), ...stroke(number) });
+    return svg("g", {}, svg("title", {}, `${name}: ${yText(+ys.at(-1).toPrecision(3))}`), line, dots);
   });
   const plot = svg(
     "svg",
@@ -38,14 +51,16 @@ function chart(title, series, { span = [], fromZero = false, yText = String } = 
   return html("figure", {}, html("h3", {}, title), plot);
 }
 
-function legend(series) {
-  const entry = ({ name, colour }) => html("span", {}, html("i", { style: `background: ${colour}` }), name);
+function legend(series, { hasLines = true } = {}) {
+  const mark = (number) =>
+    hasLines ? svg("line", { x1: 0, x2: 24, y1: 5, y2: 5, ...stroke(number) }) : svg("circle", { cx: 18, cy: 5, r: 4, fill: colour(number) });
+  const entry = ({ name, number }) => html("span", {}, svg("svg", { viewBox: "0 0 24 10" }, mark(number)), name);
   return html("div", { class: "legend" }, series.map(entry));
 }
 
 function trainingView(overview) {
   const panel = ([title, lines]) => {
-    const series = Object.entries(lines).map(([name, [xs, ys]], index) => ({ name, xs, ys, colour: colour(index) }));
+    const series = Object.entries(lines).map(([name, [xs, ys]], index) => ({ name, xs, ys, number: index }));
     return fill(chart(title, series), {}, [legend(series)]);
   };
   const training = ([name, panels]) =>

@@ -23,15 +23,25 @@ const svg = (tag, attributes = {}, ...children) =>
 
 const labelled = (text, control) => html("label", {}, `${text} `, control);
 
-// Each option is a value and its text.
-function select(id, options, onchange, chosen = options[0][0]) {
-  const node = html("select", { id, onchange }, options.map(([value, text]) => html("option", { value }, text)));
-  node.value = chosen;
-  return node;
+const select = (id, onchange) => html("select", { id, onchange, autocomplete: "off" });
+
+// Each option is a value and its text. A value that is not among them gives way to the first.
+function offer(node, options, chosen) {
+  const isSame = node.length === options.length && options.every(([value], index) => node[index].value === value);
+  if (!isSame) node.replaceChildren(...options.map(([value]) => html("option", { value })));
+  options.forEach(([, text], index) => (node[index].text = text));
+  node.value = options.some(([value]) => value === chosen) ? chosen : options[0][0];
+  return node.value;
 }
 
 const percent = (share, digits = 1) => `${(100 * share).toFixed(digits)}%`;
 
 const seconds = (time) => `${+time.toFixed(2)}s`;
 
-const setName = (overview, set) => (overview.runs.length > 1 ? `${overview.runs[set.run].name}: ` : "") + set.name;
+function setName(overview, set) {
+  const name = set.title ? `${set.title} (${set.name})` : set.name;
+  return (overview.runs.length > 1 ? `${overview.runs[set.run].name}: ` : "") + name + (set.isFinal ? " \u2605" : "");
+}
+
+// It stays the same when the page is written again with more sets.
+const setKey = (set) => (set.run ? `2:${set.name}` : set.name);

@@ -13,6 +13,7 @@ function episodeView(episode, title) {
     html("div", { class: "text" }, outcomeMark(episode), ` Answer: ${episode.answer ?? "none"}. Truth: ${episode.truth ?? "none"}.`),
     html("div", { class: "rewards" }, rewards.map(([name, value]) => html("span", {}, `${name} ${+value.toFixed(2)}`))),
     episode.duration ? timeline(episode) : null,
+    evidenceView(episode),
     episode.opening.text ? shown(episode.opening, episode) : html("div", { class: "text" }, episode.question),
     episode.steps.map(turn),
     episode.failure && html("div", { class: "text error" }, episode.failure),
@@ -21,12 +22,21 @@ function episodeView(episode, title) {
   );
 }
 
+const spanText = ({ start, end }) => (start === end ? seconds(start) : `${seconds(start)} to ${seconds(end)}`);
+
+function evidenceView({ evidence, missed }) {
+  if (!evidence.length) return null;
+  const text = `The evidence is at ${evidence.map(spanText).join(" and ")}.${missed.length ? " The policy never saw this:" : ""}`;
+  const frames = missed.map((frame) => frameView(frame, evidence));
+  return html("div", { class: "truth" }, html("div", { class: "text" }, text), html("div", { class: "frames" }, frames));
+}
+
 function timeline(episode) {
   const share = (time) => Math.min(Math.max(time / episode.duration, 0), 1);
   const mark = (kind) => ([start, end]) =>
     html("i", {
       class: kind,
-      title: start === end ? seconds(start) : `${seconds(start)} to ${seconds(end)}`,
+      title: spanText({ start, end }),
       style: `left: ${percent(share(start), 2)}; width: ${percent(share(end) - share(start), 2)}`,
     });
   const evidence = episode.evidence.map(({ start, end }) => [start, end]);

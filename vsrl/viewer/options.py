@@ -13,5 +13,7 @@ class ViewOptions(Settings):
     """A folder of training, evaluations or data, or a file of episodes. A second one is shown beside it."""
     output: Path | None = None
     """The HTML file to write. By default, report.html in the first run's folder."""
+    videos: Path | None = None
+    """Folder that the videos have been moved to."""
     max_frames: int = Field(30_000, ge=0)
     """Most pictures to put in the page. Episodes past that show their frames' times alone."""

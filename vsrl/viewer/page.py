@@ -2,20 +2,22 @@
 
 import json
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
-from vsrl.eval.compare import outcomes, paired_gain, protocol_differences
+from vsrl.eval.compare import outcomes, paired_gain, protocol_differences, same_tasks
 from vsrl.records import Episode, Frame, Observation
 from vsrl.support import InputError, replacing
+from vsrl.support.output import Dependencies, output_file
 from vsrl.viewer.options import ViewOptions
-from vsrl.viewer.pictures import encode_frames
+from vsrl.viewer.pictures import encode_frames, missed_evidence
 from vsrl.viewer.runs import EpisodeSet, RunFolder, read_run
 
 PICTURES_IN_A_BLOCK = 200  # the page parses a block only when it shows a picture of it
-SCRIPTS = ("dom.js", "charts.js", "results.js", "episode.js", "browser.js")
+SCRIPTS = ("dom.js", "address.js", "charts.js", "results.js", "episode.js", "browser.js")
 
 log = logging.getLogger(__name__)
 
@@ -25,11 +27,13 @@ def view(options: ViewOptions) -> Path:
     output = options.output or (first / "report.html" if first.is_dir() else first.with_suffix(".html"))
     if output.suffix.lower() != ".html":
         raise InputError(f"{output}: the name of the page must end in .html")
-    runs = list(map(read_run, options.runs))
+    is_released = output.is_file() and b'<script type="application/json" id="overview">' in output.read_bytes()
+    held = output_file(output, Dependencies(files=options.runs), is_released)
+    runs = [read_run(path, options.videos) for path in options.runs]
     pictures = encode_frames([each for run in runs for each in run.sets], options.max_frames)
     own = files(__package__)
     head, tail = own.joinpath("page.html").read_text("utf-8").split("<!-- data -->")
-    with replacing(output) as draft, draft.open("w", encoding="utf-8") as page:
+    with held, replacing(output) as draft, draft.open("w", encoding="utf-8") as page:
         page.write(head.replace("/* style */", own.joinpath("page.css").read_text("utf-8")))
         for id, value in _blocks(runs, pictures):
             text = json.dumps(value, separators=(",", ":")).replace("<", r"\u003c")  # so that no text ends the script
@@ -41,7 +45,11 @@ def view(options: ViewOptions) -> Path:
 
 def _blocks(runs: list[RunFolder], pictures: dict[Frame, str]) -> Iterator[tuple[str, Any]]:
     sets = [each for run in runs for each in run.sets]
-    labels = [{"run": number, "name": each.name} for number, run in enumerate(runs) for each in run.sets]
+    labels = [
+        {"run": number, "name": each.name, "title": each.title, "isFinal": each.is_final}
+        for number, run in enumerate(runs)
+        for each in run.sets
+    ]
     summaries = [label | summary for label, summary in zip(labels, _summaries(sets), strict=True)]
     overview = [{"name": run.name, "curves": run.curves} for run in runs]
     yield "overview", {"runs": overview, "sets": summaries, "picturesInABlock": PICTURES_IN_A_BLOCK}
@@ -65,17 +73,19 @@ def _summaries(sets: list[EpisodeSet]) -> Iterator[dict[str, Any]]:
             other: paired_gain(right[other], right[number])
             | {"differences": protocol_differences(reports[other]["protocol"], report["protocol"])}
             for other in reports
-            if other != number and right[other].keys() == right[number].keys()
+            if other != number and same_tasks(right[other], right[number])
         }
         yield {"report": {key: value for key, value in report.items() if key != "failures"}, "gains": gains}
 
 
 def _episode(episode: Episode, scores: dict[str, Any], numbers: dict[Frame, int]) -> dict[str, Any]:
+    def framed(frames: Sequence[Frame]) -> list[dict[str, Any]]:
+        return [{"time": x.time, "region": x.region, "size": x.size, "picture": numbers.get(x)} for x in frames]
+
     def shown(observation: Observation | None) -> dict[str, Any]:
-        frames = observation.frames if observation else ()
         return {
             "text": observation.text if observation else "",
-            "frames": [{"time": x.time, "region": x.region, "size": x.size, "picture": numbers.get(x)} for x in frames],
+            "frames": framed(observation.frames if observation else ()),
         }
 
     def spans(result: dict[str, Any]) -> list[tuple[float, float]]:
@@ -88,7 +98,10 @@ def _episode(episode: Episode, scores: dict[str, Any], numbers: dict[Frame, int]
     return {
         **task.model_dump(mode="json", include={"id", "family", "evidence"}),
         "question": task.question,
-        "truth": task.answer,
+        "task": crc32(ascii((Path(task.video).name, task.start, task.question, task.choices)).encode()),
+        "truth": " or ".join(task.answers) or None,
+        "said": episode.answer,
+        "missed": framed(missed_evidence(episode)),
         "answer": scores["answer"],
         "outcome": _outcome(episode, scores),
         "rewards": scores["rewards"],

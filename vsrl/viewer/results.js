@@ -3,17 +3,20 @@
 const COSTS = { mean_frames: "frames", mean_tokens: "tokens", mean_seconds: "seconds" };
 
 function resultsView(overview) {
-  const sets = overview.sets.map((set, number) => ({ ...set, number, name: setName(overview, set) }));
+  const sets = overview.sets.map((set, number) => ({ ...set, number, key: setKey(set), name: setName(overview, set) }));
   const scored = sets.filter((set) => set.report);
   if (!scored.length) return null;
   const table = html("div", { class: "scrolls" });
-  const draw = () => table.replaceChildren(...resultsTable(scored, baseline.value, breakdown.value));
   const columns = [...new Set(scored.flatMap((set) => Object.keys(set.report.breakdowns)))];
-  const baseline = select("baseline", scored.map((set) => [set.number, set.name]), draw);
-  const breakdown = select("breakdown", [...columns.map((name) => [name, name]), ["", "nothing"]], draw);
-  draw();
+  const [baseline, breakdown] = ["baseline", "breakdown"].map((key) => select(key, (event) => go({ [key]: event.target.value })));
+  follow(() => {
+    offer(baseline, scored.map((set) => [set.key, set.name]), inAddress("baseline"));
+    offer(breakdown, [...columns.map((name) => [name, name]), ["", "nothing"]], inAddress("breakdown"));
+    table.replaceChildren(...resultsTable(scored, scored[baseline.selectedIndex].number, breakdown.value));
+  });
   const controls = [labelled("Break down by", breakdown), scored.length > 1 && labelled("Gain over", baseline)];
-  return html("div", {}, html("div", { class: "controls" }, controls), table, costCharts(scored));
+  const note = scored.some((set) => set.isFinal) && html("div", { class: "dim" }, "\u2605 marks the final policy.");
+  return html("div", {}, html("div", { class: "controls" }, controls), table, note, costCharts(scored));
 }
 
 function resultsTable(sets, baseline, breakdown) {
@@ -23,10 +26,14 @@ function resultsTable(sets, baseline, breakdown) {
   const points = (gain) => (gain < 0 ? "" : "+") + (100 * gain).toFixed(1);
   const gain = (paired) =>
     paired && `${points(paired.gain)} (${paired.ci95.map(points).join(" to ")})${paired.differences.length ? " *" : ""}`;
+  const differs = (key) => sets.some(({ report }) => (report[key] ?? report.accuracy) !== report.accuracy);
+  const optional = (name, key) => (differs(key) ? [[name, (set) => share(set.report[key] ?? undefined)]] : []);
   const columns = [
     ["", (set) => set.name],
     ["right", (set) => html("b", {}, percent(set.report.accuracy))],
     ["95% interval", (set) => set.report.ci95.map((end) => percent(end, 0)).join(" to ")],
+    ...optional("strict", "strict_accuracy"),
+    ...optional("with the judge", "judged_accuracy"),
     ...(sets.length > 1 ? [["paired gain, points", (set) => gain(set.gains[baseline])]] : []),
     ...keys((report) => report.metrics).map((name) => [name, (set) => share(set.report.metrics[name])]),
     ...keys((report) => report.breakdowns[breakdown]).map((name) => [
@@ -50,10 +57,10 @@ function resultsTable(sets, baseline, breakdown) {
 function costCharts(sets) {
   const series = (key) =>
     sets
-      .map((set, index) => ({ name: set.name, colour: colour(index), xs: [set.report[key]], ys: [set.report.accuracy] }))
+      .map((set, index) => ({ name: set.name, number: index, xs: [set.report[key]], ys: [set.report.accuracy] }))
       .filter((each) => each.xs[0] !== null);
   const options = { span: [0, 1], fromZero: true, yText: (share) => percent(share, 0) };
   const measured = Object.keys(COSTS).filter((key) => series(key).length);
   const charts = measured.map((key) => chart(`Right, by ${COSTS[key]} in an episode`, series(key), options));
-  return [html("div", { class: "charts" }, charts), legend(series("mean_frames"))];
+  return [html("div", { class: "charts" }, charts), legend(series("mean_frames"), { hasLines: false })];
 }

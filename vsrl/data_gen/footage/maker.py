@@ -9,6 +9,7 @@ from vsrl.data_gen.drafts import Batch, Draft, FilterCounts, in_batches, ready_b
 from vsrl.data_gen.filters.balance import lopsided
 from vsrl.data_gen.footage.asking import FILTERS, LOPSIDED, Candidate, ask_about, choose, windows_of
 from vsrl.data_gen.footage.mot import labelled_things, video_of
+from vsrl.data_gen.footage.mot_columns import Layout
 from vsrl.data_gen.footage.remembered import remembered_things
 from vsrl.data_gen.footage.things import Thing
 from vsrl.data_gen.footage.writer import OPENINGS, Moment, Writer
@@ -20,7 +21,6 @@ from vsrl.memory import Indexes
 from vsrl.records import Mark, Task
 from vsrl.support import InputError, VideoError, table_digest
 from vsrl.support.progress import progress
-from vsrl.support.shards import Unfinished
 from vsrl.video import Clip
 
 CANDIDATES_PER_TASK = 30  # rare answers need many to choose from
@@ -35,14 +35,16 @@ class Footage:
         self._setup = setup
         self.filtered = FilterCounts()
         self.filtered.questions.update(dict.fromkeys(FILTERS, 0))
-        self._sources = find_sources(options.videos, self.filtered.videos)
+        self._sources = find_sources(options.videos, self.filtered.videos, options.fps)
         self._labelled: dict[str, tuple[list[Thing], Path]] = {}
         if options.tracks:
             self._sources = self._read_tracks()
         self._writer = Writer(options.writer or "", setup)
+        self.videos = [source.clip.path for source in self._sources]
+        self.given_tasks: list[Task] = []
         self.recipe = [[(x.name, x.clip.duration) for x in self._sources], list(map(table_digest, options.tracks))]
 
-    def batches(self, work: Unfinished) -> list[Batch]:
+    def batches(self) -> list[Batch]:
         options = self._options
         splits = split_sources(self._indexed(), options.wanted, options.seed)
         batches = ready_batches(self.drafts(splits))
@@ -63,11 +65,12 @@ class Footage:
 
     def _read_tracks(self) -> list[SourceVideo]:
         stretches = []
+        layout = Layout(self._options.track_columns, self._options.first_class)
         for file in self._options.tracks:
             source = video_of(file, self._sources)
             if source.name in self._labelled:
                 raise InputError(f"{file}: {source.name} has its tracks in {self._labelled[source.name][1]} already")
-            things, stretch = labelled_things(file, source, self._options.kinds or ["person"])
+            things, stretch = labelled_things(file, source, self._options.kinds or ["person"], layout)
             self._labelled[source.name] = things, file
             stretches.append(stretch)
         self.filtered.videos += [

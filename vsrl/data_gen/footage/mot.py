@@ -4,16 +4,19 @@ import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from vsrl.data_gen.footage.mot_columns import UNKNOWN, Layout, settle
 from vsrl.data_gen.footage.things import Sighting, Thing, make_thing, visits
 from vsrl.data_gen.sources import SourceVideo
+from vsrl.records.paths import split_rate
 from vsrl.support import InputError, read_text
 from vsrl.video.probe import frame_times
 
+MAX_COLUMNS = 11
 MIN_VISIBILITY = 0.25
 NO_PEOPLE = {3, 4, 5, 6, 9, 10, 11}  # MOT16's classes of vehicles and occluders
 
@@ -24,7 +27,8 @@ class Label(NamedTuple):
     id: int
     box: tuple[float, float, float, float]  # in pixels
     is_ignored: bool
-    kind: int
+    number: int  # of its class, as the file has it
+    kind: int  # the same, counted from 1
     visibility: float
 
 
@@ -33,8 +37,8 @@ def video_of(file: Path, sources: Sequence[SourceVideo]) -> SourceVideo:
     if len(sources) == 1:
         return sources[0]
     for name in (file.stem, *(folder.name for folder in file.absolute().parents[:2])):
-        named = [x for x in sources if re.match(rf"{re.escape(Path(x.name).stem)}(?![^\W_])", name, re.IGNORECASE)]
-        longest = [x for x in named if len(Path(x.name).stem) == max(len(Path(y.name).stem) for y in named)]
+        named = [x for x in sources if re.match(rf"{re.escape(_stem(x))}(?![^\W_])", name, re.IGNORECASE)]
+        longest = [x for x in named if len(_stem(x)) == max(len(_stem(y)) for y in named)]
         if len(longest) > 1:
             raise InputError(f"{file}: fits both {longest[0].name} and {longest[1].name}; give --videos only one")
         if longest:
@@ -42,9 +46,11 @@ def video_of(file: Path, sources: Sequence[SourceVideo]) -> SourceVideo:
     raise InputError(f"{file}: is named for none of the videos; begin its name with its video's, or give only that")
 
 
-def labelled_things(file: Path, source: SourceVideo, kinds: Sequence[str]) -> tuple[list[Thing], SourceVideo]:
+def labelled_things(
+    file: Path, source: SourceVideo, kinds: Sequence[str], layout: Layout = UNKNOWN
+) -> tuple[list[Thing], SourceVideo]:
     """With the stretch that is labelled. Frames before and after it are unknown, not empty."""
-    labels = list(_read(file))
+    labels = _read(file, layout, len(kinds))
     times = frame_times(Path(source.clip.path))
     if not labels:
         raise InputError(f"{file}: holds no tracks")
@@ -56,7 +62,9 @@ def labelled_things(file: Path, source: SourceVideo, kinds: Sequence[str]) -> tu
         if label.frame > len(times):
             raise InputError(f"{label.where}: frame: is {label.frame}, but {source.name} has {len(times)} frames")
         if label.kind > len(kinds) and not label.is_ignored:
-            raise InputError(f"{label.where}: class: {label.kind} has no name; name the classes in order with --kinds")
+            raise InputError(
+                f"{label.where}: class: {label.number} has no name; name the classes in order with --kinds"
+            )
         x0, y0, x1, y1 = (min(max(x / side, 0), 1) for x, side in zip(label.box, (width, height) * 2, strict=True))
         path = paths[label.id, label.kind, label.is_ignored]
         if label.frame in path:
@@ -81,33 +89,56 @@ def labelled_things(file: Path, source: SourceVideo, kinds: Sequence[str]) -> tu
     return things, source.between(min(math.ceil(span[0]), span[1]), span[1] + step)
 
 
-def _read(file: Path) -> Iterator[Label]:
-    is_first = True
+def _stem(source: SourceVideo) -> str:
+    """A MOTChallenge sequence has its images in NAME/img1."""
+    path, fps = split_rate(source.clip.path)
+    return Path(source.name).stem if fps is None else path.parent.name if path.name == "img1" else path.name
+
+
+def _read(file: Path, given: Layout, kinds: int) -> list[Label]:
+    rows: dict[str, list[float]] = {}
+    headings: list[str] = []
     for number, line in enumerate(read_text(file).split("\n"), start=1):
-        where = f"{file}, line {number}"
-        cells = re.split(r"\s*[,;]\s*|\s+", line.replace('"', "").strip(" \t\r,;"))
-        if cells == [""] or cells[0].startswith("#"):
-            continue
-        is_header = is_first and cells[0].lower().startswith("frame")
-        is_first = False
-        if not is_header:
-            yield _label(where, cells)
+        cells = _cells(line.replace('"', "").strip(" \t\r,;"))
+        if rows or headings or not cells or not cells[0].lower().lstrip("#").startswith("frame"):
+            if cells and not cells[0].startswith("#"):
+                rows[f"{file}, line {number}"] = _numbers(f"{file}, line {number}", cells)
+        elif {"x2", "xmax", "right"} & {cell.lower() for cell in cells}:
+            raise InputError(f"{file}: its boxes must end in width and height, and not in a second corner")
+        else:
+            headings = cells
+    layout = settle(file, given, headings, list(rows.values()), kinds) if rows else given
+    return [_label(where, row, layout) for where, row in rows.items()]
 
 
-def _label(where: str, cells: list[str]) -> Label:
+def _cells(line: str) -> list[str]:
+    """Between semicolons or tabs, a comma is a decimal point."""
+    if ";" in line or ("\t" in line and ",\t" not in line):
+        line = line.replace(",", ".")
+    return line.replace(";", " ").replace(",", " ").split()
+
+
+def _label(where: str, row: list[float], layout: Layout) -> Label:
+    frame, id, left, top, width, height, *rest = row
+    values = dict(zip(layout.columns, rest, strict=False))
+    number = int(values.get("class", -1))
+    kind = max(number + 1 - (layout.first_class or 0), 1)
+    is_ignored = values.get("flag") == 0 or 0 <= number < (layout.first_class or 0)  # such as VisDrone's regions
+    box = left, top, left + width, top + height
+    return Label(where, int(frame), int(id), box, is_ignored, number, kind, abs(values.get("visibility", 1)))
+
+
+def _numbers(where: str, cells: list[str]) -> list[float]:
     try:
-        frame, id, left, top, width, height, *rest = values = [float(cell) for cell in cells]
+        frame, id, _, _, width, height, *_ = values = [float(cell) for cell in cells]
     except ValueError as error:
         raise InputError(f"{where}: expected the numbers frame, id, left, top, width, height") from error
-    if not all(map(math.isfinite, values)) or len(rest) > 4:
-        raise InputError(f"{where}: expected 6 to 10 finite numbers, with a point for decimals")
+    if not all(map(math.isfinite, values)) or len(values) > MAX_COLUMNS:
+        raise InputError(f"{where}: expected 6 to {MAX_COLUMNS} finite numbers")
     if frame < 1 or frame % 1:
         raise InputError(f"{where}: frame: must be a whole number, counted from 1")
     if id < 0 or id % 1:
         raise InputError(f"{where}: id: is {id:g}, so these are detections and not tracks")
     if min(width, height) < 0:
         raise InputError(f"{where}: width and height cannot be negative")
-    # Nine columns end in class and visibility. Ten end in a position in the world.
-    kind, visibility = rest[1:] if len(rest) == 3 else (1, 1)
-    box = left, top, left + width, top + height
-    return Label(where, int(frame), int(id), box, rest[:1] == [0], max(int(kind), 1), abs(visibility))
+    return values

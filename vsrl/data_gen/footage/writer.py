@@ -11,7 +11,7 @@ from vsrl.envs import EnvSetup
 from vsrl.perception.backends import backends
 from vsrl.perception.queries import COLOURS
 from vsrl.records import Frame, Task
-from vsrl.rewards.grading.answers import is_hedged
+from vsrl.rewards.grading.statement import HEDGE
 from vsrl.support import VideoError
 from vsrl.tools.observer import NEIGHBOUR_SECONDS, gist
 from vsrl.video import Clip, Pixels, render_all
@@ -54,7 +54,7 @@ class Writer:
             first, second = (next(replies).strip(' ."') for _ in range(2))
             words = gist(first).split()
             is_new = not set(words) <= set(gist(text).split())
-            if gist(first) == gist(second) and len(words) <= MOST_ANSWER_WORDS and is_new and not is_hedged(first):
+            if gist(first) == gist(second) and len(words) <= MOST_ANSWER_WORDS and is_new and not HEDGE.search(first):
                 questions[row] = self._proposal(moments[row].time, text, first.lower() if words[1:] else words[0])
         return questions
 

@@ -15,7 +15,7 @@ from vsrl.envs import EnvSetup
 from vsrl.records import Task, read_tasks
 from vsrl.records.task import is_empty
 from vsrl.support import InputError, VideoError, table_digest, unknown
-from vsrl.support.shards import Unfinished
+from vsrl.support.output import Output
 from vsrl.video import Clip
 from vsrl.video.sharing import originals, sharing_footage
 
@@ -39,8 +39,10 @@ class OwnTasks:
         source = {"answer_source": f"given: {options.tasks.name}"}
         self._tasks = [x if x.answer_source else x.model_copy(update=source) for x in tasks if x.id in self._durations]
         self._splits = self._split()
+        self.given_tasks = [task for task in tasks if task.id in self._durations]
+        self.videos: list[str] = []
 
-    def batches(self, work: Unfinished) -> list[Batch]:
+    def batches(self) -> list[Batch]:
         setup = self._setup
         videos = setup.videos_to_index(self._tasks)
         failed = index_together(setup.indexes, videos, self._options, self.filtered.videos)

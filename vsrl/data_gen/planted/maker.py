@@ -15,8 +15,8 @@ from vsrl.data_gen.planted.scene import Scene
 from vsrl.data_gen.sources import SourceVideo, apportion, find_sources
 from vsrl.envs import EnvSetup
 from vsrl.memory import build_indexes
+from vsrl.records import Task
 from vsrl.support.machine import usable_cores
-from vsrl.support.shards import Unfinished
 from vsrl.support.stopping import stop_if_asked
 
 QUESTIONS_PER_VIDEO = 3
@@ -45,18 +45,20 @@ class Planted:
         # In this order, neighbours reuse each other's decoded footage.
         self._plans = sorted(self._plan(), key=lambda plan: (plan.source.name, plan.start) if plan.source else ("", 0))
         self.recipe = sorted({(plan.source.name, plan.source.clip.duration) for plan in self._plans if plan.source})
+        self.videos = list(dict.fromkeys(plan.source.clip.path for plan in self._plans if plan.source))
+        self.given_tasks: list[Task] = []
 
-    def batches(self, work: Unfinished) -> list[Batch]:
+    def batches(self) -> list[Batch]:
         size = min(VIDEOS_PER_BATCH, max(len(self._plans) // self._options.shards, 1))
         return [
-            Batch([plan.name for plan in plans], functools.partial(self._make_all, plans, work))
+            Batch([plan.name for plan in plans], functools.partial(self._make_all, plans))
             for plans in in_batches(self._plans, size)
         ]
 
     def _plan(self) -> Iterator[VideoPlan]:
         options, footage = self._options, None
         if options.videos:
-            sources = find_sources(options.videos, self.filtered.videos, made=options.output / "videos")
+            sources = find_sources(options.videos, self.filtered.videos, options.fps, made=options.output / "videos")
             footage = split_backgrounds(sources, list(options.wanted), random.Random(options.seed))
         for split, total in options.wanted.items():
             rng = random.Random(f"{options.seed} {split}")
@@ -71,13 +73,13 @@ class Planted:
                     yield VideoPlan(f"{split}-{made:05}", split, family, numbers, duration, source, start)
                     made += 1
 
-    def _make_all(self, plans: Sequence[VideoPlan], work: Unfinished) -> list[Draft]:
+    def _make_all(self, plans: Sequence[VideoPlan]) -> list[Draft]:
         with ThreadPoolExecutor(usable_cores()) as pool:
-            drafts = [draft for made in pool.map(lambda plan: self._make(plan, work), plans) for draft in made]
+            drafts = [draft for made in pool.map(self._make, plans) for draft in made]
         build_indexes(self._setup.indexes, self._setup.videos_to_index(draft.task for draft in drafts))
         return drafts
 
-    def _make(self, plan: VideoPlan, work: Unfinished) -> list[Draft]:
+    def _make(self, plan: VideoPlan) -> list[Draft]:
         options = self._options
         rng = random.Random(f"{options.seed} {plan.name}")
         size = options.size
@@ -92,10 +94,9 @@ class Planted:
             questions.append(FAMILIES[plan.family](scene))
 
         path = options.output.resolve() / "videos" / f"{plan.name}.mp4"
-        if not (work.has(plan.name) and path.exists()):
+        if not path.exists():
             stop_if_asked()
             write_video(path, scene, background)
-            work.mark(plan.name)
         shared = {"video": str(path), "family": plan.family, "answer_source": PLANTED}
         shared["background"] = plan.source.name if plan.source else "drawn"
         return [

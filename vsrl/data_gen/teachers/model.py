@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from vsrl.data_gen.options import GenerateOptions
+from vsrl.data_gen.teachers.script import FAILED
 from vsrl.envs import EnvSetup
 from vsrl.records import Episode, Task
 from vsrl.rewards import accuracy, valid_format
@@ -42,7 +43,7 @@ class ModelTeacher:
 
 def _judged(episode: Episode) -> Episode | str:
     if episode.failure:
-        return "the episode fails"
+        return FAILED
     if accuracy(episode.task, episode) < 1:
         return "the teacher is wrong"
     return episode if valid_format(episode.task, episode) == 1 else "the teacher's episode is not valid"

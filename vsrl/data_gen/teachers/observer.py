@@ -5,7 +5,7 @@ import re
 from vsrl.envs import EnvSetup, RunningEpisode
 from vsrl.envs.actions import Answer, Call, write_action
 from vsrl.records import Episode, Task
-from vsrl.rewards.grading.answers import parse_open
+from vsrl.rewards.grading import grade
 from vsrl.support import InputError
 
 _TIME = re.compile(r" (?:at|from|to|between|and) (\d+)s\b")
@@ -23,7 +23,7 @@ def ask_the_observer(setup: EnvSetup, task: Task) -> Episode | None:
     if step.result is None:
         raise InputError(f"the family `{task.family}` cannot be solved here: inspect: {step.error}")
     answer = str(task.answer)
-    if parse_open(step.result["text"], task.question, like=answer) != parse_open(answer, task.question, like=answer):
+    if not grade(task, step.result["text"]).fair:
         return None
     running.step(write_action(dialect, f"The observer says {answer}.", Answer(answer)))
     return running.episode()

@@ -2,6 +2,7 @@
 
 import random
 
+from vsrl.data_gen.teachers.script import FAILED
 from vsrl.envs import EnvSetup, RunningEpisode
 from vsrl.envs.actions import Answer, write_action
 from vsrl.envs.random_calls import random_call
@@ -24,6 +25,6 @@ def call_at_random(setup: EnvSetup, task: Task, rng: random.Random, budget_end: 
     except EPISODE_FAILURES as error:
         running.fail(error)
     if running.failure:
-        return "the episode fails"
+        return FAILED
     running.step(write_action(setup.settings.dialect, "", Answer(str(task.answer))))
     return running.episode()

@@ -10,6 +10,8 @@ from vsrl.records import Episode, Step, Task
 from vsrl.rewards import accuracy
 from vsrl.support import EPISODE_FAILURES
 
+FAILED = "the episode fails"  # for a cause that may be gone when it is tried again
+
 
 class GaveUp(Exception):
     """The script does not reach the right answer with these tools."""

@@ -9,7 +9,7 @@ from PIL import Image
 from vsrl.envs.settings import EnvSettings, EnvSource, load_settings
 from vsrl.envs.setup import EnvSetup
 from vsrl.records import Observation, Task, read_tasks
-from vsrl.records.task_files import TaskSource, tasks_from
+from vsrl.records.task_files import TaskSource, moved_to, tasks_from
 from vsrl.rewards.rubric import Rubric, Weights
 from vsrl.support import InputError, numbered, validate
 from vsrl.support.functions import naming_functions
@@ -40,6 +40,7 @@ def load_parts(tasks: Any, arguments: dict[str, Any], **changed_settings: Any) -
         read = read_tasks(Path(tasks), options.videos, columns=options.columns)
     elif not (read := tasks_from(numbered(tasks, "tasks"), options.videos or Path(), False, options.columns)):
         raise InputError("tasks: is empty")
+    read = moved_to(options.videos, read)
     setup.check_ready(read)
     return Parts(setup, read, rubric)
 

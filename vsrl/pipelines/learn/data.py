@@ -92,7 +92,7 @@ def check_enough(splits: dict[str, list[Task]]) -> None:
 
 def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvSetup, folder: Path) -> list[Episode]:
     """All the demonstrations that know where to look and, unless the model already calls tools, some that do not."""
-    given = [episode for path in options.demonstrations for episode in read_episodes(path)]
+    given = [episode for path in options.demonstrations for episode in read_episodes(path, options.videos)]
     held_out = {id(task) for task in sharing_footage([x.task for x in given], splits["validation"] + splits["test"])}
     if held_out:
         log.warning(f"Left out {len(held_out)} of your demonstrations, which show footage that is held out")

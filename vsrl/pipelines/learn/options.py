@@ -17,11 +17,13 @@ class LearnOptions(TakesTasks):
     tasks: Path
     """A table of questions with answers."""
     videos: Path | None = None
-    """Folder that the tasks' videos are relative to. By default, the file's own."""
+    """Folder that the videos are relative to, or that they have been moved to. By default, that of their table."""
     output: Path
     """Folder for everything."""
     model: str = DEFAULT_MODEL
     """A hub model, an export or an adapter."""
+    base_model: str | None = None
+    """Where an adapter's base model is now, if it has been moved."""
     env: EnvSource | None = None
     """The environment's YAML. By default, the model's own, or else `seek`, `scan` and `zoom` at 256 pixels."""
     minutes: float | None = Field(30, gt=0)
@@ -36,6 +38,8 @@ class LearnOptions(TakesTasks):
     """For the split, the random calls and the training."""
     trust_remote_code: bool = False
     """Run the tools that the model brings with it."""
+    overwrite: bool = False
+    """Start again, replacing the run that the output folder holds."""
     sft: Section = {}
     """Options of `vsrl sft` for the cold start, as in learning_rate=1e-4."""
     grpo: Section = {}

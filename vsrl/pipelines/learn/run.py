@@ -10,8 +10,10 @@ from typing import Any
 import yaml
 
 from vsrl.agent import CARD, settings_for
+from vsrl.data_gen.options import SPLITS
 from vsrl.data_gen.teachers.script import answer_at_once
 from vsrl.envs import EnvSetup, load_settings
+from vsrl.envs.dependencies import dependencies
 from vsrl.eval.controls import controlled_setup
 from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
@@ -22,17 +24,24 @@ from vsrl.models import find_file
 from vsrl.pipelines.learn import data
 from vsrl.pipelines.learn.options import LearnOptions, Section
 from vsrl.pipelines.learn.summary import ROWS, summarise, table, verdict
-from vsrl.pipelines.stages import Stages
-from vsrl.records import write_episodes
+from vsrl.pipelines.stages import RECORD, run_stage, stage_minutes
+from vsrl.records import read_episodes, read_tasks, write_episodes
+from vsrl.records.paths import video_exists
 from vsrl.records.run import Run, read_history
-from vsrl.support import InputError, read_json, read_yaml, replacing, table_digest, validate, write_json
+from vsrl.support import InputError, folder_of, read_json, read_yaml, validate, write_json
+from vsrl.support.files import write_text
+from vsrl.support.output import Output
 from vsrl.train import grpo, sft
 from vsrl.train.options import GRPOOptions, SFTOptions
+from vsrl.train.run import RUN_FILES
 from vsrl.train.trl_config import trl_config
 
 RECIPE = read_yaml(Path(__file__).with_name("recipe.yaml"))
 # Shares of --minutes. GRPO gets what the other stages leave, and at least its share.
 COLD_START_SHARE, UNIFORM_SHARE, LEAST_GRPO_SHARE = 0.2, 0.12, 0.25
+FILES = ["summary.json", RECORD, "configs/sft.yaml", "configs/grpo.yaml", "configs/uniform.yaml", "export/*"]
+FILES += [f"data/{name}.jsonl" for name in (*SPLITS, "demonstrations", "cold_start", "uniform")]
+FILES += [f"eval/{row}/*.json*" for row in ROWS] + [f"{x}/{name}" for x in RECIPE for name in RUN_FILES]
 MOST_EPOCHS = 10  # of GRPO
 DECAY_SHARE = 1 / 3  # of GRPO, over which its learning rate falls to zero
 
@@ -47,7 +56,7 @@ def learn(options: LearnOptions) -> Run:
 
 
 class Pipeline:
-    def __init__(self, options: LearnOptions, stages: Stages | None = None) -> None:
+    def __init__(self, options: LearnOptions) -> None:
         """Checks all that it can, so that a mistake is reported before any work."""
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             raise InputError("runs in one process; launch its stages with the files that it writes to configs/")
@@ -63,16 +72,18 @@ class Pipeline:
         if not (self.setup.tools and settings.max_steps):
             raise InputError("env: allows no call to a tool, so there is no investigation to learn")
         self._check_sections()
-        self.stages = stages or Stages(self.folder)
-        files = [options.tasks, options.validation, options.test, *options.demonstrations]
-        self._settings = {
-            **options.model_dump(mode="json", include={"model", "minutes", "seed", "columns", *RECIPE}),
-            "env": self._env,
-            "videos": str(options.videos.resolve()) if options.videos else None,
-            "files": [table_digest(path) if path else None for path in files],
-        }
+        given = [episode for path in options.demonstrations for episode in read_episodes(path, options.videos)]
+        tables = {"tasks" if split == "train" else f"{split} tasks": rows for split, rows in self._given.items()}
+        depends = dependencies(options, settings, {**tables, "demonstrations": given})
+        self.output = Output(self.folder, "learn", FILES, options.overwrite, depends, reuses=True, partial=RECORD)
 
     def all_stages(self) -> Run:
+        with self.output:
+            if self.options.overwrite:
+                self.output.clear()
+            return self._all_stages()
+
+    def _all_stages(self) -> Run:
         self.prepare()
         self.test("base", self.options.model)
         start = self.start_cold()
@@ -88,7 +99,7 @@ class Pipeline:
         return Run(self.folder, read_history(Path(trained)), summarise(self.folder, ROWS))
 
     def stage(self, title: str, last_file: Path, work: Callable[[], object]) -> None:
-        self.stages.run(title, last_file, work, self._settings)
+        run_stage(self.folder, title, last_file, work)
 
     def prepare(self) -> None:
         def work() -> None:
@@ -126,9 +137,8 @@ class Pipeline:
         output = self.folder / name
 
         def work() -> None:
-            recipe = {"seed": self.options.seed, **values, "output": str(output)}
-            with replacing(self.folder / "configs" / f"{name}.yaml") as draft:
-                draft.write_text(yaml.safe_dump(recipe, sort_keys=False), encoding="utf-8")
+            recipe = {"seed": self.options.seed, **values, **self._moved_videos(), "output": str(output)}
+            write_text(self.folder / "configs" / f"{name}.yaml", yaml.safe_dump(recipe, sort_keys=False))
             trainer(validate(kind, recipe | {"callbacks": self.options.callbacks}, name))
 
         self.stage(f"Train: {name}", output / CARD, work)
@@ -136,6 +146,8 @@ class Pipeline:
 
     def test(self, row: str, model: str, **control: Any) -> None:
         options = self._test_options(row, model, **control)
+        if (options.output / REPORT).exists() and read_json(options.output / REPORT)["failed"]:
+            (options.output / REPORT).unlink()  # so that those tasks are tried again
         self.stage(f"Evaluate: {row}", options.output / REPORT, lambda: evaluate(options))
 
     def test_uniform(self, changes: Section | None = None) -> None:
@@ -146,7 +158,8 @@ class Pipeline:
         demonstrations = self.data / "uniform.jsonl"
         if not demonstrations.exists():
             setup = EnvSetup(load_settings(env))
-            tasks = data.read_splits(self.data)["train"]
+            tasks = read_tasks(self.data / "train.jsonl", self._moved_videos().get("videos"))
+            tasks = [task for task in tasks if task.answer is not None]
             write_episodes(demonstrations, (answer_at_once(setup, task, str(task.answer)) for task in tasks))
         section = {
             "minutes": self._share(UNIFORM_SHARE),
@@ -160,7 +173,15 @@ class Pipeline:
 
     def _test_options(self, row: str, model: str, **control: Any) -> EvalOptions:
         paths = {"tasks": self.data / "test.jsonl", "output": self.folder / "eval" / row}
-        return EvalOptions(**{"model": model, "env": self._env, "overwrite": True, **paths, **control})
+        return EvalOptions(
+            **{"model": model, "env": self._env, "overwrite": True, **paths, **self._moved_videos(), **control}
+        )
+
+    def _moved_videos(self) -> Section:
+        """The splits name their videos relative to themselves, which holds until either is moved."""
+        if any(video_exists(task.video) for task in read_tasks(self.data / "test.jsonl")):
+            return {}
+        return {"videos": str(self.options.videos or folder_of(self.options.tasks))}
 
     def _grpo_section(self, tasks: int, changes: Section) -> Section:
         section = RECIPE["grpo"] | self.options.grpo | changes
@@ -191,6 +212,6 @@ class Pipeline:
         if not (minutes := self.options.minutes):
             return None
         earlier = ("Split the questions", "Evaluate: base", "Train: sft", "Evaluate: sft")
-        spent = {title: self.stages.minutes(title) for title in earlier}
+        spent = {title: stage_minutes(self.folder, title) for title in earlier}
         left = minutes * (1 - UNIFORM_SHARE) - sum(spent.values()) - 4 * spent["Evaluate: sft"]
         return round(max(left, LEAST_GRPO_SHARE * minutes), 2)

@@ -15,6 +15,8 @@ class QuickstartOptions(Settings):
     """Take a tiny random model through every stage, to check an installation."""
     output: Path | None = None
     """Folder for everything. By default runs/quickstart, with -footage or -smoke added."""
+    overwrite: bool = False
+    """Start again, replacing the run that the output folder holds."""
 
     @property
     def folder(self) -> Path:

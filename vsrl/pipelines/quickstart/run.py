@@ -5,7 +5,6 @@ import sys
 import time
 from pathlib import Path
 
-from vsrl.agent import CARD
 from vsrl.eval.picture import draw_episode
 from vsrl.eval.results import EPISODES
 from vsrl.models import find_file
@@ -14,11 +13,11 @@ from vsrl.pipelines.learn.run import Pipeline
 from vsrl.pipelines.learn.summary import table, verdict
 from vsrl.pipelines.planted import plant_questions
 from vsrl.pipelines.quickstart.options import QuickstartOptions, stage_options
-from vsrl.pipelines.stages import Stages
 from vsrl.records import Run, read_episodes
 from vsrl.rewards import accuracy
 from vsrl.support import InputError
 from vsrl.support.machine import peak_memory_bytes
+from vsrl.support.output import Dependencies, Output, output_file
 from vsrl.train.options import DEFAULT_MODEL
 
 
@@ -28,15 +27,18 @@ def quickstart(options: QuickstartOptions) -> Run:
     plan = stage_options(options.smoke)
     if options.videos and not options.videos.exists():
         raise InputError(f"{options.videos}: no such folder")
-    stages = Stages(folder)
     model = options.model or DEFAULT_MODEL
     if options.smoke and not options.model:
         model = str(folder / "tiny")
-        if not (folder / "sft" / CARD).exists():
-            save_tiny_model(Path(model))
+        with Output(folder, "tiny", ["tiny/model.safetensors", "tiny/*"], False, reuses=True) as output:
+            if not output.is_finished:
+                save_tiny_model(output.scratch)
+                output.publish(output.scratch, Path(model))
     find_file(model, "config.json")  # a misspelt name is reported before any work
     planting = plan["generate"] | {"videos": options.videos and options.videos.resolve()}
-    run = Pipeline(plant_questions(folder, stages, planting, plan["learn"] | {"model": model}), stages).all_stages()
+    run = Pipeline(
+        plant_questions(folder, planting, plan["learn"] | {"model": model, "overwrite": options.overwrite})
+    ).all_stages()
 
     over = "held-out footage of yours, not about what the footage shows" if options.videos else "drawn scenes"
     print(f"\nThe questions are about planted instances (signs and balls) over {over}.")
@@ -51,7 +53,8 @@ def quickstart(options: QuickstartOptions) -> Run:
 def _show_an_episode(folder: Path) -> None:
     episodes = read_episodes(folder / "eval" / "grpo" / EPISODES)
     episode = max(episodes, key=lambda episode: (accuracy(episode.task, episode), episode.tool_calls))
-    draw_episode(episode, folder / "episode.png")
+    with output_file(folder / "episode.png", Dependencies()):
+        draw_episode(episode, folder / "episode.png")
     video = folder / "planted" / "videos" / Path(episode.task.video).name
     program = Path(sys.executable).with_name("vsrl")
     program = program.relative_to(Path.cwd()) if program.is_relative_to(Path.cwd()) else program

@@ -10,7 +10,7 @@ from vsrl.pipelines.learn.run import RECIPE, Pipeline
 from vsrl.pipelines.learn.summary import ROWS, Reports, summarise, table, verdict
 from vsrl.pipelines.planted import plant_questions
 from vsrl.pipelines.reproduce.plan import Plan
-from vsrl.pipelines.stages import Stages
+from vsrl.pipelines.stages import stage_minutes
 from vsrl.support import replacing, write_json_by_name
 from vsrl.train.options import RFTOptions
 from vsrl.train.rft import rft
@@ -23,24 +23,30 @@ def reproduce(plan: Plan) -> None:
     results = {}
     for seed in plan.seeds:
         folder = plan.output / f"seed-{seed}"
-        stages = Stages(folder)
         learning = {**plan.learn, "model": plan.model, "seed": seed}
-        run = Pipeline(plant_questions(folder, stages, {**plan.generate, "seed": seed}, learning), stages)
-        run.prepare()
-        start = run.start_cold()
-        models = {"sft": start, "grpo": run.reinforce("grpo", start)}
-        has_controls = plan.controls and seed == plan.seeds[0]
-        if has_controls:
-            models |= train_controls(run, start, plan)
-        if plan.test:
-            for row, model in models.items():
-                run.test(row, model)
-            run.test("no_tools", models["grpo"], no_tools=True)
-            run.test("blank_frames", models["grpo"], blank_frames=True)
-            if has_controls:
-                run.test_uniform({"minutes": _minutes_of(run, "sft", "grpo"), "num_train_epochs": ENDLESS})
-            results[seed] = summarise(folder, [*ROWS, *CONTROLS, *plan.ablations])
-            report(plan.output, results)
+        run = Pipeline(plant_questions(folder, {**plan.generate, "seed": seed}, learning))
+        with run.output:
+            if reports := _run_seed(run, plan):
+                results[seed] = reports
+                report(plan.output, results)
+
+
+def _run_seed(run: Pipeline, plan: Plan) -> Reports | None:
+    run.prepare()
+    start = run.start_cold()
+    models = {"sft": start, "grpo": run.reinforce("grpo", start)}
+    has_controls = plan.controls and run.options.seed == plan.seeds[0]
+    if has_controls:
+        models |= train_controls(run, start, plan)
+    if not plan.test:
+        return None
+    for row, model in models.items():
+        run.test(row, model)
+    run.test("no_tools", models["grpo"], no_tools=True)
+    run.test("blank_frames", models["grpo"], blank_frames=True)
+    if has_controls:
+        run.test_uniform({"minutes": _minutes_of(run, "sft", "grpo"), "num_train_epochs": ENDLESS})
+    return summarise(run.folder, [*ROWS, *CONTROLS, *plan.ablations])
 
 
 def train_controls(run: Pipeline, start: str, plan: Plan) -> dict[str, str]:
@@ -65,7 +71,7 @@ def _sample_and_tune(run: Pipeline, start: str, plan: Plan, minutes: float) -> s
 
 
 def _minutes_of(run: Pipeline, *names: str) -> float:
-    return sum(run.stages.minutes(f"Train: {name}") for name in names)
+    return sum(stage_minutes(run.folder, f"Train: {name}") for name in names)
 
 
 def report(folder: Path, by_seed: dict[int, Reports]) -> None:

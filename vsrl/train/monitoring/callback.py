@@ -11,6 +11,7 @@ from transformers import TrainerCallback
 from vsrl.eval.picture import draw_episode
 from vsrl.records import Episode, write_episodes
 from vsrl.records.run import LOG
+from vsrl.support.files import write_text
 from vsrl.support.progress import progress
 from vsrl.support.stopwatch import stopwatch
 from vsrl.train.budget import TimeBudget
@@ -45,7 +46,7 @@ class Monitor(TrainerCallback):
             total, unit = (100, None) if self._budget.minutes else (state.max_steps, "step")
             self._bar = progress(self._title, total, unit, initial=self._done(state))
             # After a resume, the steps since the checkpoint are about to be taken again.
-            (Path(args.output_dir) / LOG).write_text("".join(json.dumps(entry) + "\n" for entry in state.log_history))
+            write_text(Path(args.output_dir) / LOG, "".join(json.dumps(entry) + "\n" for entry in state.log_history))
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
         if state.is_world_process_zero:

@@ -91,7 +91,7 @@ class Alarms:
                 f"Tool use has collapsed: {tool_use:.0%} of recent episodes make a good call. "
                 "Check that the questions need tools, and that SFT taught them."
             )
-        if idle > 0.5:
+        if idle > 0.5 and self._mean("accuracy") < 0.9:  # solved tasks have nothing left to teach
             warnings["signal"] = (
                 f"{idle:.0%} of recent groups carry no signal, since their episodes all score the same. "
                 "Give them one with --likelihood and --imitation."

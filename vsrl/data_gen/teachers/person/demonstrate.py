@@ -1,21 +1,42 @@
 """`vsrl demonstrate`: offer each task to a person, and save every episode as it ends."""
 
+import glob
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from vsrl.data_gen.teachers.person.console import Console, usage
 from vsrl.data_gen.teachers.person.handover import Handover, handover
 from vsrl.data_gen.teachers.person.options import DemonstrateOptions
 from vsrl.envs import EnvSetup, load_settings
+from vsrl.envs.dependencies import dependencies
 from vsrl.memory.build import try_indexing
-from vsrl.records import Task, read_episodes, read_tasks, write_episodes
+from vsrl.records import Episode, Task, read_episodes, read_tasks, write_episodes
+from vsrl.records.matching import is_positional
 from vsrl.support import EPISODE_FAILURES, InputError
+from vsrl.support.output import Dependencies, Output
 
 
 def demonstrate(options: DemonstrateOptions) -> Path:
+    path = options.output
+    names = [glob.escape(each.name) for each in (path, path.with_suffix(".png"))]
+    released: dict[str, Any] | None = {} if path.exists() else None
+    _saved(options)  # any other file is refused
+    depends = Dependencies(files=dependencies(options).files)
+    with Output(path.parent, path.name, names, False, depends, reuses=True, released=released):
+        _offer_all(options)
+    return path
+
+
+def _saved(options: DemonstrateOptions) -> list[Episode]:
+    path = options.output
+    return read_episodes(path, options.videos) if path.exists() and path.stat().st_size else []
+
+
+def _offer_all(options: DemonstrateOptions) -> None:
     tasks = read_tasks(options.tasks, options.videos, columns=options.columns)
-    saved = read_episodes(options.output) if options.output.exists() and options.output.stat().st_size else []
+    saved = _saved(options)
     setup = _setup(options)
     if saved and load_settings(saved[0].environment) != setup.settings:
         raise InputError(f"{options.output}: was played in another environment; give its --env, or another --output")
@@ -37,7 +58,6 @@ def demonstrate(options: DemonstrateOptions) -> Path:
             write_episodes(options.output, saved)
             print("Saved.")
     print(f"\n{options.output} has {len(saved)} demonstrations.")
-    return options.output
 
 
 def _setup(options: DemonstrateOptions) -> EnvSetup:
@@ -71,4 +91,4 @@ def _offered(tasks: Sequence[Task], setup: EnvSetup, options: DemonstrateOptions
 
 def _identity(task: Task) -> tuple[object, ...]:
     """More than its id, since one file may collect the tasks of several tables."""
-    return task.id, task.video, task.start, task.question
+    return None if is_positional(task.id) else task.id, task.video, task.start, task.end, task.mark, task.text

@@ -14,11 +14,13 @@ class DemonstrateOptions(TakesTasks):
     output: Path
     """The JSONL file of demonstrations to add to. The frames are shown in a PNG file beside it."""
     videos: Path | None = None
-    """Folder that the tasks' videos are relative to. By default, the file's own."""
+    """Folder that the videos are relative to, or that they have been moved to. By default, that of their table."""
     env: EnvSource | None = None
     """The environment's YAML. By default, the one that the model was trained in."""
     model: str | None = None
     """A policy that plays first, and hands over to you where it is unsure, looping or wrong."""
+    base_model: str | None = None
+    """Where an adapter's base model is now, if it has been moved."""
     samples: int = Field(2, ge=0, le=64)
     """More episodes that it plays at a temperature of 1. If one ends in another answer, it is unsure."""
     trust_remote_code: bool = False

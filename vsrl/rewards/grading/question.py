@@ -1,0 +1,103 @@
+"""Reads a question, for the words that a response may repeat and for the answers that it offers."""
+
+import functools
+import itertools
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from vsrl.rewards.grading.statement import plain
+from vsrl.rewards.grading.units import unit_named
+from vsrl.rewards.grading.words import NEGATIONS, PAUSE, Word, keys_of, without_pauses, words_of
+
+WEAK_PREPOSITIONS = keys_of("in on at to of by")
+PRONOUNS = keys_of("i he she they we you his her their its this that these those")
+# With these a response frames its answer, whatever the question.
+FRAMING = PRONOUNS | keys_of(
+    "do does did has have had can will would think believe see seen look appear seem show shown say read display goes "
+    "go went move so sure about around approximately roughly exactly only just clearly total answer video clip image "
+    "frame colour number letter digit time visible"
+)
+# The words of each exclude one another.
+RIVALS = [
+    [keys_of(word) for word in words.split()]
+    for words in (
+        "red green blue yellow black white purple pink brown grey",
+        "left right top bottom centre",
+        "up down",
+        "on off",
+        "open closed",
+        "before after",
+        "inside outside",
+        "forward backward",
+        "clockwise anticlockwise counterclockwise",
+        "north south east west",
+    )
+]
+_OPTION_WORDS = 2
+
+
+class Question(NamedTuple):
+    words: tuple[str, ...]
+    subject: frozenset[str]  # the "door" of "Which door?", which an answer may give or leave out
+    options: tuple[frozenset[str], ...]  # the answers that it offers, as in "a cup or a plate?"
+    repeatable: frozenset[str]
+    pairs: frozenset[tuple[str, str]]  # of neighbouring words
+    unit: str  # that it asks for
+
+    def says_nothing(self, words: Sequence[Word], index: int) -> bool:
+        """Whether this word of a response only frames the answer or repeats the question."""
+        key = words[index].key
+        following = words[index + 1].key if index + 1 < len(words) else PAUSE
+        if any(key in option for option in self.options):
+            return False
+        if key in NEGATIONS:
+            return (key, following) in self.pairs
+        return key in self.repeatable or key in FRAMING or (key in WEAK_PREPOSITIONS and following != PAUSE)
+
+    def telling(self, words: Sequence[Word]) -> list[Word]:
+        return [x for index, x in enumerate(words) if x.key != PAUSE and not self.says_nothing(words, index)]
+
+    def without_subject(self, words: tuple[Word, ...]) -> list[Word]:
+        return [word for word in without_pauses(words) if word.key not in self.subject] or without_pauses(words)
+
+
+@functools.lru_cache(4096)
+def read_question(text: str) -> Question:
+    text = plain(text)
+    keys = tuple(word.key for word in without_pauses(words_of(text)))
+    options = _options(text, set(keys))
+    shared = {key for key, count in Counter(itertools.chain(*options)).items() if count > 1}
+    options = [option - shared for option in options if option - shared]
+    nouns = re.findall(r"\b(?:which|what|whose|how many) (?!(?:is|was|are|were|of)\b)(\w+)", text, re.IGNORECASE)
+    subject = (keys_of(" ".join(nouns).casefold()) | shared).difference(*options)
+    named = re.findall(r"\b(?:in|many|what) (\w{3,}s|feet|percent|cm|mm|km|kg|ms|m)\b", text, re.IGNORECASE)
+    unit = next(filter(None, map(unit_named, named)), "")
+    return Question(keys, subject, tuple(options), frozenset(keys), frozenset(itertools.pairwise(keys)), unit)
+
+
+def _options(text: str, keys: set[str]) -> list[frozenset[str]]:
+    for rivals in RIVALS:
+        if len(named := [each for each in rivals if each <= keys]) > 1 and re.search(r"\bor\b|[/:]|between", text):
+            return [each | _nouns_after(each, text) for each in named]
+    for sentence in reversed(re.split(r"[.?!](?:\s|$)|\n", text)):
+        listing = re.split(r":\s|\bbetween\b", sentence)
+        if len(listing) > 1 and len(items := re.split(r",|/|\bor\b|\band\b", listing[-1])) > 1:
+            return [frozenset(_content(item)) for item in items]
+        if re.search(r"\bor\b|[a-z]/[a-z]", sentence):
+            items = [content for item in re.split(r",|/|\bor\b", sentence) if (content := _content(item))]
+            size = min(len(items[-1]), _OPTION_WORDS) if items else 0
+            return [frozenset(item[-size:]) for item in items[:-1]] + [frozenset(x[:size]) for x in items[-1:]]
+    return []
+
+
+def _nouns_after(rival: frozenset[str], text: str) -> frozenset[str]:
+    """The "ball" of "the red ball or the blue ball", so that it is known to tell nothing apart."""
+    keys = [word.key for word in words_of(text)]
+    nouns = Counter(keys)
+    return frozenset(b for a, b in itertools.pairwise(keys) if a in rival and nouns[b] > 1 and b not in (PAUSE, "or"))
+
+
+def _content(text: str) -> list[str]:
+    return [word.key for word in without_pauses(words_of(text)) if word.key not in FRAMING | WEAK_PREPOSITIONS]

@@ -1,0 +1,205 @@
+"""The one way in which every command resumes, reuses and overwrites its output.
+
+A folder's `.vsrl/` records, for each job, which files it wrote and what they depend on. Nothing else is ever replaced
+or deleted, and work is reused only if all that it depends on is the same.
+"""
+
+import contextlib
+import glob
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from filelock import FileLock, Timeout
+
+from vsrl.support.errors import InputError
+from vsrl.support.files import read_json, watchers, write_json
+
+
+class Dependencies(NamedTuple):
+    settings: dict[str, Any] = {}
+    digests: dict[str, str] = {}  # by what each is of. A file that is missing, then or now, has none
+    files: Collection[Path] = ()  # all that the job reads
+
+
+@dataclass(eq=False)
+class Output:
+    """Making one checks the folder. Within `with`, the job has the folder, and each file that it writes is recorded."""
+
+    folder: Path
+    job: str
+    names: Sequence[str]  # patterns of all that it may write. The first file is written last, and marks it as finished
+    overwrite: bool
+    depends: Dependencies = field(default_factory=Dependencies)
+    reuses: bool = False  # a finished job with the same dependencies is no error
+    partial: str = ""  # a pattern of the files that a resume goes on from, besides those in `scratch`
+    shard: tuple[int, int] = (0, 1)
+    released: dict[str, Any] | None = None  # the settings of work that release 0.1, which kept no record, left here
+    released_recipe: Any = None  # by whose hash that release named its `scratch`
+
+    def __post_init__(self) -> None:
+        self.scratch = self.folder / f".unfinished-{self.job}"  # it stays until nothing is left to try again
+        self._records = self.folder / ".vsrl" / self.job
+        self.alone = FileLock(self._records / "all.lock")  # for what shards must not do at once
+        self._written: set[str] = set()
+        self._check()
+
+    @property
+    def is_finished(self) -> bool:
+        return any(self.folder.glob(self.names[0])) and not self.scratch.exists()
+
+    def __enter__(self) -> Self:
+        self._records.mkdir(parents=True, exist_ok=True)
+        with self.alone, contextlib.ExitStack() as undo:
+            own = self._records / "{}-of-{}.lock".format(*self.shard)
+            running = set(self._records.glob("*-of-*.lock"))
+            try:
+                for other in running - set(self._records.glob(f"*-of-{self.shard[1]}.*")):  # of another sharding
+                    FileLock(other).acquire(timeout=0).lock.release()
+                undo.enter_context(FileLock(own, timeout=0))
+            except Timeout:
+                raise InputError(f"{self.folder}: another copy of the command is at work here; wait for it") from None
+            starts_again = self._check()
+            self._note(self._written - self._recorded())
+            if self._released_scratch.exists():
+                self._released_scratch.rename(self.scratch)
+            if starts_again:
+                self.clear()
+            if self.depends.settings:
+                self.record()
+            watchers.append(self._claim)
+            undo.callback(watchers.remove, self._claim)
+            self._undo = undo.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._undo.close()
+
+    def record(self, without: Collection[str] = ()) -> None:
+        """`without` the digests of videos that failed, so that mended ones are no change."""
+        digests = {name: digest for name, digest in self.depends.digests.items() if name not in without}
+        write_json(self._records / "record.json", {"settings": self.depends.settings, "digests": digests})
+
+    def publish(self, draft: Path, target: Path) -> None:
+        """Move in a folder that a library wrote. A new one appears whole, and in an old one the mark comes last."""
+        files = [path.relative_to(draft) for path in draft.rglob("*") if not path.is_dir()]
+        for watcher in reversed(watchers):
+            watcher([target / name for name in files])
+        if not target.exists():
+            draft.rename(target)
+            return
+        for name in sorted(files, key=lambda name: name.match(self.names[0])):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).replace(target / name)
+        shutil.rmtree(draft)
+
+    def clear(self, part: Path | None = None) -> None:
+        """Delete what this job wrote, or only what it wrote in a part of the folder. The marks go first."""
+        recorded = [self.folder / name for name in self._recorded()]
+        doomed = [path for path in recorded if path.is_relative_to(part or self.folder)]
+        for path in sorted(doomed, key=lambda path: not path.match(self.names[0])):
+            path.unlink(missing_ok=True)
+        folders = {each for path in doomed for each in path.parents if self.folder in each.parents}
+        for each in sorted(folders, reverse=True):
+            with contextlib.suppress(OSError):  # it holds something else
+                each.rmdir()
+        if part is None:
+            self._written = set()
+            for journal in self._records.glob("*.files"):
+                journal.unlink()
+            self.finish()
+
+    def finish(self) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _check(self) -> bool:
+        """Whether what the folder holds is to be cleared."""
+        record = self._records / "record.json"
+        present = {path for name in self.names for path in self.folder.glob(name) if not path.is_dir()}
+        present_names = {path.relative_to(self.folder).as_posix() for path in present}
+        self._written = self._recorded()
+        left_over = [path for path in self.folder.glob(f".unfinished-{'[0-9a-f]' * 16}") if self.released_recipe]
+        if not self._written and not record.exists() and (self.released is not None or left_over):
+            self._written = present_names
+        replaced = {(self.folder / name).resolve() for name in self._written | present_names}
+        if inputs := [path for path in self.depends.files if path.resolve() in replaced]:
+            raise InputError(f"{inputs[0]}: is an input, and would be replaced; choose another --output")
+        if foreign := sorted(present_names - self._written):
+            raise self._in_the_way(self.folder / foreign[0])
+
+        before = read_json(record) if record.exists() else {"settings": self.released or {}, "digests": {}}
+        change = _change(before, self.depends)
+        if set(left_over) - {self._released_scratch} and not record.exists():
+            change = "other options"
+        is_begun = bool(
+            left_over or any(self.scratch.glob("*")) or (self.partial and any(self.folder.glob(self.partial)))
+        )
+        is_finished = self.is_finished and not left_over
+        if not self.overwrite and change and (is_begun or is_finished):
+            raise InputError(f"{self.folder}: holds work with {change}; restore that, or pass --overwrite")
+        if not self.overwrite and is_finished and not self.reuses:
+            raise InputError(
+                f"{min(self.folder.glob(self.names[0]))} exists; choose another --output, or pass --overwrite"
+            )
+        return bool(change) or (self.overwrite and is_finished)
+
+    @property
+    def _released_scratch(self) -> Path:
+        recipe = json.dumps(self.released_recipe, sort_keys=True)
+        return self.folder / f".unfinished-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
+
+    def _claim(self, paths: list[Path]) -> None:
+        """Before files are written, so that a kill leaves none unrecorded."""
+        names = {Path(os.path.relpath(path.parent.resolve() / path.name, self.folder.resolve())) for path in paths}
+        private = ("..", ".vsrl", self.scratch.name)
+        new = {name.as_posix() for name in names if name.parts[0] not in private and ".vsrl" not in name.parts}
+        new -= self._written
+        taken = {name for name in new if os.path.lexists(self.folder / name)}
+        if taken and watchers[-1] == self._claim and (foreign := taken - self._recorded()):
+            raise self._in_the_way(self.folder / min(foreign))
+        self._note(new)
+
+    def _note(self, names: set[str]) -> None:
+        if names:
+            with (self._records / f"{self.shard[0]}.files").open("a", encoding="utf-8") as journal:
+                journal.write("".join(f"\n{json.dumps(name)}" for name in names))
+            self._written |= names
+
+    def _recorded(self) -> set[str]:
+        lines = (line for path in self._records.glob("*.files") for line in path.read_text("utf-8").split("\n"))
+        names = (json.loads(line) for line in lines if len(line) > 1 and line.endswith('"'))  # a kill may cut the last
+        return {name for name in names if not Path(name).is_absolute() and ".." not in Path(name).parts}
+
+    def _in_the_way(self, path: Path) -> InputError:
+        return InputError(
+            f"{path}: is in the way, and this command did not write it; move it, or choose another --output"
+        )
+
+
+def output_file(path: Path, depends: Dependencies, is_released: bool = False) -> Output:
+    """For one file, which the same command writes anew each time."""
+    inputs = Dependencies(files=depends.files)
+    released: dict[str, Any] | None = {} if is_released else None
+    return Output(path.parent, path.name, [glob.escape(path.name)], False, inputs, reuses=True, released=released)
+
+
+def _change(before: dict[str, Any], now: Dependencies) -> str | None:
+    """What the recorded work had, if it differs. A setting that is newer than the record is no change."""
+    for name, value in json.loads(json.dumps(now.settings)).items():
+        if before["settings"].get(name, value) != value:
+            return f"{name} = {before['settings'][name]}"
+    changed = (name for name, digest in now.digests.items() if before["digests"].get(name, digest) != digest)
+    return next((f"another version of {name}" for name in changed), None)
+
+
+def released_json(path: Path, key: str = "vsrl_format") -> dict[str, Any] | None:
+    """The file's content, if vsrl wrote it and it has this key."""
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        content = json.loads(path.read_bytes())
+        return content if isinstance(content, dict) and {"vsrl_format", key} <= content.keys() else None
+    return None

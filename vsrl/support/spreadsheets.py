@@ -1,0 +1,122 @@
+"""Reads the rows of CSV and Excel files, as people and spreadsheets save them."""
+
+import csv
+import datetime
+import io
+import itertools
+import re
+import zipfile
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from vsrl.support.errors import InputError
+from vsrl.support.files import MAX_TEXT_BYTES, read_text, without_version
+
+Rows = Iterator[tuple[str, dict[str, Any]]]  # each with where it is, for messages
+Lines = Iterable[tuple[str, list[Any]]]
+
+MAX_CELL_CHARACTERS = 2**24
+LINES_SEARCHED = 30  # for the header, since a title and notes may stand above it
+DELIMITERS = ",;\t|"
+
+
+def read_csv(path: Path, expected: Collection[str]) -> Rows:
+    """The delimiter is the one under which a line has the most of the `expected` names, and then the most cells."""
+    text = read_text(path)
+    csv.field_size_limit(MAX_CELL_CHARACTERS)
+    top = text.split("\n", LINES_SEARCHED)[:LINES_SEARCHED]
+
+    def best_header(delimiter: str) -> tuple[int, int]:
+        lines = ([cell.strip('" ') for cell in line.split(delimiter)] for line in top)
+        return _fit(_header_among([("", cells) for cells in lines], expected)[1], expected)
+
+    stated = re.match(r'"?sep=(.)', text, re.IGNORECASE)
+    delimiter = stated[1] if stated else max(DELIMITERS, key=best_header)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        yield from _rows(((f"{path}, line {reader.line_num}", cells) for cells in reader), expected, path)
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: not valid CSV ({error})") from error
+
+
+def read_xlsx(path: Path, expected: Collection[str], sheet_name: str = "") -> Rows:
+    """From the one sheet that has the `expected` columns."""
+    import openpyxl  # slow to import
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(part.file_size for part in archive.infolist()) > MAX_TEXT_BYTES:
+                raise InputError(f"{path}: unpacks to more than {MAX_TEXT_BYTES >> 30} GiB; save it as Parquet")
+        book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
+        raise InputError(f"{path}: not a whole Excel workbook, or one with a password ({error})") from error
+
+    def lines(sheet: Any) -> Lines:
+        sheet.reset_dimensions()  # which other programs write wrongly
+        for number, cells in enumerate(sheet.iter_rows(), start=1):
+            yield f"{path}, sheet {sheet.title}, row {number}", list(map(_as_shown, cells))
+
+    sheets = [sheet for sheet in book.worksheets if sheet.title == sheet_name or not sheet_name]
+    if not sheets:
+        raise InputError(f"{path}: has no sheet {sheet_name!r}, but {', '.join(book.sheetnames)}")
+    headers = [_header_among(list(itertools.islice(lines(sheet), LINES_SEARCHED)), expected)[1] for sheet in sheets]
+    fitting = [sheet for sheet, names in zip(sheets, headers, strict=True) if _fit(names, expected)[0] > 1]
+    if len(fitting) > 1:
+        titles = " and ".join(sheet.title for sheet in fitting)
+        raise InputError(f"{path}: the sheets {titles} each hold a table; name one, as in {path}:{fitting[0].title}")
+    yield from _rows(lines((fitting or sheets)[0]), expected, path, may_be_short=True)
+
+
+def _rows(lines: Lines, expected: Collection[str], path: Path, may_be_short: bool = False) -> Rows:
+    trimmed = ((where, [cell.strip() if isinstance(cell, str) else cell for cell in cells]) for where, cells in lines)
+    filled = ((where, cells) for where, cells in trimmed if any(cell != "" for cell in cells))
+    top = list(itertools.islice(filled, LINES_SEARCHED))
+    index, names = _header_among(top, expected)
+    given = list(filter(None, names))
+    if top and (len(given) < 2 or len(set(given)) < len(given)):
+        raise InputError(f"{path}: expected a line of different column names among its first {LINES_SEARCHED}")
+    last = max((number for number, name in enumerate(names, start=1) if name), default=0)
+    for where, cells in itertools.chain(top[index + 1 :], filled):
+        if _names(cells) == names:  # as where files were joined
+            continue
+        if not may_be_short and (len(cells) < last or any(cells[len(names) :])):
+            raise InputError(f"{where}: has {len(cells)} cells, for {len(names)} columns")
+        row = dict(zip(names, itertools.chain(cells, itertools.repeat("")), strict=False))
+        yield where, without_version(row, where)
+
+
+def _header_among(lines: list[tuple[str, list[Any]]], expected: Collection[str]) -> tuple[int, list[str]]:
+    """The first line with the most expected names or, if none has any, with the most cells."""
+    candidates = [_names(cells) for _, cells in lines]
+    fits = [_fit(names, expected) for names in candidates]
+    scores = [known for known, _ in fits] if any(known for known, _ in fits) else [min(cells, 2) for _, cells in fits]
+    index = scores.index(max(scores)) if scores else 0
+    return index, candidates[index] if candidates else []
+
+
+def _names(cells: list[Any]) -> list[str]:
+    return [str(cell).strip().lower() for cell in cells]
+
+
+def _fit(names: list[str], expected: Collection[str]) -> tuple[int, int]:
+    given = set(filter(None, names))
+    return len(given.intersection(name.lower() for name in expected)) if len(given) > 1 else 0, len(given)
+
+
+def _as_shown(cell: Any) -> Any:
+    """Excel takes `1:30` for a time of day and `50%` for a half. They are read as it shows them, as from its CSV."""
+    value = cell.value
+    form = (cell.number_format or "").lower()
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(value.total_seconds(), 3), 60)
+        hours_and_minutes = "{:.0f}:{:02.0f}".format(*divmod(minutes, 60))
+        tail = f"{seconds:06.3f}".rstrip("0").rstrip(".")
+        return hours_and_minutes if "s" not in form else f"{hours_and_minutes if 'h' in form else int(minutes)}:{tail}"
+    if isinstance(value, datetime.date):
+        return value.isoformat().removesuffix("T00:00:00")
+    if "%" in form and type(value) in (int, float):
+        return f"{100 * value:g}%"
+    return "" if value is None else value
