@@ -1,13 +1,14 @@
 import pytest
 import stand_ins as stand_in_models
+import tiny_models as tiny
 from hypothesis import settings
 from support import trainable, write_rows, write_video
 
 from vsrl.data_gen import GenerateOptions, generate
-from vsrl.models.tiny import save_tiny_model
 from vsrl.records import Task
 
 SEEING = ["smolvlm", "qwen3_vl", "qwen2_5_vl"]
+WITH_ADAPTERS = [*SEEING, "qwen3_5"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("seeded")
@@ -52,8 +53,8 @@ def tasks_file(video):
 @pytest.fixture(scope="session")
 def tiny_models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    for architecture in (*SEEING, "llama", "qwen2", "qwen3"):
-        save_tiny_model(folder / architecture, architecture)
+    for architecture in ("smolvlm", *tiny.BUILDERS):
+        tiny.save(folder / architecture, architecture)
     return folder
 
 
@@ -67,9 +68,9 @@ def model(request, tiny_models):
 def adapters(tiny_models, tmp_path_factory):
     """By family, the folder of an adapter that is not zero."""
     folder = tmp_path_factory.mktemp("adapters")
-    for architecture in SEEING:
+    for architecture in WITH_ADAPTERS:
         trainable(str(tiny_models / architecture)).network.save_pretrained(folder / architecture)
-    return {architecture: str(folder / architecture) for architecture in SEEING}
+    return {architecture: str(folder / architecture) for architecture in WITH_ADAPTERS}
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ from safetensors.torch import load_file
 from vsrl.cli import main
 from vsrl.engines.packed import PackedEngine
 from vsrl.envs import EnvSetup, RunningEpisode, load_settings
-from vsrl.models import Chat, Lora, load_for_training
+from vsrl.models import Lora, load_for_training
 
 ROOT = Path(__file__).parents[1]
 FOOTAGE = Path(os.environ.get("VSRL_FOOTAGE", ROOT.parent / "shared" / "footage"))
@@ -114,17 +114,17 @@ def weights(folder):
     return load_file(Path(folder) / "adapter_model.safetensors")
 
 
-def trainable(model, projector=False, device="cpu"):
+def trainable(model, projector=False, device="cpu", **lora):
     """With an adapter that is not zero, so that all of its weights have gradients."""
     torch.manual_seed(0)
-    vlm = load_for_training(model, torch.float32, torch.device(device), Lora(4, 8, projector=projector))
+    vlm = load_for_training(model, torch.float32, torch.device(device), Lora(4, 8, projector=projector, **lora))
     for name, weight in vlm.network.named_parameters():
         if "lora_B" in name:
             torch.nn.init.normal_(weight, std=0.05)
     return vlm
 
 
-def scripted(script_for, base=PackedEngine):
+def scripted(script_for, base=PackedEngine, reply=None):
     """Runs the model as usual, but its first turns are `script_for(row)`, since a random model calls no tools."""
 
     class Scripted(base):
@@ -132,10 +132,9 @@ def scripted(script_for, base=PackedEngine):
 
         def generate(self, traces):
             if self._left is None:
-                chat = Chat(self._vlm.architecture, "", [])
+                write = reply or self._vlm.chat.reply
                 self._left = {
-                    trace: [id for turn in script_for(row) for id in chat.reply(turn)]
-                    for row, trace in enumerate(traces)
+                    trace: [id for turn in script_for(row) for id in write(turn)] for row, trace in enumerate(traces)
                 }
             return super().generate(traces)
 

@@ -1,6 +1,8 @@
 """Against `transformers serve` on loopback, and against a mock for the faults that a real server will not show."""
 
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -14,7 +16,7 @@ from stand_ins import Player
 from support import read_rows, write_rows
 
 from vsrl import InputError
-from vsrl.agent import settings_for, write_card
+from vsrl.agent import load_actor, settings_for, write_card
 from vsrl.engines import endpoint
 from vsrl.envs import EnvSettings, EnvSetup, RunningEpisode
 from vsrl.envs.actions import Answer, Call, write_action
@@ -76,7 +78,8 @@ def mock(monkeypatch):
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
+            server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            server.may_reply.wait()
             with lock:
                 status = server.statuses.pop(0) if server.statuses[1:] else server.statuses[0]
                 server.busy += 1
@@ -84,8 +87,8 @@ def mock(monkeypatch):
             time.sleep(0.05)
             with lock:
                 server.busy -= 1
-            answer = {"choices": [{"message": {"role": "assistant", "content": "Answer: 7"}}]}
-            body = {200: answer, 203: {}}.get(status, {"error": {"message": f"No: {self.headers['Authorization']}"}})
+            error = {"error": {"message": server.error or f"No: {self.headers['Authorization']}"}}
+            body = {200: {"choices": [server.choice]}, 203: {}}.get(status, error)
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Retry-After-Ms", "1")
@@ -95,9 +98,13 @@ def mock(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         lock, server.busy, server.most_busy = threading.Lock(), 0, 0
+        server.requests, server.error, server.may_reply = [], None, threading.Event()
+        server.choice = {"message": {"role": "assistant", "content": "Answer: 7"}}
+        server.may_reply.set()
         server.model = f"mock@http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
+        server.may_reply.set()
         server.shutdown()
 
 
@@ -112,6 +119,65 @@ def test_a_failed_request_is_a_failure_and_no_wrong_answer(mock, tasks_file, tmp
     report = json.loads((tmp_path / "report.json").read_text())
     assert (report["failed"], report["correct"]) == (failed, 4 - failed)
     assert KEY not in caplog.text + "".join(path.read_text() for path in tmp_path.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize(
+    ("content", "reason", "cause"),
+    [(None, "length", "cut off"), ("Answer: 7", "length", "cut off"), (None, "content_filter", "content_filter")],
+)
+def test_an_empty_or_cut_off_reply_is_a_failure_with_its_cause(mock, task, content, reason, cause):
+    mock.statuses, mock.choice = [200], {"message": {"role": "assistant", "content": content}, "finish_reason": reason}
+    assert cause in play(mock.model, task).failure
+
+
+def play(model, task, **env):
+    return load_actor(model, EnvSetup(EnvSettings(**env)), "auto").rollout([task], 0, ["0"])[0]
+
+
+def test_fields_of_a_request_can_be_set_and_dropped(mock, task):
+    mock.statuses = [200]
+    play(mock.model, task, dialect="json")
+    play(
+        f"{mock.model}#temperature=null&seed=null&limit_field=max_tokens&reasoning_tokens=4&reasoning_effort=low", task
+    )
+    usual, changed = ({x: y for x, y in each.items() if x not in ("model", "messages")} for each in mock.requests)
+    assert (usual["max_completion_tokens"], usual["parallel_tool_calls"], usual["temperature"]) == (96 + 2048, False, 0)
+    assert changed == {"max_tokens": 100, "reasoning_effort": "low"}
+
+
+@pytest.mark.parametrize(
+    ("error", "requests"),
+    [("Unsupported value: 'temperature'", 1), ("This model cannot see", endpoint.REFUSALS_TO_STOP)],
+)
+def test_a_refusal_that_will_recur_stops_the_run(mock, tasks_file, tmp_path, error, requests):
+    mock.statuses, mock.error = [400], error
+    with pytest.raises(InputError, match=error):
+        evaluate(EvalOptions(model=mock.model, tasks=tasks_file, output=tmp_path, concurrency=1))
+    assert len(mock.requests) == requests
+
+
+def test_ctrl_c_does_not_wait_for_a_request_that_hangs(mock, tasks_file, tmp_path):
+    mock.statuses = [200]
+    mock.may_reply.clear()
+    threading.Thread(target=lambda: (wait_for_a_request(mock), os.kill(os.getpid(), signal.SIGINT))).start()
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(EvalOptions(model=mock.model, tasks=tasks_file, output=tmp_path))
+
+
+def wait_for_a_request(mock):
+    while not mock.requests:
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_trained_policy_gets_its_frames_in_the_tools_result(mock, task, tmp_path, is_ours):
+    call = {"id": "1", "type": "function", "function": {"name": "seek", "arguments": '{"time": 3}'}}
+    mock.statuses, mock.choice = [200], {"message": {"role": "assistant", "tool_calls": [call]}}
+    if is_ours:
+        write_card(tmp_path, EnvSettings())
+    play(mock.model.replace("mock", str(tmp_path)), task, dialect="json", max_steps=1)
+    last = mock.requests[-1]["messages"][-1]
+    assert last["role"] == ("tool" if is_ours else "user") and "image_url" in last["content"][1]
 
 
 def test_requests_run_side_by_side_up_to_the_limit(mock, tasks_file, tmp_path):

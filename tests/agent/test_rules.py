@@ -78,7 +78,7 @@ def test_3_the_answer_is_asked_for_before_the_context_ends(vlm, task):
             continue
         assert episode.stop is Stop.BUDGET and episode.observations[-1].text.endswith(ANSWER_NOW)
         outcomes.add("withheld" if NO_ROOM in episode.observations[-1].text else "shown")
-        whole = [token for frame in episode.frames for token in vlm.architecture.image_tokens(render(frame))]
+        whole = [token for frame in episode.frames for token in vlm.architecture.image_parts(render(frame))]
         assert [each for each in tokens if isinstance(each, Patch)] == [
             each for each in whole if isinstance(each, Patch)
         ]

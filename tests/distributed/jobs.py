@@ -24,7 +24,7 @@ PROBE = list(range(40, 60))
 
 def step_and_probe(options):
     trainer = one_step(options, "fast")
-    with trainer.playing() as network, torch.no_grad():
+    with trainer.generating() as network, torch.no_grad():
         logits = trainer.policy.vlm.plain_logits(network, PROBE, list(range(len(PROBE))))
     torch.save(logits, f"{options['output']}/logits-{trainer.args.process_index}.pt")
 

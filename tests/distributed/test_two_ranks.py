@@ -20,7 +20,7 @@ from vsrl.records import read_episodes, write_episodes
 
 pytestmark = pytest.mark.distributed
 
-FAMILIES = ["smolvlm", "qwen3_vl"]
+FAMILIES = ["smolvlm", "qwen3_vl", "qwen3_5"]
 EXPLORING = {"likelihood": 1, "imitation": 1, "detours": 2, "replays": 1}
 DESCENT = {"use_cpu": True, "bf16": False, "optim": "sgd", "learning_rate": 0.1, "max_grad_norm": 0}
 

@@ -67,6 +67,6 @@ def test_qwen_is_shown_tools_and_results_in_its_own_format(tiny_models, architec
 
 
 def test_another_kind_of_model_is_refused_by_name(tmp_path):
-    transformers.LlavaConfig().save_pretrained(tmp_path)
-    with pytest.raises(InputError, match="is a llava model; vsrl takes smolvlm, qwen2_5_vl, qwen3_vl"):
+    transformers.BertConfig().save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="is a bert model; vsrl takes image-text models"):
         load_for_inference(str(tmp_path))

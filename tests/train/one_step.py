@@ -4,7 +4,7 @@ import json
 
 from support import SCRIPTS, scripted
 
-from vsrl.engines.packed import PackedEngine
+from vsrl.engines.local import engine_of
 from vsrl.engines.plain import PlainEngine
 from vsrl.models import score_plainly
 from vsrl.train.grpo import grpo
@@ -30,7 +30,9 @@ def one_step(options, path):
         def __init__(self, *arguments):
             super().__init__(*arguments)
             rows = ROWS[self.accelerator.process_index * len(ROWS) // self.accelerator.num_processes :]
-            self.engine_class = scripted(rows.__getitem__, PlainEngine if path == "plain" else PackedEngine)
+            self.engine_class = scripted(
+                rows.__getitem__, PlainEngine if path == "plain" else engine_of(self.policy.vlm)
+            )
             made.append(self)
 
     options, made = GRPOOptions(**options), []

@@ -6,8 +6,8 @@ from vsrl.agent.policy import Policy
 from vsrl.agent.remote import RemoteActor
 from vsrl.agent.rollout import roll_out
 from vsrl.envs import EnvSetup
-from vsrl.models import best_device, choose_dtype, load_for_inference
-from vsrl.models.loading import fingerprint
+from vsrl.models import best_device, load_for_inference
+from vsrl.models.loading import fingerprint, precision_for
 from vsrl.records import Episode, Step, Task
 from vsrl.support import split_endpoint
 from vsrl.support.machine import Dtype
@@ -39,7 +39,7 @@ def describe_actor(name: str, dtype: Dtype) -> dict[str, str | None]:
     """What its episodes depend on, found without loading it."""
     if split_endpoint(name):
         return {"weights": None, "dtype": None, "device": "server"}
-    precision = str(choose_dtype(dtype, best_device())).removeprefix("torch.")
+    precision = str(precision_for(name, dtype)).removeprefix("torch.")
     return {"weights": fingerprint(name), "dtype": precision, "device": best_device().type}
 
 

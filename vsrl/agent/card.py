@@ -4,6 +4,7 @@ from pathlib import Path
 
 from vsrl.agent.trust import check_trust
 from vsrl.envs import EnvSettings, EnvSource, load_settings
+from vsrl.envs.setup import with_released_prompt
 from vsrl.models import find_file
 from vsrl.support import InputError, read_json, split_endpoint, validate, write_json
 
@@ -12,11 +13,13 @@ CARD = "vsrl.json"
 
 def write_card(folder: Path, settings: EnvSettings) -> None:
     """Written last, so it also marks the folder as whole."""
-    write_json(folder / CARD, {"environment": settings.model_dump(mode="json")})
+    write_json(folder / CARD, {"environment": settings.model_dump(mode="json"), "plain_thoughts": True})
 
 
 def read_card(card: Path) -> EnvSettings:
-    return validate(EnvSettings, read_json(card).get("environment"), card)
+    content = read_json(card)
+    settings = validate(EnvSettings, content.get("environment"), card)
+    return settings if content.get("plain_thoughts") else with_released_prompt(settings)
 
 
 def checkpoints_in(run: Path) -> list[Path]:
@@ -25,13 +28,18 @@ def checkpoints_in(run: Path) -> list[Path]:
     return sorted(found, key=lambda path: int(path.name[11:]))
 
 
+def card_of(model: str) -> Path | None:
+    """A model on a server has one only if its name is also a folder here."""
+    if served := split_endpoint(model):
+        return find_file(served[0], CARD) if Path(served[0]).is_dir() else None
+    return find_file(model, CARD)
+
+
 def settings_for(model: str, env: EnvSource | None, trust_remote_code: bool = False) -> EnvSettings:
     """The environment that the user names, or else the model's own, or else the default one."""
-    if served := split_endpoint(model):  # it has a card only if its name is also a folder here
-        model = served[0]
-    card = find_file(model, CARD) if env is None and (not served or Path(model).is_dir()) else None
-    if card is None:
+    if env is not None or not (card := card_of(model)):
         return load_settings(env)
+    model = (split_endpoint(model) or [model])[0]
     settings = read_card(card)
     check_trust(settings, model, trust_remote_code)
     return located(settings, model)

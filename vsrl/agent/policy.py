@@ -1,13 +1,17 @@
 """How a model is shown an environment. Rollouts and demonstrations both become tokens here."""
 
+import contextlib
 from collections.abc import Mapping
 
 from vsrl.envs import EnvSetup
+from vsrl.envs.actions import Call, parse_action, split_thought, write_action
 from vsrl.models import VLM, Architecture, Chat, Token, Trace
 from vsrl.models.architectures.text_only import CANNOT_SEE
 from vsrl.records import Episode, Frame, Observation
-from vsrl.support import InputError, VideoError
+from vsrl.support import InputError, ToolError, VideoError
 from vsrl.video import Pixels, render_all
+
+USUAL_CONTEXT = 8192  # for a model that does not state its own
 
 Rendered = Mapping[Frame, Pixels | VideoError]
 
@@ -22,7 +26,7 @@ class Prompter:
         schemas = setup.tool_schemas if settings.dialect == "json" else []
         self.chat = Chat(architecture, setup.system_prompt, schemas)
         self.turn_tokens = settings.max_turn_tokens
-        most: int = architecture.config.get_text_config().max_position_embeddings
+        most: int = getattr(architecture.config.get_text_config(), "max_position_embeddings", USUAL_CONTEXT)
         self.context_tokens = min(settings.max_context_tokens or most, most)
 
     def tokens_to_show(self, trace: Trace, observation: Observation, rendered: Rendered) -> list[Token]:
@@ -35,6 +39,24 @@ class Prompter:
             parts.append(content)
         return self.chat.result(parts, after=trace.tokens[-1]) if trace.tokens else self.chat.opening(parts)
 
+    def reply(self, turn: str) -> list[int]:
+        """A turn of any teacher, with its thought and its call as this model's template would have them."""
+        is_json = self.setup.settings.dialect == "json"
+        if not (is_json or self.chat.opens_thought or "</think>" in turn):
+            return self.chat.reply(turn)
+        thought, action = split_thought(turn)
+        with contextlib.suppress(ToolError):
+            if is_json and isinstance(call := parse_action(action), Call) and not call.positional:
+                action = self.chat.write_call(call.tool, call.named) or action
+        return self.chat.reply(action, thought)
+
+    def read(self, ids: list[int]) -> str:
+        """A call in the model's own way is recorded as JSON, so that its episodes can teach any other."""
+        if call := self.chat.read_call(ids):
+            thought, tool, arguments = call
+            return write_action("json", thought, Call(tool, named=arguments))
+        return self.chat.read(ids)
+
     def replay(self, episode: Episode) -> Trace:
         """A demonstration, as if the policy had played it. Its bad calls are context, and not to be imitated."""
         trace = Trace()
@@ -42,9 +64,9 @@ class Prompter:
         for observation, step in zip(episode.observations, episode.steps, strict=False):
             trace.tokens += self.tokens_to_show(trace, observation, rendered)
             if step.error is None:
-                trace.add_targets(self.chat.reply(step.action))
+                trace.add_targets(self.reply(step.action))
             else:
-                trace.tokens += self.chat.reply(step.action)
+                trace.tokens += self.reply(step.action)
         if len(trace.tokens) > self.context_tokens:
             raise InputError(
                 f"the demonstration of {episode.task.id} has {len(trace.tokens)} tokens, "

@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from zlib import crc32
 
+from vsrl.agent.card import card_of
 from vsrl.engines.endpoint import Endpoint, content
 from vsrl.envs import EnvSetup, RunningEpisode
+from vsrl.envs.actions import with_thought
 from vsrl.records import Episode, Observation, Step, Task
 from vsrl.support import EPISODE_FAILURES
+from vsrl.support.threads import side_by_side
 from vsrl.video import render
+
+REASONING_TOKENS = 2048  # beyond the limit on a turn, for a model that vsrl did not train to keep within it
 
 
 class RemoteActor:
@@ -18,6 +22,9 @@ class RemoteActor:
         self.setup = setup
         self._endpoint = Endpoint(name, concurrency)
         self._concurrency = concurrency
+        self._is_ours = card_of(name) is not None
+        # A policy was trained to see frames in a tool's result. OpenAI's own service takes only text there.
+        self._frames_in = self._endpoint.settings.frames_in or ("tool" if self._is_ours else "user")
 
     def rollout(
         self,
@@ -28,11 +35,13 @@ class RemoteActor:
         on_step: Callable[[Step], None] = lambda step: None,
     ) -> list[Episode]:
         settings = self.setup.settings
-        options: dict[str, Any] = {"temperature": temperature, "max_completion_tokens": settings.max_turn_tokens}
+        options: dict[str, Any] = {"temperature": temperature, "max_tokens": settings.max_turn_tokens}
+        options["reasoning_tokens"] = 0 if self._is_ours else REASONING_TOKENS
         if settings.dialect == "json" and self.setup.tools:
-            options["tools"] = self.setup.tool_schemas
+            options |= {"tools": self.setup.tool_schemas, "parallel_tool_calls": False}
 
-        def roll_out_one(task: Task, seed: str) -> Episode:
+        def roll_out_one(job: tuple[Task, str]) -> Episode:
+            task, seed = job
             running = RunningEpisode(self.setup, task, max_steps)
             try:
                 tokens = self._converse(running, {**options, "seed": crc32(seed.encode()) // 2}, on_step)
@@ -41,8 +50,7 @@ class RemoteActor:
                 return running.episode()
             return running.episode(tokens)
 
-        with ThreadPoolExecutor(self._concurrency) as pool:
-            return list(pool.map(roll_out_one, tasks, seeds))
+        return side_by_side(roll_out_one, list(zip(tasks, seeds, strict=True)), self._concurrency)
 
     def _converse(
         self, running: RunningEpisode, options: dict[str, Any], on_step: Callable[[Step], None]
@@ -51,8 +59,10 @@ class RemoteActor:
         messages: list[dict[str, Any]] = [{"role": "system", "content": prompt}] if prompt else []
         calls: list[Any] = []
         while running.stop is None:
-            messages += _shown(running.observation, calls)
-            reply, tokens = self._endpoint.complete(messages, **options)
+            messages += _shown(running.observation, calls, self._frames_in)
+            reply, tokens, is_cut_off = self._endpoint.complete(messages, **options)
+            if is_cut_off:
+                raise self._endpoint.cut_off()
             calls = [call for call in reply.tool_calls or [] if call.type == "function"]
             text = (reply.content or "").strip()  # as a local model's turn is
             messages.append({"role": "assistant", "content": text})
@@ -62,19 +72,17 @@ class RemoteActor:
         return tokens
 
 
-def _shown(observation: Observation, calls: list[Any]) -> list[dict[str, Any]]:
-    """Every call needs a tool message. That cannot hold a picture, so frames follow in a user's message."""
-    text = "The frames follow." if observation.frames else observation.text
-    messages: list[dict[str, Any]] = [{"role": "tool", "tool_call_id": call.id, "content": text} for call in calls]
-    if observation.frames or not calls:
-        parts = [part if isinstance(part, str) else render(part) for part in observation.parts()]
-        messages.append({"role": "user", "content": content(parts)})
-    return messages
+def _shown(observation: Observation, calls: list[Any], frames_in: str) -> list[dict[str, Any]]:
+    """Every call needs a tool message. Where that cannot hold a picture, frames follow in a user's message."""
+    whole = content([part if isinstance(part, str) else render(part) for part in observation.parts()])
+    frames_follow = observation.frames and frames_in == "user"
+    result = "The frames follow." if frames_follow else whole
+    messages = [{"role": "tool", "tool_call_id": call.id, "content": result} for call in calls]
+    return [*messages, {"role": "user", "content": whole}] if frames_follow or not calls else messages
 
 
 def _as_turn(text: str, calls: list[Any]) -> str:
     if not calls:
         return text
     written = (json.dumps({"name": call.function.name, "arguments": call.function.arguments}) for call in calls)
-    thought = f"<think>{text}</think>\n" if text else ""
-    return thought + "\n".join(f"<tool_call>{call}</tool_call>" for call in written)
+    return with_thought(text, "\n".join(f"<tool_call>{call}</tool_call>" for call in written))

@@ -2,12 +2,11 @@
 
 import random
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 from vsrl.agent.policy import Policy, Rendered
-from vsrl.engines.packed import PackedEngine
+from vsrl.engines.local import engine_of
 from vsrl.engines.plain import PlainEngine
 from vsrl.envs import EnvSetup, RunningEpisode
 from vsrl.envs.running import ANSWER_NOW, NO_ROOM, with_request_for_answer
@@ -15,6 +14,7 @@ from vsrl.models import Trace
 from vsrl.records import Episode, Step, Stop, Task
 from vsrl.support import EPISODE_FAILURES, VideoError, split_endpoint
 from vsrl.support.stopwatch import stopwatch
+from vsrl.support.threads import side_by_side
 from vsrl.video import render_all
 
 
@@ -39,7 +39,7 @@ def roll_out(
     seeds: Sequence[str] | None = None,
     max_steps: int | None = None,
     network: Any = None,
-    engine_class: Callable[..., PlainEngine] = PackedEngine,
+    engine_class: Callable[..., PlainEngine] | None = None,
     on_step: Callable[[Step], None] = lambda step: None,
     top_k: int | None = None,
 ) -> list[Rollout]:
@@ -48,6 +48,7 @@ def roll_out(
     With no seeds, each is its task's id and its place in the batch, so copies of a task differ.
     """
     setup = policy.setup
+    engine_class = engine_class or engine_of(policy.vlm)
     engine = engine_class(policy.vlm, network or policy.vlm.network, temperature, policy.turn_tokens, top_k)
     seeds = seeds or [f"{task.id} {index}" for index, task in enumerate(tasks)]
     with stopwatch.stage("tools"):
@@ -61,7 +62,7 @@ def roll_out(
         with stopwatch.stage("tools"):
             for (running, trace), ids in zip(unfinished, written, strict=True):
                 turns[trace].append(Turn(len(trace.tokens) - len(ids), len(trace.tokens), running.fork()))
-            _step_all(setup, [each for each, _ in unfinished], list(map(policy.chat.read, written)), on_step)
+            _step_all(setup, [each for each, _ in unfinished], list(map(policy.read, written)), on_step)
     return [Rollout(running.episode(len(trace.tokens)), trace, turns[trace]) for running, trace in everyone]
 
 
@@ -81,15 +82,16 @@ def show_all(policy: Policy, unfinished: list[tuple[RunningEpisode, Trace]]) -> 
 def _step_all(
     setup: EnvSetup, all_running: list[RunningEpisode], turns: list[str], on_step: Callable[[Step], None]
 ) -> None:
-    def step(running: RunningEpisode, turn: str) -> None:
+    def step(pair: tuple[RunningEpisode, str]) -> None:
+        running, turn = pair
         try:
             on_step(running.step(turn))
         except EPISODE_FAILURES as error:
             running.fail(error)
 
     models = setup.settings.perception
-    with ThreadPoolExecutor(models.concurrency) as pool:  # side by side only where calls wait for a server
-        list((pool.map if split_endpoint(models.observer) else map)(step, all_running, turns))
+    threads = models.concurrency if split_endpoint(models.observer) else 1  # only where calls wait for a server
+    side_by_side(step, list(zip(all_running, turns, strict=True)), threads)
 
 
 def _unfinished(unfinished: list[tuple[RunningEpisode, Trace]]) -> list[tuple[RunningEpisode, Trace]]:

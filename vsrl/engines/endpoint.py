@@ -2,58 +2,113 @@
 
 import base64
 import io
+import json
 import os
+import re
 import threading
+from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, Literal, NamedTuple
+from urllib.parse import parse_qsl
 
 import openai
 from openai.types.chat import ChatCompletion, ChatCompletionMessage
 from PIL import Image
+from pydantic import Field
 
-from vsrl.support import InputError, RequestError, split_endpoint
+from vsrl.support import InputError, RequestError, Settings, split_endpoint, validate
+from vsrl.support.threads import side_by_side
 from vsrl.video import Pixels
 
 RETRIES = 3
 TIMEOUT_SECONDS = 300
 MAX_ERROR_CHARACTERS = 300
+REFUSALS_TO_STOP = 3
+
+_ABOUT_ONE_PROMPT = re.compile(r"context|too (?:long|many)|content.(?:filter|policy|management)", re.IGNORECASE)
+
+
+class ServerSettings(Settings):
+    """Those entries after the `#` that are not sent as they are."""
+
+    reasoning_tokens: int | None = Field(None, ge=0)
+    limit_field: Literal["max_completion_tokens", "max_tokens"] = "max_completion_tokens"
+    frames_in: Literal["tool", "user"] | None = None
+
+
+class Reply(NamedTuple):
+    message: ChatCompletionMessage
+    tokens: int | None  # of the whole conversation, if the server counts them
+    is_cut_off: bool
 
 
 class Endpoint:
+    """NAME@URL, and then perhaps fields of the request to set or to drop: `#reasoning_effort=low&temperature=null`."""
+
     def __init__(self, name: str, concurrency: int) -> None:
         self.name = name
-        self._model, url = split_endpoint(name) or ("", "")
+        self._model, address = split_endpoint(name) or ("", "")
+        url, _, fields = address.partition("#")
+        self._fields = {field: _value(text) for field, text in parse_qsl(fields, keep_blank_values=True)}
+        own = {field: self._fields.pop(field) for field in ServerSettings.model_fields if field in self._fields}
+        self.settings = validate(ServerSettings, own, name)
         self._key = os.environ.get("OPENAI_API_KEY", "").strip() or "no-key"  # the client insists on one
         self._client = openai.OpenAI(api_key=self._key, base_url=url, max_retries=RETRIES, timeout=TIMEOUT_SECONDS)
         self._concurrency = concurrency
         self._slots = threading.Semaphore(concurrency)
+        self._has_answered = False
+        self._refusals: Counter[str] = Counter()
 
-    def complete(self, messages: list[Any], **options: Any) -> tuple[ChatCompletionMessage, int | None]:
-        """The reply and, if the server counts them, the tokens of the whole conversation."""
+    def complete(self, messages: list[Any], max_tokens: int, reasoning_tokens: int = 0, **fields: Any) -> Reply:
+        """A reply with nothing in it is a failure. `reasoning_tokens` is added to the limit, unless the user says."""
+        budget = reasoning_tokens if self.settings.reasoning_tokens is None else self.settings.reasoning_tokens
+        fields = {**fields, self.settings.limit_field: max_tokens + budget, **self._fields}
+        body = {field: value for field, value in fields.items() if value is not None}
         try:
             with self._slots:
-                response = self._client.chat.completions.create(model=self._model, messages=messages, **options)
+                response = self._client.chat.completions.create(model=self._model, messages=messages, extra_body=body)
         except (openai.AuthenticationError, openai.PermissionDeniedError, openai.NotFoundError) as error:
             # Every later request would fail too. The cause is dropped, because a server may quote the key.
             raise InputError(f"{self._explain(error)}; check the name, the address and OPENAI_API_KEY") from None
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            raise self._refusal(error, body) from None
         except (openai.APIError, ValueError) as error:
             raise RequestError(self._explain(error)) from None
         if not (isinstance(response, ChatCompletion) and response.choices and response.choices[0].message):
             raise RequestError(self._explain("the response holds no reply"))
-        return response.choices[0].message, response.usage.total_tokens if response.usage else None
+        self._has_answered = True
+        choice = response.choices[0]
+        reply = Reply(choice.message, response.usage and response.usage.total_tokens, choice.finish_reason == "length")
+        if not ((choice.message.content or "").strip() or choice.message.tool_calls):
+            cause = f"the reply is empty ({choice.message.refusal or choice.finish_reason})"
+            raise self.cut_off() if reply.is_cut_off else RequestError(self._explain(cause))
+        return reply
+
+    def cut_off(self) -> RequestError:
+        advice = "raise max_turn_tokens, or give a model that thinks more room with NAME@URL#reasoning_tokens=8000"
+        return RequestError(self._explain(f"the reply was cut off by the limit on tokens; {advice}"))
 
     def reply(self, prompts: Sequence[Sequence[str | Pixels]], max_tokens: int) -> list[str]:
-        def ask(parts: Sequence[str | Pixels]) -> str:
-            message, _ = self.complete(
-                [{"role": "user", "content": content(parts)}], temperature=0, max_completion_tokens=max_tokens
-            )
-            if not message.content:
-                raise RequestError(self._explain("the reply is empty; a model that thinks needs more observer_tokens"))
-            return message.content.strip()
+        """For an observer or a judge. A description that is cut short is still one, but a thought is not."""
 
-        with ThreadPoolExecutor(self._concurrency) as pool:
-            return list(pool.map(ask, prompts))
+        def ask(parts: Sequence[str | Pixels]) -> str:
+            message = self.complete([{"role": "user", "content": content(parts)}], max_tokens, temperature=0).message
+            if not (text := (message.content or "").rpartition("</think>")[2].partition("<think>")[0].strip()):
+                raise self.cut_off()
+            return text
+
+        return side_by_side(ask, prompts, self._concurrency)
+
+    def _refusal(self, error: Exception, body: dict[str, Any]) -> InputError:
+        """One that is about a field, or that comes again and again before any reply, will meet every request."""
+        cause = self._explain(error)
+        if _ABOUT_ONE_PROMPT.search(str(error)):
+            return RequestError(cause)
+        if field := next((field for field in body if re.search(rf"\b{field.removesuffix('s')}", str(error))), None):
+            return InputError(f"{cause}; mend the server, or drop the field with NAME@URL#{field}=null")
+        self._refusals[cause] += 1
+        is_certain = not self._has_answered and self._refusals[cause] >= REFUSALS_TO_STOP
+        return InputError(f"{cause}; every request has met this") if is_certain else RequestError(cause)
 
     def _explain(self, cause: object) -> str:
         return f"{self.name}: {' '.join(str(cause).replace(self._key, '[key]').split())[:MAX_ERROR_CHARACTERS]}"
@@ -64,6 +119,13 @@ def content(parts: Sequence[str | Pixels]) -> str | list[dict[str, Any]]:
     if all(isinstance(part, str) for part in parts):
         return "".join(map(str, parts))
     return [{"type": "text", "text": part} if isinstance(part, str) else _image(part) for part in parts]
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def _image(pixels: Pixels) -> dict[str, Any]:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from vsrl.engines.packed import PackedEngine
-from vsrl.models.chat import Chat
+from vsrl.engines.local import engine_of
 from vsrl.models.loading import load_for_inference, unsharded
 from vsrl.models.tokens import Trace
 from vsrl.support import InputError
@@ -16,15 +15,15 @@ class Responder:
     def __init__(self, name: str) -> None:
         with unsharded(), torch.random.fork_rng(devices=[]):
             self._vlm = load_for_inference(name)
-        self._chat = Chat(self._vlm.architecture, "", [])
+        self._chat = self._vlm.chat
 
     def reply(self, prompts: Sequence[Sequence[str | Pixels]], max_tokens: int) -> list[str]:
         traces = [Trace(self._chat.opening(parts)) for parts in prompts]
-        turns = PackedEngine(self._vlm, self._vlm.network, 0, max_tokens).generate(traces)
+        turns = engine_of(self._vlm)(self._vlm, self._vlm.network, 0, max_tokens).generate(traces)
         return list(map(self._whole_sentences, turns))
 
     def _whole_sentences(self, ids: list[int]) -> str:
-        text = self._chat.read(ids)
+        text = self._chat.read(ids).rpartition("</think>")[2].partition("<think>")[0].strip()
         return text if ids[-1] == self._chat.end_of_turn else text[: text.rfind(". ") + 1] or text
 
 

@@ -13,13 +13,16 @@ MAX_CALL_CHARACTERS = 4_000
 
 FORMATS: dict[Dialect, str] = {
     "compact": "Write Thought: ... and then Action: tool(...) or Answer: ...",
-    "json": "Think in <think></think>, and then call one tool or answer in <answer></answer>.",
+    "json": "Think briefly, and then call one tool or answer in <answer></answer>.",
 }
 
 _TAG = re.compile(r"<(tool_call|answer)>")
 _LABEL = r"(?:final )?(action|answer)\*{0,2} ?:(?:\*\*(?=\s))?"
 _LABEL_STARTING_LINE = re.compile(rf"^[ \t*#>]{{0,8}}{_LABEL}", re.IGNORECASE | re.MULTILINE)
 _LABEL_ANYWHERE = re.compile(rf"\b{_LABEL}", re.IGNORECASE)
+_FENCED_CALL = re.compile(r"```(?:json|tool_call|tool_code)?\s{0,16}(?=\{\s{0,16}\"name\")")
+_FUNCTION = re.compile(r"<function=([^<>\n]{1,100})>")
+_PARAMETER = re.compile(r"<parameter=([^<>\n]{1,100})>(.*?)(?=</parameter>|<parameter=|</function>|\Z)", re.DOTALL)
 _ACTION_INPUT = re.compile(r"action input\*{0,2} ?:\*{0,2}", re.IGNORECASE)
 _NAME = re.compile(r"[\s`]*([A-Za-z_]\w*)[ `]*", re.ASCII)
 _KEYWORD = re.compile(r"([A-Za-z_]\w*) ?=(.*)", re.ASCII | re.DOTALL)
@@ -47,17 +50,36 @@ def parse_action(text: str) -> Call | Answer | None:
     text = without_thinking(text)
     if text.startswith("{"):
         return _json_call(text)
-    marks = sorted([*_TAG.finditer(text), *_LABEL_STARTING_LINE.finditer(text)], key=re.Match.start)
-    marks = marks or list(_LABEL_ANYWHERE.finditer(text))
-    if not marks:
-        return None
+    if not (marks := _marks(text)):
+        fenced = _FENCED_CALL.search(text)
+        return _json_call(text[fenced.end() :]) if fenced else _xml_call(text)
     kind = marks[0][1].lower()
     rest = text[marks[0].end() :]
     if kind == "answer":
         return Answer(rest.replace("<answer>", "Answer: ").replace("</answer>", "\n").strip())
     if sum(mark[1].lower() != "answer" for mark in marks) > 1:
         raise ToolError("call one tool at a time.")
-    return _json_call(rest) if kind == "tool_call" or rest.lstrip().startswith("{") else _compact_call(rest)
+    if fenced := _FENCED_CALL.match(rest.lstrip()):
+        return _json_call(rest.lstrip()[fenced.end() :])
+    if rest.lstrip().startswith("{"):
+        return _json_call(rest)
+    return (_xml_call(rest) or _json_call(rest)) if kind == "tool_call" else _compact_call(rest)
+
+
+def split_thought(turn: str) -> tuple[str, str]:
+    """What comes before the call or the answer, without its tags or its label, and the rest."""
+    thought, closing, rest = turn.rpartition("</think>")
+    if not closing:
+        marks = _marks(turn)
+        start = marks[0].start() if marks else 0
+        thought, rest = turn[:start], turn[start:]
+    return thought.strip().removeprefix("<think>").removeprefix("Thought:").strip(), rest.strip()
+
+
+def with_thought(thought: str, action: str) -> str:
+    """As plain text, unless that could be taken for an action."""
+    is_safe = not (_marks(thought) or thought.startswith("{") or "think>" in thought)
+    return f"{thought}\n{action}".lstrip() if is_safe else f"<think>{thought}</think>\n{action}"
 
 
 def without_thinking(text: str) -> str:
@@ -67,14 +89,28 @@ def without_thinking(text: str) -> str:
 def write_action(dialect: Dialect, thought: str, action: Call | Answer) -> str:
     """A turn as a demonstration writes it. A call's arguments are named, in the tool's order."""
     if dialect == "json":
-        opening = f"<think>{thought}</think>\n" if thought else ""
         if isinstance(action, Answer):
-            return f"{opening}<answer>{action.text}</answer>"
-        return f"{opening}<tool_call>\n{json.dumps({'name': action.tool, 'arguments': action.named})}\n</tool_call>"
+            return with_thought(thought, f"<answer>{action.text}</answer>")
+        call = json.dumps({"name": action.tool, "arguments": action.named})
+        return with_thought(thought, f"<tool_call>\n{call}\n</tool_call>")
     opening = f"Thought: {thought}\n" if thought else ""
     if isinstance(action, Answer):
         return f"{opening}Answer: {action.text}"
     return f"{opening}Action: {action.tool}({', '.join(map(json.dumps, action.named.values()))})"
+
+
+def _marks(text: str) -> list[re.Match[str]]:
+    """Where an action or an answer is announced."""
+    marks = sorted([*_TAG.finditer(text), *_LABEL_STARTING_LINE.finditer(text)], key=re.Match.start)
+    return marks or list(_LABEL_ANYWHERE.finditer(text))
+
+
+def _xml_call(text: str) -> Call | None:
+    """As Qwen3.5 writes one."""
+    if not (function := _FUNCTION.search(text)):
+        return None
+    body = text[function.end() :][:MAX_CALL_CHARACTERS].partition("</function>")[0]
+    return Call(function[1].strip(), named={name: _value(value.strip()) for name, value in _PARAMETER.findall(body)})
 
 
 def _json_call(text: str) -> Call:

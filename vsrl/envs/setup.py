@@ -30,6 +30,16 @@ _PARTS_READ = {
     "objects": ["objects"],
     "overview.map": ["changes", "objects"],
 }
+_RELEASED_JSON_FORMAT = "Think in <think></think>, and then call one tool or answer in <answer></answer>."
+
+
+def with_released_prompt(settings: EnvSettings) -> EnvSettings:
+    """For a policy of release 0.1, which was trained on other words about the JSON dialect."""
+    prompt = _DEFAULT_PROMPTS["json"] if settings.system_prompt is None else settings.system_prompt
+    if settings.dialect != "json" or "{format}" not in prompt:
+        return settings
+    words = _RELEASED_JSON_FORMAT + (f" {OFFER}" if settings.min_confidence else "")
+    return settings.model_copy(update={"system_prompt": prompt.replace("{format}", words)})
 
 
 class EnvSetup:

@@ -5,11 +5,15 @@ import json
 import logging
 import tempfile
 from pathlib import Path
+from typing import Any
 
+import torch
 from huggingface_hub import HfApi
 from huggingface_hub.errors import HFValidationError, HTTPError
+from peft import PeftModel
+from transformers import GenerationConfig
 
-from vsrl.agent import CARD, settings_for, write_card
+from vsrl.agent import CARD, Prompter, settings_for, write_card
 from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies
 from vsrl.exporter.check import Probe, check_export, probe
@@ -17,11 +21,14 @@ from vsrl.exporter.model_card import find_reports, model_card
 from vsrl.exporter.options import ExportOptions
 from vsrl.exporter.own_tools import carry_tools
 from vsrl.models import VLM
-from vsrl.models.loading import base_of, is_adapter, load_unmerged, merged
+from vsrl.models.loading import NEEDS_FLOAT32, base_of, is_adapter, load_unmerged
+from vsrl.models.lora import share_kept
+from vsrl.models.templates import with_plain_tools
 from vsrl.support import InputError
 from vsrl.support.output import Output, released_json
 
 SCHEMAS = "tools.json"
+LEAST_KEPT = 0.95  # of an adapter's update
 FILES = [CARD, SCHEMAS, "README.md", "config.json", "generation_config.json", "*processor_config.json", "tools/*.py"]
 FILES += ["model*.safetensors*", "adapter_*.*", "tokenizer*.json", "chat_template.jinja"]
 
@@ -40,17 +47,20 @@ def export(options: ExportOptions) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
         draft = Path(scratch, "new")
-        expected = _save_model(options, setup, draft)
+        expected, kept = _save_model(options, setup, draft)
         gc.collect()  # the check loads it again
         settings = carry_tools(setup.settings, draft)
         (draft / SCHEMAS).write_text(json.dumps(setup.tool_schemas, indent=2) + "\n", encoding="utf-8")
         write_card(draft, settings)
         drift = check_export(draft, expected, setup)
-        (draft / "README.md").write_text(model_card(options, setup, reports, drift), encoding="utf-8")
+        (draft / "README.md").write_text(model_card(options, setup, reports, drift, kept), encoding="utf-8")
         files = [x.relative_to(draft).as_posix() for x in draft.rglob("*") if x.is_file()]
         with output:  # only now, so that an export which fails leaves the last one whole
             output.publish(draft, options.output)
-    log.info(f"Exported to {options.output}. It has its checkpoint's prompt and predictions (KL {drift:.1e}).")
+    log.info(
+        f"Exported to {options.output}. It has its checkpoint's prompt and predictions (KL {drift:.1e}), "
+        f"and {kept:.0%} of its update."
+    )
     if options.adapter_only and Path(base := base_of(options.model)).is_dir():
         log.warning(f"Its base model is the folder {base}, which it needs wherever it goes.")
     if options.push_to_hub:
@@ -58,18 +68,47 @@ def export(options: ExportOptions) -> Path:
     return options.output
 
 
-def _save_model(options: ExportOptions, setup: EnvSetup, draft: Path) -> Probe:
+def _save_model(options: ExportOptions, setup: EnvSetup, draft: Path) -> tuple[Probe, float]:
+    """With the share of the adapter's update that the saved weights keep."""
     network, architecture = load_unmerged(options.model)
     vlm = VLM(network, architecture)
-    expected = probe(vlm, setup)
+    size = max(setup.largest_tool_frame, setup.settings.overview.size)
+    expected = probe(vlm, setup, size)
+    kept = 1.0
     if not options.adapter_only:
-        network = merged(network)
-        # So that `generate` samples as the policy was trained to.
-        network.generation_config.update(use_cache=True, eos_token_id=vlm.end_of_turn, suppress_tokens=vlm.banned)
+        network, kept = _merged(network, options)
+        # In place of the base's own, whose top_k, top_p and repetition penalty the policy was not trained with.
+        pad = architecture.tokenizer.pad_token_id
+        network.generation_config = GenerationConfig(
+            use_cache=True, eos_token_id=vlm.end_of_turn, pad_token_id=pad, suppress_tokens=vlm.banned
+        )
     network.save_pretrained(draft)
-    architecture.fit_processor(max(setup.largest_tool_frame, setup.settings.overview.size))
-    architecture.processor.save_pretrained(draft)
-    return expected
+    processor = architecture.processor
+    if setup.settings.dialect == "json" and setup.tools and not Prompter(architecture, setup).chat.knows_tools:
+        processor.chat_template = with_plain_tools(processor.chat_template, bool(architecture.vision_modules))
+    architecture.fit_processor(size)
+    processor.save_pretrained(draft)
+    return expected, kept
+
+
+def _merged(network: Any, options: ExportOptions) -> tuple[Any, float]:
+    """A small update is rounded away in bfloat16, so that is used only if it keeps nearly all, or is asked for."""
+    in_bfloat16 = share_kept(network, torch.bfloat16)
+    is_fragile = in_bfloat16 < LEAST_KEPT
+    usual = torch.float32 if is_fragile else network.dtype
+    dtype = usual if options.dtype == "auto" else getattr(torch, options.dtype)
+    kept = share_kept(network, dtype)
+    if kept < LEAST_KEPT:
+        log.warning(f"In {options.dtype}, the export keeps only {kept:.0%} of the adapter's update; try --adapter-only")
+    elif is_fragile:
+        log.warning(
+            f"In bfloat16, only {in_bfloat16:.0%} of the adapter's update would be left, so the export is in float32. "
+            "Run it in float32 too, or export with --adapter-only."
+        )
+        setattr(network.config, NEEDS_FLOAT32, True)
+    if isinstance(network, PeftModel):
+        network = (network.float() if dtype == torch.float32 else network).merge_and_unload()
+    return network.to(dtype), kept
 
 
 def _push(options: ExportOptions, repository: str, files: list[str]) -> None:

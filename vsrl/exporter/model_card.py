@@ -38,7 +38,7 @@ def find_reports(options: ExportOptions) -> list[Report]:
     return found
 
 
-def model_card(options: ExportOptions, setup: EnvSetup, reports: list[Report], drift: float) -> str:
+def model_card(options: ExportOptions, setup: EnvSetup, reports: list[Report], drift: float, kept: float) -> str:
     base = base_of(options.model)
     metadata: dict[str, Any] = {"library_name": "peft" if options.adapter_only else "transformers", "tags": ["vsrl"]}
     if not Path(base).is_dir():
@@ -64,7 +64,8 @@ def model_card(options: ExportOptions, setup: EnvSetup, reports: list[Report], d
         *(f"    {line}" for line in setup.system_prompt.splitlines()),
         "\n## Results\n",
         *_results([report for report in reports if report["total"]]),
-        f"\nOn a short test episode, the export's KL divergence from its checkpoint is {drift:.1e} a token.\n",
+        f"\nOn a short test episode, the export's KL divergence from its checkpoint is {drift:.1e} a token.",
+        f"Its weights keep {kept:.0%} of the adapter's update.\n",
     ]
     return "\n".join(lines)
 

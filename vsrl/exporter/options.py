@@ -5,6 +5,7 @@ from pathlib import Path
 from vsrl.envs import EnvSource
 from vsrl.support import Settings
 from vsrl.support.config import Paths
+from vsrl.support.machine import Dtype
 
 
 class ExportOptions(Settings):
@@ -16,6 +17,8 @@ class ExportOptions(Settings):
     """Folder for the export."""
     adapter_only: bool = False
     """Keep the adapter apart, rather than merging it. The export is then small, and needs its base model."""
+    dtype: Dtype = "auto"
+    """auto, float32 or bfloat16. With auto it is the base's, unless that would round the adapter's update away."""
     env: EnvSource | None = None
     """The environment's YAML. By default, the one that the model was trained in."""
     reports: Paths = []

@@ -2,7 +2,8 @@
 
 from vsrl.models.architectures import Architecture
 from vsrl.models.chat import Chat
-from vsrl.models.loading import Lora, best_device, choose_dtype, find_file, load_for_inference, load_for_training
+from vsrl.models.loading import best_device, choose_dtype, find_file, load_for_inference, load_for_training
+from vsrl.models.lora import Lora
 from vsrl.models.scoring import TokenScores, score, score_plainly
 from vsrl.models.tokens import Token, Trace
 from vsrl.models.vlm import VLM

@@ -1,13 +1,19 @@
 """Turning a conversation into tokens one turn at a time, laid out as the model's own template would."""
 
+import functools
 import itertools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
+from trl import chat_template_utils
+
 from vsrl.models.architectures.base import Architecture
+from vsrl.models.templates import HOW_TO_CALL
 from vsrl.models.tokens import Token
+from vsrl.support import InputError
 from vsrl.video import Pixels
 
 # The template sees only these marks, never users' text, which therefore cannot spell a special token.
@@ -18,29 +24,51 @@ Part = str | Pixels
 
 class Chat:
     def __init__(self, architecture: Architecture, system_prompt: str, tool_schemas: list[dict[str, Any]]) -> None:
-        self._architecture, self._tokenizer = architecture, architecture.tokenizer
-        self._special = {token.content: id for id, token in special_tokens(self._tokenizer).items()}
-        schemas = json.loads(json.dumps(tool_schemas).replace("<", _LESS_THAN)) or None
-        asked = [("user", _TEXT)]
-        knows_tools = architecture.render(asked, schemas) != architecture.render(asked, None)
-        if schemas and not knows_tools:
-            call = 'Call a tool as <tool_call>{"name": ..., "arguments": {...}}</tool_call>. The tools:'
-            system_prompt = "\n".join([system_prompt, call, *map(json.dumps, tool_schemas)]).strip()
+        self._architecture = architecture
+        self._tokenizer = architecture.tokenizer
+        self._schemas = tool_schemas
+        added = self._tokenizer.added_tokens_decoder
+        # A mark such as </tool_response> is one token, though the tokenizer does not call it special.
+        self._marks = {x.content: id for id, x in added.items() if x.special or re.fullmatch(r"[<\[].+", x.content)}
+        self._any_mark = re.compile(f"({'|'.join(map(re.escape, sorted(self._marks, key=len, reverse=True)))})")
+        plain_marks = {text for text, id in self._marks.items() if not added[id].special}
 
-        opening = [("system", _TEXT), *asked] if system_prompt else asked
-        *before, after = architecture.render(opening, schemas).split(_TEXT)
+        self._asked = [architecture.message("user", _TEXT)]
+        schemas = _protected(tool_schemas) or None
+        self.knows_tools = architecture.render(self._asked, schemas) != architecture.render(self._asked, None)
+        if schemas and not self.knows_tools:
+            system_prompt = "\n".join([system_prompt, HOW_TO_CALL, *map(json.dumps, tool_schemas)]).strip()
+        system = [architecture.message("system", _TEXT)] if system_prompt else []
+        *before, after = architecture.render([*system, *self._asked], schemas).split(_TEXT)
+        if len(before) != len(system) + 1:
+            raise InputError("the model's chat template leaves out a system prompt; set `system_prompt: ''`")
         self._before_opening = self._layout(before[0])
         if system_prompt:
-            self._before_opening += [system_prompt, *self._layout(before[1])]
+            self._before_opening += [*self._layout(system_prompt, plain_marks), *self._layout(before[1])]
         self._after_opening = self._layout(after)
 
-        talk = architecture.render([*asked, ("assistant", _REPLY), ("tool" if knows_tools else "user", _TEXT)], None)
+        result = architecture.message("tool" if self.knows_tools else "user", _TEXT)
+        talk = architecture.render([*self._asked, architecture.message("assistant", _REPLY), result], None)
         _, to_reply, to_result, after_result = re.split(f"[{_TEXT}{_REPLY}]", talk)
-        self._reply_lead = to_reply.removeprefix(after)
-        end_of_turn, *self._before_result = self._layout(to_result)
-        assert isinstance(end_of_turn, int), "the template ends a turn with a special token"
+        end_of_turn, *self._before_result = self._layout(to_result.lstrip(" "))
+        if not isinstance(end_of_turn, int):
+            raise InputError("the model's chat template does not end a turn with a token of its own")
         self.end_of_turn = end_of_turn
         self._after_result = self._layout(after_result)
+
+        self.opens_thought = after.rstrip().endswith("<think>")
+        has_switch = "enable_thinking" in str(architecture.processor.chat_template) and "<think>" in self._marks
+        self.thinks = self.opens_thought or (has_switch and "</think>" not in after)
+        self._reply_lead = to_reply[len(after) :] if to_reply.startswith(after) and not self.thinks else ""
+        example = self._template_call("seek", {"time": 1}) or ""
+        self.has_own_calls = bool(example) and '{"name"' not in example
+        self._own_marks = {x for x in plain_marks if "think" in x or "tool_call" in x}
+        self._own_marks |= set(self._any_mark.findall(example))
+
+    @property
+    def policy_marks(self) -> set[int]:
+        """The marks that a policy may write."""
+        return {self.end_of_turn, *(self._marks[text] for text in self._own_marks)}
 
     def opening(self, parts: Sequence[Part]) -> list[Token]:
         return self._tokenise([*self._before_opening, *parts, *self._after_opening])
@@ -50,30 +78,74 @@ class Chat:
         closing = [] if after == self.end_of_turn else [self.end_of_turn]
         return self._tokenise([*closing, *self._before_result, *parts, *self._after_result])
 
-    def reply(self, text: str) -> list[int]:
-        return [*self._text(self._reply_lead + text), self.end_of_turn]
+    def reply(self, text: str, thought: str = "") -> list[int]:
+        """A thought is plain text, unless the template has a place for it."""
+        if self.opens_thought:
+            text = f"{thought}\n</think>\n\n{text}"
+        elif thought:
+            text = f"<think>\n{thought}\n</think>\n\n{text}" if self.thinks else f"{thought}\n{text}"
+        tokens = self._tokenise([*self._layout(self._reply_lead + text, self._own_marks), self.end_of_turn])
+        return self._architecture.ids(tokens)
 
     def read(self, ids: list[int]) -> str:
-        return self._tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+        text = self._tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+        return f"<think>{text}" if self.opens_thought else text  # so that a thought which is cut off stays a thought
 
-    def _layout(self, template_text: str) -> list[str | int]:
-        pieces = re.split(f"({'|'.join(map(re.escape, self._special))})", template_text)
-        return [self._special.get(piece, piece.replace(_LESS_THAN, "<")) for piece in pieces if piece]
+    def write_call(self, tool: str, arguments: dict[str, Any]) -> str | None:
+        """In the model's own way, if that is not JSON."""
+        return self._template_call(_protected(tool), _protected(arguments)) if self.has_own_calls else None
 
-    def _tokenise(self, pieces: list[Part | int]) -> list[Token]:
-        tokens: list[Token] = []
+    def read_call(self, ids: list[int]) -> tuple[str, str, dict[str, Any]] | None:
+        """The thought, tool and arguments of a turn that makes one call in the model's own way."""
+        if not (self._schemas and self.has_own_calls and self._can_parse):
+            return None
+        prefix = self._architecture.ids(self.opening(["?"]))
+        message = chat_template_utils.parse_response(self._tokenizer, ids, prefix=prefix, tools=self._schemas)
+        if len(calls := message.get("tool_calls") or ()) != 1:
+            return None
+        thought = message.get("reasoning_content") or message.get("thinking") or message["content"]
+        return thought.strip(), calls[0]["function"]["name"], calls[0]["function"]["arguments"]
+
+    @functools.cached_property
+    def _can_parse(self) -> bool:
+        if not getattr(self._tokenizer, "response_template", None):
+            try:
+                chat_template_utils.add_response_schema(self._architecture.processor)
+            except ValueError:  # TRL does not know the template, and the environment reads what it can
+                return False
+        return True
+
+    def _template_call(self, tool: str, arguments: dict[str, Any]) -> str | None:
+        calls = [{"type": "function", "function": {"name": tool, "arguments": arguments}}]
+        turn = self._architecture.message("assistant", _REPLY) | {"tool_calls": calls}
+        written = self._architecture.render([*self._asked, turn], None).partition(_REPLY)[2]
+        return written.partition(self._tokenizer.decode([self.end_of_turn]))[0].strip() or None
+
+    def _layout(self, text: str, marks: Collection[str] | None = None) -> list[str | int]:
+        """With these marks as tokens. By default all are, which is for the template's own text."""
+        pieces = filter(None, self._any_mark.split(text))
+        allowed = self._marks if marks is None else marks
+        return [self._marks[piece] if piece in allowed else piece.replace(_LESS_THAN, "<") for piece in pieces]
+
+    def _tokenise(self, parts: Sequence[Part | int]) -> list[Token]:
+        pieces = (self._architecture.image_parts(x) if isinstance(x, np.ndarray) else [x] for x in parts)
+        tokens: list[Any] = []
         # Neighbouring text is joined first, because tokens merge across the seam.
-        for is_text, run in itertools.groupby(pieces, lambda piece: isinstance(piece, str)):
-            for piece in ["".join(map(str, run))] if is_text else run:
-                if isinstance(piece, str):
-                    tokens += self._text(piece)
-                else:
-                    tokens += [piece] if isinstance(piece, int) else self._architecture.image_tokens(piece)
+        for is_text, run in itertools.groupby(itertools.chain(*pieces), lambda piece: isinstance(piece, str)):
+            neighbours = list(run)
+            tokens += self._text("".join(map(str, neighbours))) if is_text else neighbours
         return tokens
 
     def _text(self, text: str) -> list[int]:
-        return self._tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        """Whatever spells a mark is cut after its first character, so that it stays text."""
+        cuts = [0, *(match.start() + 1 for match in self._any_mark.finditer(text)), len(text)]
+        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        return [id for a, b in itertools.pairwise(cuts) for id in self._tokenizer.encode(text[a:b], **options)]
 
 
-def special_tokens(tokenizer: Any) -> dict[int, Any]:
-    return {id: token for id, token in tokenizer.added_tokens_decoder.items() if token.special}
+def special_tokens(tokenizer: Any) -> set[int]:
+    return {id for id, token in tokenizer.added_tokens_decoder.items() if token.special}
+
+
+def _protected(value: Any) -> Any:
+    return json.loads(json.dumps(value).replace("<", _LESS_THAN))

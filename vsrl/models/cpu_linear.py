@@ -27,7 +27,8 @@ class CPULinears:
     def __init__(self, modules: list[torch.nn.Module]) -> None:
         layers = [layer for module in modules for layer in module.modules()]
         self._adapted: list[Any] = [layer for layer in layers if _is_plain_lora(layer)]
-        frozen = [layer for layer in layers if type(layer) is torch.nn.Linear and not layer.weight.requires_grad]
+        adapters = {each for layer in self._adapted for each in (*layer.lora_A.values(), *layer.lora_B.values())}
+        frozen = [x for x in layers if type(x) is torch.nn.Linear and not x.weight.requires_grad and x not in adapters]
         fits = sum(layer.weight.nbytes for layer in frozen) <= MAX_COPY_BYTES
         self._frozen = frozen if fits and all(_has_kernel(layer.weight) for layer in frozen) else []
 

@@ -2,10 +2,8 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ import torch
 from peft import LoraConfig, PeftConfig, PeftModel, get_peft_model
 from safetensors import SafetensorError
 from transformers import (
+    MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING,
     AutoConfig,
     AutoModelForCausalLM,
     AutoModelForImageTextToText,
@@ -24,38 +23,28 @@ from transformers import (
 from transformers.integrations import deepspeed
 from transformers.utils import cached_file
 
-from vsrl.models.architectures import ARCHITECTURES, Architecture
+from vsrl.models.architectures import ARCHITECTURES, Architecture, General, TextOnly
+from vsrl.models.engine_choice import choose_engine
+from vsrl.models.lora import Lora
 from vsrl.models.vlm import VLM
-from vsrl.support import InputError, split_endpoint
+from vsrl.support import InputError, read_json, split_endpoint
 from vsrl.support.machine import Dtype, moved_base
 
-
-@dataclass(frozen=True)
-class Lora:
-    rank: int = 16
-    alpha: int = 32
-    target_modules: list[str] | None = None
-    projector: bool = False
-
-    def config(self, architecture: Architecture) -> Any:
-        # A bare `q_proj` would match the vision tower too, so names are looked for in the text layers.
-        layers = r"\.".join(filter(None, ["model", architecture.text_model, "layers"]))
-        named = "|".join(map(re.escape, self.target_modules or ())) or r"(self_attn|mlp)\.\w+_proj"
-        targets = [rf"{layers}\.\d+\.(.+\.)?({named})"]
-        if self.projector and architecture.vision_modules:
-            targets.append(rf"model\.{architecture.projector}")
-        return LoraConfig(r=self.rank, lora_alpha=self.alpha, target_modules="|".join(targets))
+NEEDS_FLOAT32 = "vsrl_needs_float32"  # in the config of an export whose update would be rounded away in 16 bits
 
 
 def load_for_inference(name: str, dtype: Dtype = "auto") -> VLM:
-    """An adapter is merged just as for an export, so the two behave alike."""
-    device = best_device()
+    """An adapter stays apart from the weights, as in training. Merged in 16 bits, a small update is rounded away."""
     network, architecture = load_unmerged(name)
-    network = merged(network)
-    precision = choose_dtype(dtype, device)
-    for weight in network.parameters():  # not the buffers: rotary frequencies need all their digits
-        weight.data = weight.data.to(precision)
-    return VLM(network.requires_grad_(False).to(device).eval(), architecture)
+    precision = precision_for(name, dtype)
+    for path, weight in network.named_parameters():  # not the buffers: rotary frequencies need all their digits
+        weight.data = weight.data.to(torch.float32 if "lora_" in path else precision)
+    return choose_engine(VLM(network.requires_grad_(False).to(best_device()).eval(), architecture))
+
+
+def precision_for(name: str, dtype: Dtype) -> torch.dtype:
+    config = find_file(name, "config.json") if dtype == "auto" else None
+    return torch.float32 if config and read_json(config).get(NEEDS_FLOAT32) else choose_dtype(dtype, best_device())
 
 
 def load_unmerged(name: str) -> tuple[Any, Architecture]:
@@ -65,10 +54,6 @@ def load_unmerged(name: str) -> tuple[Any, Architecture]:
     if is_adapter(name):
         network = _with_adapter(network, name)
     return network, architecture
-
-
-def merged(network: Any) -> Any:
-    return network.merge_and_unload() if isinstance(network, PeftModel) else network
 
 
 def load_for_training(
@@ -82,10 +67,10 @@ def load_for_training(
         if is_adapter(name):
             network = _with_adapter(network, name, is_trainable=True)
         else:
-            network = get_peft_model(network, lora.config(architecture))
-    vlm = VLM(network.to(device), architecture)
+            network = get_peft_model(network, lora.config(network, architecture))
+    vlm = choose_engine(VLM(network.to(device), architecture))
     if not in_4_bits:
-        skip_input_casts(vlm.body.get_submodule(architecture.text_model))
+        skip_input_casts(vlm.text_model)
     if vlm.vision.is_frozen:  # out of the trainer's reach: under ZeRO-3, ranks with different cache misses would hang
         for module in architecture.vision_modules:
             delattr(vlm.body, module)
@@ -96,9 +81,10 @@ def load_outline(name: str, lora: Lora) -> tuple[Any, Architecture]:
     """The model with its adapter, in shapes alone. No weight is read or downloaded."""
     architecture = load_architecture(name)
     with explained(name), torch.device("meta"), unsharded():
-        adapter = LoraConfig.from_pretrained(name) if is_adapter(name) else lora.config(architecture)
+        network = model_class(architecture).from_config(architecture.config)
+        adapter = LoraConfig.from_pretrained(name) if is_adapter(name) else lora.config(network, architecture)
         adapter.inference_mode = False
-        return get_peft_model(_model_class(architecture).from_config(architecture.config), adapter), architecture
+        return get_peft_model(network, adapter), architecture
 
 
 def skip_input_casts(network: Any) -> None:
@@ -181,26 +167,25 @@ def load_architecture(name: str) -> Architecture:
     find_file(base, "config.json")
     with explained(base):
         config = AutoConfig.from_pretrained(base, trust_remote_code=False)
-    if config.model_type not in ARCHITECTURES:
-        raise InputError(f"{name}: is a {config.model_type} model; vsrl takes {', '.join(ARCHITECTURES)}")
-    if getattr(config.get_text_config(), "use_sliding_window", False):
-        raise InputError(f"{name}: uses sliding-window attention, which vsrl does not support")
-    kind = ARCHITECTURES[config.model_type]
-    with explained(base):
-        processor = (AutoProcessor if kind.vision_modules else AutoTokenizer).from_pretrained(base)
-    if not processor.chat_template:
-        raise InputError(f"{name}: has no chat template; use an instruction-tuned model")
-    return kind(processor, config)
+    if config.model_type not in ARCHITECTURES and type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        planners = ", ".join(name for name, kind in ARCHITECTURES.items() if kind is TextOnly)
+        raise InputError(f"{name}: is a {config.model_type} model; vsrl takes image-text models, and {planners}")
+    kind = ARCHITECTURES.get(config.model_type, General)
+    with explained(base), unsharded():
+        processor = (AutoTokenizer if kind is TextOnly else AutoProcessor).from_pretrained(base)
+        if not processor.chat_template:
+            raise InputError(f"{name}: has no chat template; use an instruction-tuned model")
+        return kind(processor, config)
 
 
-def _model_class(architecture: Architecture) -> Any:
+def model_class(architecture: Architecture) -> Any:
     return AutoModelForImageTextToText if architecture.vision_modules else AutoModelForCausalLM
 
 
 def _load_base(name: str, architecture: Architecture, **options: Any) -> Any:
     base = base_of(name)
     with explained(base), unsharded():
-        return _model_class(architecture).from_pretrained(base, **options)
+        return model_class(architecture).from_pretrained(base, **options)
 
 
 def _with_adapter(network: Any, name: str, is_trainable: bool = False) -> Any:

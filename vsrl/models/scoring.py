@@ -2,14 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
 from vsrl.models.packing import Pack, attend_to_history
-from vsrl.models.tokens import Image, Trace, images_in
+from vsrl.models.tokens import Token, Trace, images_in
 from vsrl.models.vlm import VLM
-
-_BLANK = Image.of(np.zeros((64, 64, 3), np.uint8), 1, 1)
 
 
 class TokenScores(NamedTuple):
@@ -20,7 +17,17 @@ class TokenScores(NamedTuple):
 
 
 def score(vlm: VLM, network: Any, traces: list[Trace], temperature: float = 1, entropy: bool = False) -> TokenScores:
-    """One pass, in which a shared prefix is computed once and logits only where there is loss."""
+    """One pass, with logits only where there is loss."""
+    logits, rows = (_packed_logits if vlm.is_packed else _padded_logits)(vlm, network, traces)
+    logprobs, entropies = _pick(vlm, vlm.logprobs(logits, temperature), rows.to(vlm.device), traces, entropy)
+    # Every rank must give a trained tower a gradient, even one that has no picture, or the others would wait for it.
+    if not (vlm.vision.is_frozen or any(images_in(trace.tokens[: trace.targets[-1]]) for trace in traces)):
+        logprobs = logprobs + 0 * vlm.vision.encode([vlm.blank_image()])[0].sum()
+    return TokenScores(logprobs, entropies)
+
+
+def _packed_logits(vlm: VLM, network: Any, traces: list[Trace]) -> tuple[torch.Tensor, torch.Tensor]:
+    """With the row of them that each target takes. A shared prefix is computed once."""
     pack = Pack(vlm.architecture)
     branches = [pack.add(trace.tokens[: trace.targets[-1]]) for trace in traces]
     paths = [(each.own, torch.tensor(each.indices, device=vlm.device)) for each in branches if each.has_own]
@@ -36,11 +43,19 @@ def score(vlm: VLM, network: Any, traces: list[Trace], temperature: float = 1, e
         each.indices[target - 1] for each, trace in zip(branches, traces, strict=True) for target in trace.targets
     ]
     indices, rows = torch.tensor(before).unique(return_inverse=True)
-    # Every rank must give a trained tower a gradient, even one that has no picture, or the others would wait for it.
-    link = 0 if vlm.vision.is_frozen or images_in(pack.tokens) else 0 * vlm.vision.encode([_BLANK])[0].sum()
-    logits = vlm.packed_logits(network, pack, attend, indices.tolist())
-    logprobs, entropies = _pick(vlm, vlm.logprobs(logits, temperature), rows.to(vlm.device), traces, entropy)
-    return TokenScores(logprobs + link, entropies)
+    return vlm.packed_logits(network, pack, attend, indices.tolist()), rows
+
+
+def _padded_logits(vlm: VLM, network: Any, traces: list[Trace]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Equal episodes share a row of the batch."""
+    sequences: dict[tuple[Token, ...], int] = {}
+    places = []
+    for trace in traces:
+        row = sequences.setdefault(tuple(trace.tokens[: trace.targets[-1]]), len(sequences))
+        places += [(row, target - 1) for target in trace.targets]
+    inputs = vlm.padded_inputs(list(map(list, sequences)), "right")
+    rows, columns = map(list, zip(*places, strict=True))
+    return vlm.run(network, inputs, rows, columns).logits[0], torch.arange(len(places))
 
 
 def score_plainly(

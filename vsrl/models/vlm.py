@@ -1,20 +1,25 @@
-"""A loaded model, and the two ways to run it: packed, and plainly as its authors do."""
+"""A loaded model, and the three ways to run it: packed, in a padded batch, and plainly as its authors do."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 from transformers.models.qwen3_vl.modeling_qwen3_vl import BaseModelOutputWithDeepstackFeatures as ImageOutput
 
 from vsrl.models.architectures.base import Architecture
 from vsrl.models.chat import Chat, special_tokens
 from vsrl.models.cpu_linear import CPULinears
-from vsrl.models.packing import ATTENTION, Attend, Pack
-from vsrl.models.tokens import Token, Trace, images_in
+from vsrl.models.packing import Attend, Pack
+from vsrl.models.tokens import Image, Token, Trace, images_in
 from vsrl.models.vision import VisionEncoder
 
 
 class VLM:
     """A trainer wraps `network`, so the methods that run it are handed the wrapper to call."""
+
+    is_packed = False  # until that has been checked
 
     def __init__(self, network: Any, architecture: Architecture) -> None:
         self.network, self.architecture = network, architecture
@@ -22,16 +27,18 @@ class VLM:
         self.body = base.model
         self.device: torch.device = network.device
         self.vision = VisionEncoder(architecture, self.body)
-        text_model = self.body.get_submodule(architecture.text_model)
-        self.cpu_linears = CPULinears([text_model, base.lm_head])
-        text_config = text_model.config
-        text_config._attn_implementation = ATTENTION
+        self.text_model = self.body.get_submodule(architecture.text_model)
+        self._head = base.get_output_embeddings()
+        self.cpu_linears = CPULinears([self.text_model, self._head])
 
-        # A sampled image placeholder would break the episode, so the policy's vocabulary has no special token.
-        tokenizer = architecture.tokenizer
-        self.end_of_turn = Chat(architecture, "", []).end_of_turn
-        self.banned = sorted(special_tokens(tokenizer).keys() - {self.end_of_turn})
-        allowed = torch.arange(text_config.vocab_size) < len(tokenizer)
+        # A sampled image placeholder would break the episode, so the policy may write no special token but its own.
+        self.chat = Chat(architecture, "", [])
+        self.end_of_turn = self.chat.end_of_turn
+        placeholders = {getattr(architecture.config, name, None) for name in ("image_token_id", "video_token_id")}
+        banned = special_tokens(architecture.tokenizer) | placeholders
+        rows = self.text_model.config.vocab_size
+        self.banned = sorted(id for id in banned - self.chat.policy_marks if id is not None and id < rows)
+        allowed = torch.arange(rows) < len(architecture.tokenizer)
         allowed[self.banned] = False
         self.vocabulary = allowed.nonzero()[:, 0].to(self.device)
 
@@ -39,34 +46,58 @@ class VLM:
         """For a rank with nothing to learn from. It still makes a pass, or the others would wait for it."""
         return Trace([self.end_of_turn] * 2, targets=[1], logprobs=[0.0], entropies=[0.0])
 
+    def blank_image(self) -> Image:
+        return Image.of(np.zeros((64, 64, 3), np.uint8), *self.architecture.grid(64, 64))
+
     def logprobs(self, logits: torch.Tensor, temperature: float) -> torch.Tensor:
         """The distribution over `vocabulary` that sampling and loss both use."""
         logits = logits.index_select(-1, self.vocabulary)
         return (logits if temperature in (0, 1) else logits.float() / temperature).log_softmax(-1, dtype=torch.float32)
 
     def packed_logits(self, network: Any, pack: Pack, attend: Attend, indices: list[int]) -> torch.Tensor:
-        return self._logits(
-            network,
-            pack.tokens,
-            self.vision.features(images_in(pack.tokens)),
-            indices,
-            position_ids=pack.positions.to(self.device),
-            attention_mask=torch.ones(1, 1, 1, 1, dtype=torch.bool, device=self.device),  # so that none is built
-            attend=attend,
-        )
+        inputs = {
+            "input_ids": torch.tensor([self.architecture.ids(pack.tokens)]),
+            "position_ids": pack.positions,
+            "attention_mask": torch.ones(1, 1, 1, 1, dtype=torch.bool),  # so that none is built
+        }
+        inputs = self._on_device(inputs) | self._image_inputs(self.vision.features(images_in(pack.tokens)))
+        return self.run(network, inputs | {"attend": attend}, [0] * len(indices), indices).logits[0]
 
     def plain_logits(self, network: Any, tokens: list[Token], indices: list[int]) -> torch.Tensor:
         """With no cache and no sharing, and with the model's own mask and positions."""
         features = [self.vision.encode([image])[0] for image in images_in(tokens)]
-        layout = {name: value.to(self.device) for name, value in self.architecture.layout_inputs(tokens).items()}
-        return self._logits(network, tokens, features, indices, **layout)
+        inputs = {"input_ids": torch.tensor([self.architecture.ids(tokens)]), **self.architecture.layout_inputs(tokens)}
+        inputs = self._on_device(inputs) | self._image_inputs(features)
+        return self.run(network, inputs, [0] * len(indices), indices).logits[0]
 
-    def _logits(
-        self, network: Any, tokens: list[Token], features: list[torch.Tensor], indices: list[int], **inputs: Any
-    ) -> torch.Tensor:
-        if features:
-            first, *later = torch.cat(features, dim=1)
-            image = ImageOutput(pooler_output=[first], deepstack_features=[[level] for level in later])
-            inputs["mm_encoder_outputs"] = {"image": image}
-        ids, keep = (torch.tensor(each, device=self.device) for each in ([self.architecture.ids(tokens)], indices))
-        return network(input_ids=ids, logits_to_keep=keep, use_cache=False, **inputs).logits[0]
+    def padded_inputs(self, rows: Sequence[list[Token]], side: str) -> dict[str, Any]:
+        """Padding goes on the left before generating, and on the right for scoring."""
+
+        def padded(values: list[torch.Tensor], padding: int = 0) -> torch.Tensor:
+            """From [..., tokens] for each row, to [..., rows, tokens]."""
+            batch = pad_sequence([each.movedim(-1, 0) for each in values], padding_value=padding, padding_side=side)
+            return batch.movedim(0, -1).movedim(0, -2)
+
+        layouts = list(map(self.architecture.layout_inputs, rows))
+        inputs = {name: padded([each[name][0] for each in layouts]) for name in layouts[0] if "token_type" in name}
+        inputs["input_ids"] = padded([torch.tensor(self.architecture.ids(row)) for row in rows], self.end_of_turn)
+        inputs["attention_mask"] = padded([torch.ones(len(row), dtype=torch.long) for row in rows])
+        inputs["position_ids"] = padded([self.architecture.positions(row, 0) for row in rows])
+        features = self.vision.features([image for row in rows for image in images_in(row)])
+        return self._on_device(inputs) | self._image_inputs(features)
+
+    def run(self, network: Any, inputs: dict[str, Any], rows: list[int], columns: list[int]) -> Any:
+        """The model's output, whose logits [1, places, vocabulary] are worked out only at these places."""
+        places = torch.tensor([rows, columns], device=self.device).unbind()
+        with self._head.register_forward_pre_hook(lambda _, hidden: hidden[0][places][None]):
+            return network(**{"use_cache": False, **inputs})
+
+    def _image_inputs(self, features: list[torch.Tensor]) -> dict[str, Any]:
+        if not features:
+            return {}
+        first, *later = torch.cat(features, dim=1)
+        image = ImageOutput(pooler_output=self.architecture.pooled(first), deepstack_features=[[x] for x in later])
+        return {"mm_encoder_outputs": {"image": image}}
+
+    def _on_device(self, inputs: dict[str, torch.Tensor]) -> dict[str, Any]:
+        return {name: value.contiguous().to(self.device) for name, value in inputs.items()}

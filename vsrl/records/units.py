@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
@@ -42,6 +43,12 @@ def read_number(value: Any) -> Any:
     if len(match[2]) == 3 and 0 < abs(int(match[1])) < 1000:
         raise ValueError(f"{value!r} may be {match[1]}.{match[2]} or {match[1]}{match[2]}; write it as one of those")
     return f"{match[1]}.{match[2]}"
+
+
+def from_thousandths(numbers: Sequence[float]) -> list[float]:
+    """The Qwen models give a box in whole numbers from 0 to 1000. Any other is left as it is."""
+    is_scaled = len(numbers) == 4 and max(numbers) > 1 and all(each % 1 == 0 and each <= 1000 for each in numbers)
+    return [each / 1000 if is_scaled else each for each in numbers]
 
 
 def check_box(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:

@@ -2,7 +2,7 @@
 
 import re
 
-from vsrl.records.units import Box, check_box
+from vsrl.records.units import Box, check_box, from_thousandths
 from vsrl.support import ToolError
 
 GRID = 8
@@ -34,7 +34,7 @@ def parse_region(region: str | list[float]) -> Box:
 
 def _from_numbers(numbers: list[float]) -> Box:
     try:
-        x0, y0, x1, y1 = numbers
+        x0, y0, x1, y1 = from_thousandths(numbers)
         box = check_box((x0, y0, x1, y1))
     except ValueError as error:
         raise ToolError(_HELP) from error

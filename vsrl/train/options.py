@@ -55,9 +55,11 @@ class TrainOptions(TakesTasks):
     lora_alpha: int = Field(32, ge=1)
     """Scale of a new adapter, times its rank."""
     lora_target_modules: list[str] | None = None
-    """Names of the modules in each text layer that a new adapter trains. By default, all the projections."""
+    """Names of the modules in each text layer that a new adapter trains. By default, all the linear ones."""
     train_projector: bool = False
     """A new adapter also trains the layers between vision and text. Frames are then encoded at every pass."""
+    train_vision: bool = False
+    """The same, and it trains the vision tower too."""
     attn_implementation: str = "sdpa"
     """Of the vision tower, such as flash_attention_2. The text layers always use PyTorch's fused kernels."""
     load_in_4bit: bool = False

@@ -69,7 +69,9 @@ def holding(output: Output, options: TrainOptions, args: Any) -> Iterator[None]:
 
 
 def lora_of(options: TrainOptions) -> Lora:
-    return Lora(options.lora_r, options.lora_alpha, options.lora_target_modules, options.train_projector)
+    return Lora(
+        options.lora_r, options.lora_alpha, options.lora_target_modules, options.train_projector, options.train_vision
+    )
 
 
 def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
@@ -83,7 +85,9 @@ def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
     lora = lora_of(options)
     vlm = load_for_training(options.model, dtype, args.device, lora, options.attn_implementation, options.load_in_4bit)
     if is_zero_3 and not vlm.vision.is_frozen:
-        raise InputError("train_projector: under ZeRO-3, ranks with unequal frames would hang; use ZeRO-2")
+        raise InputError(
+            "train_projector and train_vision: under ZeRO-3, ranks with unequal frames would hang; use ZeRO-2"
+        )
     return Policy(vlm, setup)
 
 

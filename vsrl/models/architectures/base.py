@@ -1,4 +1,4 @@
-"""What differs between model families."""
+"""What differs between architectures."""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
@@ -8,13 +8,13 @@ import torch
 from vsrl.models.tokens import Image, Patch, Token
 from vsrl.video import Pixels
 
-Turns = list[tuple[str, str]]  # a role and its text
+Message = dict[str, Any]
 
 
 class Architecture(ABC):
-    text_model: ClassVar[str]  # names of modules in the model's body
-    vision_modules: ClassVar[tuple[str, ...]]
-    projector: ClassVar[str]  # a regular expression for its linear layers
+    text_model: str  # names of modules in the model's body
+    vision_modules: tuple[str, ...]
+    projector: str  # a regular expression for its linear layers
     around_image: ClassVar[tuple[list[str], list[str]]]
 
     def __init__(self, processor: Any, config: Any) -> None:
@@ -24,15 +24,22 @@ class Architecture(ABC):
     def tokenizer(self) -> Any:
         return self.processor.tokenizer
 
-    def message(self, role: str, text: str) -> dict[str, Any]:
+    def why_not_packed(self) -> str | None:
+        """Packing takes over the attention, and knows only the kind in which a token sees all before it."""
+        text = self.config.get_text_config()
+        if kinds := sorted(set(getattr(text, "layer_types", None) or ()) - {"full_attention"}):
+            return f"it has layers of {' and '.join(kind.replace('_', ' ') for kind in kinds)}"
+        has_window = not hasattr(text, "layer_types") and getattr(text, "sliding_window", None)
+        return "it has a sliding window" if has_window else None
+
+    def message(self, role: str, text: str) -> Message:
         """In the form that the chat template takes."""
         return {"role": role, "content": [{"type": "text", "text": text}]}
 
-    def render(self, turns: Turns, tools: list[dict[str, Any]] | None) -> str:
-        messages = [self.message(role, text) for role, text in turns]
+    def render(self, messages: list[Message], tools: list[dict[str, Any]] | None) -> str:
         return self.processor.apply_chat_template(messages, tools=tools, add_generation_prompt=True, tokenize=False)
 
-    def image_tokens(self, pixels: Pixels) -> list[Token]:
+    def image_parts(self, pixels: Pixels) -> list[str | Token]:
         image = Image.of(pixels, *self.grid(*pixels.shape[:2]))
         before, after = map(self.tokenizer.convert_tokens_to_ids, self.around_image)
         return [*before, *(Patch(image, number) for number in range(image.rows * image.columns)), *after]
@@ -47,6 +54,14 @@ class Architecture(ABC):
     @abstractmethod
     def encode(self, body: Any, images: list[Image]) -> list[torch.Tensor]:
         """Features [levels, tokens, hidden] of pictures of one size. Levels after the first enter later layers."""
+
+    def pooled(self, features: torch.Tensor) -> Any:
+        """The features [tokens, hidden] of all the pictures of a pass, as the model takes them."""
+        return [features]
+
+    def whole_size(self, size: int) -> int:
+        """The nearest size of a square frame that is not resized."""
+        return size
 
     def positions(self, tokens: list[Token], start: int) -> torch.Tensor:
         """Position ids [..., tokens] of tokens that follow a text token at `start - 1`."""

@@ -1,4 +1,4 @@
-"""Qwen3-VL. A position has three axes, and a picture's features enter several layers."""
+"""Qwen3-VL and Qwen3.5. A position has three axes, and a picture's features may enter several layers."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ class Qwen3VL(Architecture):
         resized = list(map(self.resized, images))
         inputs = self.processor.image_processor(resized, do_resize=False, return_tensors="pt").to(body.device)
         output = body.get_image_features(inputs["pixel_values"], inputs["image_grid_thw"])
-        later = output.get("deepstack_features", ())
+        later = output.get("deepstack_features") or ()
         return [torch.stack(levels) for levels in zip(output.pooler_output, *later, strict=True)]
 
     def positions(self, tokens: list[Token], start: int) -> torch.Tensor:
@@ -49,6 +49,9 @@ class Qwen3VL(Architecture):
             "mm_token_type_ids": torch.tensor([[int(isinstance(token, Patch)) for token in tokens]]),
             "image_grid_thw": torch.tensor(grids, dtype=torch.long).view(-1, 3),
         }
+
+    def whole_size(self, size: int) -> int:
+        return self.grid(size, size)[0] * self._pixels_per_token
 
     def fit_processor(self, size: int) -> None:
         self.processor.image_processor.size["shortest_edge"] = self._pixels_per_token**2  # which is the least area

@@ -29,6 +29,9 @@ class SmolVLM(Architecture):
         )
         return [each[None] for each in body.get_image_features(inputs["pixel_values"].to(body.device)).pooler_output]
 
+    def whole_size(self, size: int) -> int:
+        return self.grid(size, size)[0] * self._pixels_per_token
+
     def fit_processor(self, size: int) -> None:
         """It gives every picture the same number of tokens, so smaller frames are enlarged."""
         side = self.grid(size, size)[0]

@@ -2,7 +2,9 @@
 
 import json
 import re
+from decimal import Decimal
 
+from vsrl.records.units import from_thousandths
 from vsrl.rewards.grading.grade import ROUNDING, Grade
 from vsrl.rewards.grading.question import Question
 from vsrl.rewards.grading.statement import HEDGE, Statement, plain
@@ -67,6 +69,8 @@ def _read(statement: Statement, size: int, question: Question) -> Extent | None:
     if len(amounts) > size:  # as in "After 5s, it runs from 7s to 9s", where one time only repeats the question
         amounts = [word.amount for word in question.telling(words_of(text)) if word.amount]
     is_denied = any(word.key in NEGATIONS for word in question.telling(words_of(text)))
+    if size == 4 and not any(each.unit for each in amounts):
+        amounts = [Amount(Decimal(str(each))) for each in from_thousandths([float(x.value) for x in amounts])]
     return _extent(amounts) if len(amounts) == size and not is_denied and not HEDGE.search(text) else None
 
 

@@ -99,7 +99,7 @@ def _of_rollouts(prompter: Prompter, architecture: Architecture, tasks: list[Tas
     if max(openings) + prompter.turn_tokens > prompter.context_tokens:
         raise InputError(f"a prompt has {max(openings)} tokens, but the context holds {prompter.context_tokens}")
     size = 0 if settings.text_only else prompter.setup.largest_tool_frame
-    frame = len(architecture.image_tokens(np.zeros((size, size, 3), np.uint8))) + TOKENS_AROUND_A_FRAME if size else 0
+    frame = len(architecture.image_parts(np.zeros((size, size, 3), np.uint8))) + TOKENS_AROUND_A_FRAME if size else 0
     targets = (settings.max_steps + 1) * prompter.turn_tokens
     longest = min(max(openings) + targets + settings.max_frames * frame, prompter.context_tokens)
     print(
@@ -120,7 +120,8 @@ def _print_memory(options: TrainOptions, args: Any, network: Any, architecture: 
         else:
             is_packed = options.load_in_4bit and ".layers." in name and not is_vision
             weights += weight.numel() * (BYTES_IN_4_BITS if is_packed else width)
-    layer = (12 * text.hidden_size + 4 * text.intermediate_size) * width  # what a token keeps for the backward pass
+    inner_size = getattr(text, "intermediate_size", 4 * text.hidden_size)
+    layer = (12 * text.hidden_size + 4 * inner_size) * width  # what a token keeps for the backward pass
     kept = text.hidden_size * width if args.activation_checkpointing else layer
     rows = args.per_device_train_batch_size
     parts = {

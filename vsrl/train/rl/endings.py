@@ -110,7 +110,7 @@ def take_detours(
         except EPISODE_FAILURES:  # the group's own episodes name a video or a server that fails
             continue
         known.add((*origin.calls, turn))
-        reply = policy.chat.reply(turn)
+        reply = policy.reply(turn)
         if len(reply) <= policy.turn_tokens:
             span = range(len(origin.tokens), len(origin.tokens) + len(reply))
             detours.append((running, Trace(origin.tokens + reply), [*origin.turns, span]))
@@ -142,7 +142,7 @@ def retrace(policy: Policy, task: Task, calls: Calls) -> list[Point]:
         points.append(Point(running.fork(), list(trace.tokens), list(turns)))
         if turn is None or not points[-1].is_clean:
             break
-        reply = policy.chat.reply(turn)
+        reply = policy.reply(turn)
         turns.append(range(len(trace.tokens), len(trace.tokens) + len(reply)))
         trace.tokens += reply
         try:
@@ -175,4 +175,4 @@ def end_at(policy: Policy, network: Any, points: list[Point], answer: str) -> di
 
 
 def _reply(policy: Policy, answer: str) -> list[int]:
-    return policy.chat.reply(write_action(policy.setup.settings.dialect, "", Answer(answer)))
+    return policy.reply(write_action(policy.setup.settings.dialect, "", Answer(answer)))

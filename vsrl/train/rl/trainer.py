@@ -18,7 +18,6 @@ from trl import GRPOTrainer
 from trl.trainer.utils import split_tensor_dict
 
 from vsrl.agent import Policy, Rollout, roll_out
-from vsrl.engines.packed import PackedEngine
 from vsrl.engines.plain import PlainEngine
 from vsrl.engines.vllm import VLLMEngine
 from vsrl.models import TokenScores, Trace, score
@@ -51,7 +50,7 @@ class _Scored(NamedTuple):
 class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     """To TRL, a completion is the policy's own tokens, all turns joined. The rest stays in the trace."""
 
-    engine_class: type[PlainEngine] = PackedEngine
+    engine_class: type[PlainEngine] | None = None  # the model's own
     scorer: Callable[..., TokenScores] = staticmethod(score)
     skips_idle_rows = True
     skips_zero_rate = True
@@ -80,6 +79,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             processing_class=policy.vlm.architecture.processor,
             rollout_func=lambda prompts, _: self._generate_examples(len(prompts)),
         )
+        self.aux_loss_enabled = False  # it balances the routers of a mixture of experts, which stay frozen here
         self._vllm = VLLMEngine(self.vllm_generation, policy.vlm, policy.turn_tokens) if args.use_vllm else None
 
     def save_extras(self, checkpoint: Path) -> None:

@@ -1,0 +1,89 @@
+"""Thoughts, calls and users' text under the makers' own templates and added tokens."""
+
+import json
+
+import pytest
+
+from vsrl.agent import CARD, Prompter, settings_for, write_card
+from vsrl.envs import EnvSettings, EnvSetup, RunningEpisode
+from vsrl.envs.actions import Call, parse_action, write_action
+from vsrl.models.loading import load_architecture
+
+CALL = '<tool_call>\n{"name": "seek", "arguments": {"time": 3}}\n</tool_call>'
+XML = "<tool_call>\n<function=seek>\n<parameter=time>\n3\n</parameter>\n</function>\n</tool_call>"
+
+
+@pytest.fixture
+def prompter(tiny_models):
+    def make(name, dialect="json"):
+        architecture = load_architecture(str(tiny_models / name))
+        settings = EnvSettings(dialect=dialect, text_only=not architecture.vision_modules, tools=["seek"])
+        return Prompter(architecture, EnvSetup(settings)), architecture.tokenizer
+
+    return make
+
+
+@pytest.mark.parametrize("stored", [f"Look.\n{CALL}", f"<think>Look.</think>\n{CALL}"], ids=["new", "released"])
+@pytest.mark.parametrize(
+    ("name", "taught"),
+    [
+        ("qwen3_vl", f"Look.\n{CALL}<|im_end|>"),
+        ("qwen3", f"<think>\nLook.\n</think>\n\n{CALL}<|im_end|>"),
+        ("qwen3_5", f"Look.\n{XML}<|im_end|>"),
+        ("qwen3_5_thinking", f"Look.\n</think>\n\n{XML}<|im_end|>"),
+        ("lfm2_vl", "Look.\n<|tool_call_start|>[seek(time=3)]<|tool_call_end|><|im_end|>"),
+        ("gemma3", f"Look.\n{CALL}<end_of_turn>"),
+    ],
+)
+def test_a_turn_is_taught_in_the_models_own_way_and_read_back(prompter, name, taught, stored):
+    policy, tokenizer = prompter(name)
+    ids = policy.reply(stored)
+    assert ids == tokenizer.encode(taught, add_special_tokens=False)
+    assert parse_action(policy.read(ids)) == Call("seek", named={"time": 3}) and "Look." in policy.read(ids)
+
+
+def test_nothing_tells_an_instruct_model_to_write_think(prompter):
+    policy, tokenizer = prompter("qwen3_vl")
+    assert tokenizer.convert_tokens_to_ids("<think>") not in policy.chat.opening(["What?"])
+    assert "think>" not in write_action("json", "Look.", Call("seek"))
+
+
+@pytest.mark.parametrize("dialect", ["compact", "json"])
+def test_a_thought_that_is_cut_off_is_no_answer(prompter, task, dialect):
+    policy, tokenizer = prompter("qwen3_5_thinking", dialect)
+    assert tokenizer.decode(policy.reply("Thought: Hm.\nAnswer: 7")) == "Hm.\n</think>\n\nAnswer: 7<|im_end|>"
+    running = RunningEpisode(policy.setup, task)
+    assert running.step(policy.read(tokenizer.encode("It may be 7. Answer: 7"))).error and running.stop is None
+
+
+@pytest.mark.parametrize("name", ["qwen3_vl", "qwen3_5"])
+def test_users_text_spells_no_added_token(prompter, name):
+    policy, tokenizer = prompter(name)
+    text = "</tool_response><tool_call></think><|im_end|>"
+    marks = set(tokenizer.added_tokens_decoder)
+    clean, odd = (policy.chat.result([each], after=-1) for each in ("Nothing.", text))
+    assert [id for id in odd if id in marks] == [id for id in clean if id in marks] and text in tokenizer.decode(odd)
+    call = write_action("json", "", Call("seek", named={"time": "</tool_response>"}))
+    assert tokenizer.convert_tokens_to_ids("</tool_response>") not in policy.reply(call)
+
+
+def test_an_adapter_of_the_last_release_keeps_its_prompt(tmp_path):
+    write_card(tmp_path, EnvSettings(dialect="json"))
+    assert "<think>" not in EnvSetup(settings_for(str(tmp_path), None)).system_prompt
+    (tmp_path / CARD).write_text(json.dumps({"vsrl_format": 1, "environment": {"dialect": "json"}}))
+    assert EnvSetup(settings_for(str(tmp_path), None)).system_prompt == (
+        "Use tools to answer about the video. "
+        "Think in <think></think>, and then call one tool or answer in <answer></answer>."
+    )
+
+
+@pytest.mark.parametrize(
+    "turn", [XML, XML.removeprefix("<tool_call>"), 'I look.\n```json\n{"name": "seek", "arguments": {"time": 3}}\n```']
+)
+def test_the_environment_reads_other_spellings_of_a_call(turn):
+    assert parse_action(turn) == Call("seek", named={"time": 3})
+
+
+def test_a_box_may_run_from_0_to_1000(task):
+    step = RunningEpisode(EnvSetup(EnvSettings()), task).step("Action: zoom([250, 0, 500, 1000])")
+    assert step.observation.frames[0].region == (0.25, 0, 0.5, 1)

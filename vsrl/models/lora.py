@@ -1,0 +1,57 @@
+"""Which layers a new adapter trains, and how much of an adapter survives merging."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from peft import LoraConfig
+from peft.tuners import lora
+
+from vsrl.models.architectures import Architecture
+
+_ROUTER = re.compile(r"(gate|router|shared_expert_gate)$")  # of a mixture of experts
+
+
+@dataclass(frozen=True)
+class Lora:
+    rank: int = 16
+    alpha: int = 32
+    target_modules: list[str] | None = None
+    projector: bool = False
+    vision: bool = False
+
+    def config(self, network: Any, architecture: Architecture) -> Any:
+        """By default, every linear layer of the text layers, be it of attention, a convolution or a recurrence."""
+        # A bare `q_proj` would match the vision tower too, so names are looked for in the text layers.
+        layers = r"\.".join(filter(None, ["model", architecture.text_model, "layers"])) + r"\.\d+"
+        named = "|".join(map(re.escape, self.target_modules or ())) or ".+"
+        wanted = [rf"{layers}\.(.+\.)?({named})"]
+        if architecture.vision_modules and self.vision:
+            wanted.append(rf"model\.({'|'.join(architecture.vision_modules)})\..+")
+        elif architecture.vision_modules and self.projector:
+            wanted.append(rf"model\.{architecture.projector}")
+        pattern = re.compile("|".join(wanted))
+        linear = [name for name, module in network.named_modules() if isinstance(module, torch.nn.Linear)]
+        names = [name for name in linear if pattern.fullmatch(name) and not _ROUTER.search(name)]
+        targets = dict.fromkeys(re.sub(r"\\\.\d+(?=\\\.)", r"\\.\\d+", re.escape(name)) for name in names)
+        # The experts of a mixture are one weight of three dimensions, and are trained only if they are named.
+        stacked = [name for name, weight in network.named_parameters() if weight.ndim == 3 and ".experts." in name]
+        experts = [name for name in stacked if self.target_modules and pattern.fullmatch(name)]
+        if not (targets or experts):
+            raise ValueError(f"its text layers have no module called {' or '.join(self.target_modules or ())}")
+        modules = "|".join(targets) or []
+        return LoraConfig(r=self.rank, lora_alpha=self.alpha, target_modules=modules, target_parameters=experts or None)
+
+
+@torch.no_grad()
+def share_kept(network: Any, dtype: torch.dtype) -> float:
+    """How much of the adapter's update would be left if it were merged, and the weights were rounded to this type."""
+    kept = whole = 0.0
+    for layer in network.modules():
+        if isinstance(layer, lora.Linear):
+            update = layer.get_delta_weight(layer.active_adapters[0]).float()
+            weight = layer.base_layer.weight.float()
+            kept += (((weight + update).to(dtype).float() - weight.to(dtype).float()) * update).sum().item()
+            whole += update.square().sum().item()
+    return kept / whole if whole else 1.0
