@@ -159,6 +159,7 @@ def test_a_refusal_that_will_recur_stops_the_run(mock, tasks_file, tmp_path, err
 def test_ctrl_c_does_not_wait_for_a_request_that_hangs(mock, tasks_file, tmp_path):
     mock.statuses = [200]
     mock.may_reply.clear()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored
     threading.Thread(target=lambda: (wait_for_a_request(mock), os.kill(os.getpid(), signal.SIGINT))).start()
     with pytest.raises(KeyboardInterrupt):
         evaluate(EvalOptions(model=mock.model, tasks=tasks_file, output=tmp_path))

@@ -32,14 +32,17 @@ def test_each_family_goes_from_demonstrations_to_an_export(model, data, tmp_path
     torch.testing.assert_close(merged, PeftModel.from_pretrained(base, grpo)(**inputs).logits, atol=1e-4, rtol=0)
     assert (merged - untrained).abs().max() > 1e-2
 
+    exactly = ["--dtype", "float32"]  # in 16 bits, a merged adapter is rounded and an unmerged one is not
     for folder in (grpo, export):
-        vsrl("eval", "--model", folder, "--tasks", data / "test.jsonl", "--output", folder / "eval", "--limit", 2)
+        tasks = ["--tasks", data / "test.jsonl", "--limit", 2]
+        vsrl("eval", "--model", folder, *tasks, *exactly, "--output", folder / "eval")
     episodes = read_rows(export / "eval" / "episodes.jsonl")
     assert episodes == read_rows(grpo / "eval" / "episodes.jsonl")
     assert episodes[0]["environment"]["system_prompt"] == "Look."
 
     capsys.readouterr()
-    vsrl("ask", export / "eval" / episodes[0]["task"]["video"], episodes[0]["task"]["question"], "--model", export)
+    task = episodes[0]["task"]
+    vsrl("ask", export / "eval" / task["video"], task["question"], "--model", export, *exactly)
     *steps, last = capsys.readouterr().out.strip().split("\n\n")
     assert len(steps) == len(episodes[0]["steps"]) and last.startswith(("Answer: ", "No answer."))
 

@@ -238,7 +238,7 @@ def test_longvt_rows_become_tasks_and_its_traces_demonstrations(imported, tmp_pa
     assert sorted(item[:5] for item in noted(notes, "Unusable")) == ["sft_1", "sft_2", "sft_3", "sft_4"]
     [episode] = read_episodes(tmp_path / "tasks.demonstrations.jsonl")
     assert (episode.task.question, episode.answer) == ("What is it?", "A dog.")
-    assert episode.steps[0].action.startswith("<think>See <image> here.</think>")
+    assert episode.steps[0].action.startswith("See <image> here.\n<tool_call>")
     assert (episode.steps[0].tool, episode.steps[0].result["times"][::7]) == ("scan", [2, 16])
 
 

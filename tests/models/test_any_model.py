@@ -117,4 +117,4 @@ def test_from_sft_to_asking_an_export(name, tiny_models, data, tmp_path, capsys)
     for model in ("grpo", "export"):
         vsrl("ask", data / "videos" / "test-00000.mp4", "What?", "--model", tmp_path / model, "--dtype", "float32")
         said.append(capsys.readouterr().out)
-    assert said[0] == said[1] and "What?" in said[0]
+    assert said[0] == said[1] and said[0].count("\n") > 2

@@ -3,6 +3,7 @@ import multiprocessing
 import pickle
 import random
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import av
@@ -33,7 +34,9 @@ KINDS = {
 
 @pytest.mark.parametrize("name", KINDS)
 def test_shuffled_reads_give_the_frame_on_screen(tmp_path, name):
-    video, rate = Video(write_video(tmp_path / name, **KINDS[name])), KINDS[name].get("rate", 10)
+    with ThreadPoolExecutor(1) as apart:  # as root, the AV1 encoder gives its caller's thread real-time priority
+        video = Video(apart.submit(write_video, tmp_path / name, **KINDS[name]).result())
+    rate = KINDS[name].get("rate", 10)
     count = 16 * rate
     assert video.duration == pytest.approx(16, abs=0.001)
     wanted = [count - 1, 0, *random.Random(0).sample(range(count), 60), *range(20, 60), count - 1]

@@ -50,19 +50,19 @@ def probe(vlm: VLM, setup: EnvSetup, size: int) -> Probe:
     def shown(role: str, text: str) -> dict[str, Any]:
         message = architecture.message(role, text)
         pictures = [{"type": "image", "image": PIL.Image.fromarray(each)} for each in images]
-        return message | {"content": [*pictures, *message["content"]]} if images else message
+        return message | {"content": [*message["content"], *pictures]} if images else message
 
     turn = write_action(setup.settings.dialect, "", Call("seek", named={"time": 3}))
     messages = [architecture.message("system", setup.system_prompt)] if setup.system_prompt else []
     if _tools(setup):
         calls = [{"type": "function", "function": {"name": "seek", "arguments": {"time": 3}}}]
-        called = architecture.message("assistant", "") | {"tool_calls": calls}
+        called = {"role": "assistant", "content": "", "tool_calls": calls}
         messages += [shown("user", QUESTION), called, shown("tool", "3s")]
     else:
         messages += [shown("user", QUESTION), architecture.message("assistant", turn), shown("user", "3s")]
-    opening = prompter.chat.opening([*images, QUESTION])
+    opening = prompter.chat.opening([QUESTION, *images])
     reply = prompter.reply(turn)
-    result = prompter.chat.result([*images, "3s"], after=reply[-1])
+    result = prompter.chat.result(["3s", *images], after=reply[-1])
     places = list(range(len(opening) - 1, len(opening) + len(reply) - 1))
     logprobs = vlm.logprobs(vlm.plain_logits(vlm.network, [*opening, *reply], places), 1)
     most_kl = MOST_KL[vlm.network.dtype.itemsize]
