@@ -83,7 +83,7 @@ def test_the_engine_samples_from_the_policy_that_is_trained(options):
     grpo(GRPOOptions(**options))
     steps = read_rows(options["output"] / "log.jsonl")[:-1]
     assert [entry["sampling/sampling_logp_difference/max"] < 1e-3 for entry in steps] == [True, True]
-    assert all(entry["grad_norm"] > 0 for entry in steps)
+    assert steps[0]["grad_norm"] > 0  # so the second step samples from other weights
     assert all(
         (each - weights(options["model"])[name]).abs().max() > 1e-3 for name, each in weights(options["output"]).items()
     )

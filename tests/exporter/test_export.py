@@ -68,7 +68,7 @@ def test_an_adapter_from_someone_else_cannot_run_code_either(trained, tmp_path, 
 def test_an_export_that_differs_replaces_nothing(trained, tmp_path, monkeypatch):
     vsrl("export", "--model", trained / "run", "--output", tmp_path / "export")
     before = (tmp_path / "export" / "model.safetensors").read_bytes()
-    monkeypatch.setattr(folder, "merged", lambda network: network.unload())
+    monkeypatch.setattr(folder, "_merged", lambda network, _: (network.unload(), 1.0))
     with pytest.raises(SystemExit, match="differs from its checkpoint"):
         vsrl("export", "--model", trained / "run", "--output", tmp_path / "export", "--overwrite")
     assert (tmp_path / "export" / "model.safetensors").read_bytes() == before and len(list(tmp_path.iterdir())) == 1
