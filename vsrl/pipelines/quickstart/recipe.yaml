@@ -19,7 +19,7 @@ learn:
     max_frames: 5
     max_turn_tokens: 16
   minutes: null  # steps, and not the clock, so that a slower machine learns the same
-  grpo: {max_steps: 40, validation_steps: 20, per_device_train_batch_size: 8, gradient_accumulation_steps: 2}
+  grpo: {max_steps: 48, validation_steps: 16, per_device_train_batch_size: 8, gradient_accumulation_steps: 2}
   uniform: {max_steps: 32}
 
 # What --smoke changes.
