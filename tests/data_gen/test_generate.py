@@ -130,10 +130,8 @@ def test_splits_share_no_footage_and_a_broken_file_is_named(tmp_path, caplog):
 def test_the_json_dialect(tmp_path):
     folder = make(tmp_path, env={"dialect": "json"}, families=["where"], recovery_share=0, guess_share=0)
     first, _, last = read_episodes(folder / "demonstrations.jsonl")[0].steps
-    assert (
-        first.action.startswith("Check 5s.\n<tool_call>") and first.tool == "seek"
+    assert first.action.startswith("Check 5s.\n<tool_call>") and first.tool == "seek"
     assert last.action.endswith("</answer>")
-    )
 
 
 @pytest.mark.parametrize(

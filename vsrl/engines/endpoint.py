@@ -78,7 +78,8 @@ class Endpoint:
             raise RequestError(self._explain("the response holds no reply"))
         self._has_answered = True
         choice = response.choices[0]
-        reply = Reply(choice.message, response.usage and response.usage.total_tokens, choice.finish_reason == "length")
+        tokens = response.usage.total_tokens if response.usage else None
+        reply = Reply(choice.message, tokens, choice.finish_reason == "length")
         if not ((choice.message.content or "").strip() or choice.message.tool_calls):
             cause = f"the reply is empty ({choice.message.refusal or choice.finish_reason})"
             raise self.cut_off() if reply.is_cut_off else RequestError(self._explain(cause))

@@ -101,7 +101,7 @@ class Chat:
             return None
         prefix = self._architecture.ids(self.opening(["?"]))
         message = chat_template_utils.parse_response(self._tokenizer, ids, prefix=prefix, tools=self._schemas)
-        if len(calls := message.get("tool_calls") or ()) != 1:
+        if len(calls := message.get("tool_calls") or []) != 1:
             return None
         thought = message.get("reasoning_content") or message.get("thinking") or message["content"]
         return thought.strip(), calls[0]["function"]["name"], calls[0]["function"]["arguments"]

@@ -40,7 +40,7 @@ class Lora:
         experts = [name for name in stacked if self.target_modules and pattern.fullmatch(name)]
         if not (targets or experts):
             raise ValueError(f"its text layers have no module called {' or '.join(self.target_modules or ())}")
-        modules = "|".join(targets) or []
+        modules: str | list[str] = "|".join(targets) or []
         return LoraConfig(r=self.rank, lora_alpha=self.alpha, target_modules=modules, target_parameters=experts or None)
 
 
