@@ -1,7 +1,6 @@
 """Against `transformers serve` on loopback, and against a mock for the faults that a real server will not show."""
 
 import json
-import os
 import signal
 import socket
 import subprocess
@@ -160,14 +159,22 @@ def test_ctrl_c_does_not_wait_for_a_request_that_hangs(mock, tasks_file, tmp_pat
     mock.statuses = [200]
     mock.may_reply.clear()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored
-    threading.Thread(target=lambda: (wait_for_a_request(mock), os.kill(os.getpid(), signal.SIGINT))).start()
+    stopped = threading.Event()
+
+    def interrupt_this_thread():
+        while not mock.requests:
+            time.sleep(0.01)
+        for _ in range(10):  # Python drops one that arrives within a finaliser
+            signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+            if stopped.wait(5):
+                return
+        mock.may_reply.set()
+
+    threading.Thread(target=interrupt_this_thread).start()
     with pytest.raises(KeyboardInterrupt):
         evaluate(EvalOptions(model=mock.model, tasks=tasks_file, output=tmp_path))
-
-
-def wait_for_a_request(mock):
-    while not mock.requests:
-        time.sleep(0.01)
+    stopped.set()
+    assert not mock.may_reply.is_set()
 
 
 @pytest.mark.parametrize("is_ours", [True, False])
