@@ -18,12 +18,20 @@ class TokenScores(NamedTuple):
 
 def score(vlm: VLM, network: Any, traces: list[Trace], temperature: float = 1, entropy: bool = False) -> TokenScores:
     """One pass, with logits only where there is loss."""
+    link = _link_to_the_tower(vlm, traces)
     logits, rows = (_packed_logits if vlm.is_packed else _padded_logits)(vlm, network, traces)
     logprobs, entropies = _pick(vlm, vlm.logprobs(logits, temperature), rows.to(vlm.device), traces, entropy)
-    # Every rank must give a trained tower a gradient, even one that has no picture, or the others would wait for it.
-    if not (vlm.vision.is_frozen or any(images_in(trace.tokens[: trace.targets[-1]]) for trace in traces)):
-        logprobs = logprobs + 0 * vlm.vision.encode([vlm.blank_image()])[0].sum()
-    return TokenScores(logprobs, entropies)
+    return TokenScores(logprobs + link, entropies)
+
+
+def _link_to_the_tower(vlm: VLM, traces: list[Trace]) -> torch.Tensor | float:
+    """A zero, through which a rank with no picture still gives a trained tower a gradient.
+
+    It must be made before the pass. ZeRO-2 adds up the ranks' gradients in the order in which they come.
+    """
+    if vlm.vision.is_frozen or any(images_in(trace.tokens[: trace.targets[-1]]) for trace in traces):
+        return 0.0
+    return 0 * vlm.vision.encode([vlm.blank_image()])[0].sum()
 
 
 def _packed_logits(vlm: VLM, network: Any, traces: list[Trace]) -> tuple[torch.Tensor, torch.Tensor]:
