@@ -16,7 +16,7 @@ from scipy.optimize import linear_sum_assignment
 from vsrl import Video
 from vsrl.envs import EnvSettings, load_settings
 from vsrl.memory.objects import link_objects
-from vsrl.memory.parts import Source, detections
+from vsrl.memory.parts import IndexInput, detections
 from vsrl.perception import Perception
 from vsrl.records import Box, Task, write_tasks
 from vsrl.records.boxes import iou
@@ -84,14 +84,14 @@ def repeated_calls(env: Any, frame: int) -> dict[str, float]:
 def memory(video: Path, settings: EnvSettings, labels: Labels, frames: range) -> dict[str, float]:
     """The index's own steps, on these frames alone. A wrong join puts two labelled people in one object."""
     clip = Clip(str(video), (frames.start - 1) / FPS, (frames.stop - 1) / FPS)
-    source, rows, until = Source(clip, settings.memory, Perception(settings.perception)), [], 0.0
+    source, rows, until = IndexInput(clip, settings.memory, Perception(settings.perception)), [], 0.0
     while until < clip.duration:
         until, stretch = detections(source, until)
         rows += stretch["detections"]
     figures = {"labelled_tracks": len({person for frame in frames for person in labels[frame]})}
     for name, reidentify in (("without_reidentification", False), ("with_reidentification", True)):
         options = settings.memory.model_copy(update={"reidentify": reidentify})
-        tables = link_objects(Source(clip, options, source.perception), rows)
+        tables = link_objects(IndexInput(clip, options, source.perception), rows)
         people = {id for id, category, _ in tables["objects"] if category == "person"}
         seen: dict[int, list[int]] = defaultdict(list)
         for id, seconds, _, *box in tables["sightings"]:
