@@ -18,6 +18,7 @@ from workload import CASES, GROUP, SETTINGS, Case, make_tasks, turns
 
 from vsrl.agent import Policy
 from vsrl.engines.packed import PackedEngine
+from vsrl.engines.plain import Place
 from vsrl.envs import EnvSetup
 from vsrl.models import Lora, Trace, best_device, choose_dtype, load_for_training
 from vsrl.records import Task
@@ -65,19 +66,22 @@ def build_ours(model: str, case: Case, tasks: list[Task], arguments: dict[str, A
     class Scripted(PackedEngine):
         """Computes every token's logits and samples as usual, and then takes the script's token."""
 
-        _script: dict[Trace, list[int]] | None = None
+        def generate(self, traces: list[Trace]) -> list[list[int]]:
+            if not traces[0].targets:
+                self._script = {
+                    trace: [
+                        id
+                        for turn in turns(case, tasks[trainer.state.global_step], row)
+                        for id in [*tokenizer.encode(turn, add_special_tokens=False), vlm.end_of_turn]
+                    ]
+                    for row, trace in enumerate(traces)
+                }
+            return super().generate(traces)
 
-        def _choose(self, traces: list[Trace], probabilities: torch.Tensor) -> torch.Tensor:
-            super()._choose(traces, probabilities)
-            self._script = self._script or {
-                trace: [
-                    id
-                    for turn in turns(case, tasks[trainer.state.global_step], row)
-                    for id in [*tokenizer.encode(turn, add_special_tokens=False), vlm.end_of_turn]
-                ]
-                for row, trace in enumerate(traces)
-            }
-            ids = torch.tensor([self._script[trace][len(trace.targets)] for trace in traces], device=vlm.device)
+        def _choose(self, places: list[Place], probabilities: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+            super()._choose(places, probabilities, rows)
+            wanted = [self._script[trace][: number + 1][-1] for trace, number in places]  # a draft may outrun it
+            ids = torch.tensor(wanted, device=vlm.device)
             return torch.searchsorted(vlm.vocabulary, ids)
 
     trainer.engine_class = Scripted

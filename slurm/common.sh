@@ -28,7 +28,8 @@ run() {
     if ((left > 0)); then wait "$job" || status=$?; else status=1; fi
     if ((status != 0)) && [[ -e $VSRL_STOP_FILE ]]; then
         echo "Requeueing, to go on from what was saved."
-        scontrol requeue "$SLURM_JOB_ID"
+        # One element of an array has the id of the whole array, so an element is named as ARRAY_INDEX.
+        scontrol requeue "${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}"
     fi
     return "$status"
 }

@@ -128,21 +128,21 @@ def scripted(script_for, base=PackedEngine, reply=None):
     """Runs the model as usual, but its first turns are `script_for(row)`, since a random model calls no tools."""
 
     class Scripted(base):
-        _left = None
+        _scripts = None
 
         def generate(self, traces):
-            if self._left is None:
+            if self._scripts is None:
                 write = reply or self._vlm.chat.reply
-                self._left = {
+                self._scripts = {
                     trace: [id for turn in script_for(row) for id in write(turn)] for row, trace in enumerate(traces)
                 }
             return super().generate(traces)
 
-        def _choose(self, traces, probabilities):
-            choices = super()._choose(traces, probabilities)
-            for row, trace in enumerate(traces):
-                if self._left[trace]:
-                    choices[row] = torch.searchsorted(self._vlm.vocabulary, self._left[trace].pop(0))
+        def _choose(self, places, *arguments):
+            choices = super()._choose(places, *arguments)
+            for index, (trace, number) in enumerate(places):
+                if number < len(self._scripts[trace]):
+                    choices[index] = torch.searchsorted(self._vlm.vocabulary, self._scripts[trace][number])
             return choices
 
     return Scripted

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.nn.functional import pad
 
-from vsrl.engines.plain import PlainEngine
+from vsrl.engines.plain import PlainEngine, Turns
 from vsrl.models import Token, Trace
 from vsrl.support.stopwatch import stopwatch
 
@@ -23,14 +23,15 @@ class GeneralEngine(PlainEngine):
         self._cache = None
         return turns
 
-    def _next_logits(self, traces: list[Trace]) -> torch.Tensor:
+    def _logits(self, drafts: Turns) -> tuple[torch.Tensor, list[int]]:
+        traces = list(drafts)
         inputs = self._prompts(traces) if self._cache is None else self._last_tokens(traces)
         rows = list(range(len(inputs["input_ids"])))
         output = self._vlm.run(self._network, inputs | {"use_cache": True}, rows, [-1] * len(rows))
         self._cache = output.cache
         self._mask = inputs["attention_mask"]
         self._positions = inputs["position_ids"][..., -1:]  # [..., rows, 1]. A prompt ends in text
-        return output.logits[0, [self._rows[trace] for trace in traces]]
+        return output.logits[0], [self._rows[trace] for trace in traces]
 
     def _prompts(self, traces: list[Trace]) -> dict[str, Any]:
         """Equal ones are read once."""

@@ -1,75 +1,144 @@
-"""Keys and values of a batch of episodes, kept from turn to turn."""
+"""Keys and values of a batch of episodes, kept from turn to turn.
 
+Episodes with one prompt share a row of the cache, and a token that they share has one slot in it. An episode's path
+lists its slots. A slot that is on no path is free, so nothing moves when a draft fails or an episode ends.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+import numpy as np
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
+from vsrl.models.drafts import LONGEST_DRAFT
 from vsrl.models.packing import Attend, Branch, attend_to_history
+from vsrl.models.tokens import Token, Trace
+
+GROWTH = 1.25
 
 
 class KVCache:
-    def __init__(self, rows: int, device: torch.device) -> None:
-        self.lengths = [0] * rows
+    def __init__(self, traces: list[Trace], device: torch.device) -> None:
+        prompts: dict[tuple[Token, ...], int] = {}
+        self._rows = {trace: prompts.setdefault(tuple(trace.tokens), len(prompts)) for trace in traces}
+        self.paths = {trace: np.zeros(0, np.int64) for trace in traces}
         self._device = device
+        self._row_count = len(prompts)
         self._capacity = 0
         self._layers: dict[int, torch.Tensor] = {}  # [2, rows, key heads, capacity, head size]
 
-    def keep(self, rows: list[int], capacity: int) -> None:
-        """Drop all other rows, and make these hold up to `capacity` tokens."""
-        self.lengths = [self.lengths[row] for row in rows]
-        self._capacity = capacity
-        used = max(self.lengths)
-        for layer, old in self._layers.items():
-            new = self._layers[layer] = old.new_zeros(2, len(rows), old.shape[2], capacity, old.shape[4])
-            new[:, :, :, :used] = old[:, rows, :, :used]
+    @property
+    def nbytes(self) -> int:
+        return sum(layer.nbytes for layer in self._layers.values())
 
-    def extend(self, branches: dict[int, Branch]) -> Attend:
-        """Attention for a pack that adds a branch to each of these rows. It stores their keys and values too."""
-        slots = []
-        for row, branch in branches.items():
-            slots += [(row, self.lengths[row] + offset, index) for offset, index in enumerate(branch.indices)]
-            self.lengths[row] += len(branch.indices)
-        rows, columns, indices = torch.tensor(slots, device=self._device).T
-        read = self._read_together(branches) if len(slots) == len(branches) else self._read_one_by_one(branches)
+    def keep(self, traces: list[Trace]) -> None:
+        """Free the slots of all others."""
+        self.paths = {trace: self.paths[trace] for trace in traces}
+
+    def cut(self, trace: Trace, length: int) -> int:
+        """Keep only a path's first slots, and return how many went."""
+        path = self.paths[trace]
+        self.paths[trace] = path[:length]
+        return len(path) - length
+
+    def history(self, trace: Trace) -> Hashable:
+        """Equal for traces whose paths are."""
+        return (self._rows[trace], self.paths[trace][-1]) if len(self.paths[trace]) else None
+
+    def extend(self, branches: dict[Trace, Branch]) -> Attend:
+        """Attention for a pack that adds a branch to each of these paths. It stores their keys and values too."""
+        rows, slots, indices = torch.tensor(self._take_slots(branches), device=self._device).T
+        owners = {branch.own.start: (trace, branch.own) for trace, branch in branches.items() if branch.has_own}
+        owned = dict(owners.values())
+        is_short = all(len(branch.indices) <= LONGEST_DRAFT + 1 for branch in branches.values())
+        read = self._read_together(owned) if is_short else self._read_one_by_one(owned)
 
         def attend(
             layer: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float
         ) -> torch.Tensor:
             if layer not in self._layers:  # zeros, because a mask does not hide a NaN
-                self._layers[layer] = values.new_zeros(
-                    2, len(self.lengths), keys.shape[1], self._capacity, keys.shape[3]
-                )
+                self._layers[layer] = values.new_zeros(2, self._row_count, keys.shape[1], self._capacity, keys.shape[3])
             stored = self._layers[layer]
-            stored[:, rows, :, columns] = torch.cat([keys.to(values.dtype), values]).permute(2, 0, 1, 3)[indices]
+            stored[:, rows, :, slots] = torch.cat([keys.to(values.dtype), values]).permute(2, 0, 1, 3)[indices]
             return read(layer, queries.to(values.dtype), stored[0], stored[1], scale)
 
         return attend
 
-    def _read_one_by_one(self, branches: dict[int, Branch]) -> Attend:
-        spans = [(slice(row, row + 1), self.lengths[row], each.own) for row, each in branches.items() if each.has_own]
+    def _take_slots(self, branches: dict[Trace, Branch]) -> list[tuple[int, int, int]]:
+        """Lengthen the paths. Returns the row, the slot and the index in the pack of each token to store."""
+        new: defaultdict[int, dict[int, None]] = defaultdict(dict)
+        for trace, branch in branches.items():
+            new[self._rows[trace]].update(dict.fromkeys(branch.indices))
+        is_taken = np.zeros((self._row_count, self._capacity + max(map(len, new.values()))), bool)
+        for trace, path in self.paths.items():
+            is_taken[self._rows[trace], path] = True
+        slots = {row: dict(zip(new[row], np.flatnonzero(~is_taken[row]).tolist(), strict=False)) for row in new}
+        for trace, branch in branches.items():
+            self.paths[trace] = np.append(self.paths[trace], [slots[self._rows[trace]][x] for x in branch.indices])
+        needed = 1 + max(max(each.values()) for each in slots.values())
+        moved = self._grow(needed) if needed > self._capacity else {row: row for row in slots}
+        return [(moved[row], slot, index) for row in slots for index, slot in slots[row].items()]
+
+    def _grow(self, needed: int) -> dict[int, int]:
+        """A layer at a time, so that the cache is never held twice. Rows that have ended go, and the others move up."""
+        moved = {old: new for new, old in enumerate(sorted({self._rows[trace] for trace in self.paths}))}
+        self._rows = {trace: moved[self._rows[trace]] for trace in self.paths}
+        self._row_count = len(moved)
+        self._capacity = int(GROWTH * needed)
+        for layer, old in self._layers.items():
+            new = self._layers[layer] = old.new_zeros(2, len(moved), old.shape[2], self._capacity, old.shape[4])
+            new[:, :, :, : old.shape[3]] = old[:, list(moved)]
+        return moved
+
+    def _read_one_by_one(self, owned: dict[Trace, slice]) -> Attend:
+        spans = [(self._rows[x], torch.tensor(self.paths[x], device=self._device), own) for x, own in owned.items()]
 
         def read(_: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
-            parts = [
-                attend_to_history(queries[:, :, own], keys[row, :, :length], values[row, :, :length], scale)
-                for row, length, own in spans
-            ]
+            parts = []
+            for row, path, own in spans:
+                history = keys[row].index_select(1, path)[None], values[row].index_select(1, path)[None]
+                parts.append(attend_to_history(queries[:, :, own], *history, scale))
             return torch.cat(parts, dim=2)
 
         return read
 
-    def _read_together(self, branches: dict[int, Branch]) -> Attend:
-        """For one new token a row. Heads that share a key head pose as its queries, so no key is copied."""
-        count = len(self.lengths)
-        longest = max(self.lengths)
-        indices = torch.tensor([branches[row].indices[0] if row in branches else 0 for row in range(count)])
-        owners = torch.tensor([row for row, branch in branches.items() if branch.has_own], device=self._device)
-        mask = (torch.arange(longest) < torch.tensor(self.lengths)[:, None])[:, None, None].to(self._device)
-        indices = indices.to(self._device)
+    def _read_together(self, owned: dict[Trace, slice]) -> Attend:
+        """For a few new tokens a path: each row's queries see the whole row through a mask, and no key is copied."""
+        by_row: list[list[tuple[int, np.ndarray]]] = [[] for _ in range(self._row_count)]
+        for trace, own in owned.items():
+            path = self.paths[trace]
+            by_row[self._rows[trace]] += [(x, path[: len(path) + x + 1 - own.stop]) for x in range(own.start, own.stop)]
+        width = max(map(len, by_row))
+        used = 1 + max(self.paths[trace].max() for trace in owned)
+        indices = np.zeros((self._row_count, width), np.int64)
+        mask = np.ones((self._row_count, width, used), bool)  # padding sees all, since nothing would give a NaN
+        places = np.zeros(sum(map(len, by_row)), np.int64)
+        for row, entries in enumerate(by_row):
+            mask[row, : len(entries)] = False
+            for column, (index, seen) in enumerate(entries):
+                indices[row, column] = index
+                mask[row, column, seen] = True
+                places[index] = row * width + column
+        return _MaskedRead(*(torch.from_numpy(each).to(self._device) for each in (indices, mask, places)))
 
-        def read(_: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
-            grouped = queries[0].transpose(0, 1)[indices].unflatten(1, (keys.shape[1], -1))
-            output = scaled_dot_product_attention(
-                grouped, keys[:, :, :longest], values[:, :, :longest], mask, scale=scale
-            )
-            return output[owners].flatten(1, 2).transpose(0, 1)[None]
 
-        return read
+class _MaskedRead:
+    """Heads that share a key head pose as more of its queries."""
+
+    def __init__(self, indices: torch.Tensor, mask: torch.Tensor, places: torch.Tensor) -> None:
+        self._indices = indices  # [rows, width], in the pack
+        self._mask = mask  # [rows, width, slots]
+        self._places = places  # [tokens of the pack], among rows times width
+        self._bias: torch.Tensor | None = None
+
+    def __call__(
+        self, _: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float
+    ) -> torch.Tensor:
+        rows, width, used = self._mask.shape
+        heads, key_heads, size = queries.shape[1], keys.shape[1], queries.shape[3]
+        if self._bias is None:
+            self._bias = torch.where(self._mask, 0, -torch.inf).to(keys.dtype).repeat(1, heads // key_heads, 1)[:, None]
+        grouped = queries[0, :, self._indices].transpose(0, 1).reshape(rows, key_heads, -1, size)
+        output = scaled_dot_product_attention(grouped, keys[:, :, :used], values[:, :, :used], self._bias, scale=scale)
+        return output.reshape(rows, heads, width, -1).transpose(0, 1).flatten(1, 2)[None, :, self._places]

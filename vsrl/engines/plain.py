@@ -1,6 +1,6 @@
 """Generates with a whole pass for each token. It is the reference that the other engines are tested against."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -8,9 +8,22 @@ from vsrl.models.tokens import Trace
 from vsrl.models.vlm import VLM
 from vsrl.support.stopwatch import stopwatch
 
+Turns = dict[Trace, list[int]]
+
+
+class Place(NamedTuple):
+    """Where a token is to be chosen."""
+
+    trace: Trace
+    number: int  # among the trace's targets
+
 
 class PlainEngine:
-    """Temperature 0 is greedy."""
+    """Temperature 0 is greedy.
+
+    An engine may draft tokens. Each place is then sampled as if the draft before it were right, with the random
+    number that the place would get anyway, and what follows the first difference is dropped. So no sample changes.
+    """
 
     def __init__(
         self, vlm: VLM, network: Any, temperature: float, max_turn_tokens: int, top_k: int | None = None
@@ -21,45 +34,61 @@ class PlainEngine:
 
     @torch.no_grad()
     def generate(self, traces: list[Trace]) -> list[list[int]]:
-        """Add a turn to each trace, and return its ids. Later calls may bring fewer traces, but no new ones."""
-        turns: dict[Trace, list[int]] = {trace: [] for trace in traces}
+        """Add a turn to each trace, and return its ids. A later call brings some of these traces, or only new ones."""
+        unfinished = turns = {trace: list[int]() for trace in traces}
         with stopwatch.stage("sampling"):
-            for _ in range(self._max_turn_tokens):
-                logprobs, ids = self._candidates(self._next_logits(traces))
-                probabilities = logprobs.exp()
-                choices = self._choose(traces, probabilities)
-                for trace, id, logprob, entropy in zip(
-                    traces,
-                    ids.gather(1, choices[:, None])[:, 0].tolist(),
-                    logprobs.gather(1, choices[:, None])[:, 0].tolist(),
-                    (-(probabilities * logprobs).sum(-1)).tolist(),
-                    strict=True,
-                ):
-                    trace.add_targets([id])
-                    trace.logprobs.append(logprob)
-                    trace.entropies.append(entropy)
-                    turns[trace].append(id)
-                traces = [trace for trace in traces if trace.tokens[-1] != self._vlm.end_of_turn]
-                if not traces:
-                    break
+            while unfinished:
+                self._add_tokens(unfinished)
+                unfinished = {trace: turn for trace, turn in unfinished.items() if not self._is_over(turn)}
         return list(turns.values())
 
+    def _is_over(self, turn: list[int]) -> bool:
+        return turn[-1] == self._vlm.end_of_turn or len(turn) == self._max_turn_tokens
+
+    def _add_tokens(self, turns: Turns) -> None:
+        drafts = self._drafts(turns)
+        places = [Place(x, len(x.targets) + ahead) for x, draft in drafts.items() for ahead in range(len(draft) + 1)]
+        samples = dict(zip(places, self._sample(places, *self._logits(drafts)), strict=True))
+        for trace, draft in drafts.items():
+            for drafted in (*draft, None):
+                id, logprob, entropy = samples[Place(trace, len(trace.targets))]
+                trace.add_targets([int(id)])
+                trace.logprobs.append(logprob)
+                trace.entropies.append(entropy)
+                turns[trace].append(int(id))
+                if id != drafted:
+                    break
+
+    def _sample(self, places: list[Place], logits: torch.Tensor, of_places: list[int]) -> list[list[float]]:
+        """The id, log-probability and entropy at each place, read back from the device all at once."""
+        rows = torch.tensor(of_places, device=logits.device)
+        logprobs, ids = self._candidates(logits)
+        probabilities = logprobs.exp()
+        entropies = -(probabilities * logprobs).sum(-1)
+        choices = self._choose(places, probabilities, rows)
+        return torch.stack([ids[rows, choices].float(), logprobs[rows, choices], entropies[rows]], dim=1).tolist()
+
     def _candidates(self, logits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Log-probabilities and their token ids, both [traces, candidates]."""
+        """Log-probabilities and their token ids, both [rows, candidates]."""
         vocabulary = self._vlm.vocabulary
         if self._top_k is None or self._top_k >= len(vocabulary):
             return self._vlm.logprobs(logits, self._temperature), vocabulary.expand(len(logits), -1)
         best, indices = logits.index_select(-1, vocabulary).topk(self._top_k)
         return (best.float() / (self._temperature or 1)).log_softmax(-1), vocabulary[indices]
 
-    def _choose(self, traces: list[Trace], probabilities: torch.Tensor) -> torch.Tensor:
+    def _choose(self, places: list[Place], probabilities: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
+        """A candidate for each place, from its row of the probabilities."""
         if self._temperature == 0:
-            return probabilities.argmax(-1)
+            return probabilities.argmax(-1)[rows]
         totals = probabilities.cumsum(-1)
-        draws = totals.new_tensor([[trace.rng.random()] for trace in traces]) * totals[:, -1:]
-        return torch.searchsorted(totals, draws)[:, 0].clamp(max=totals.shape[1] - 1)
+        draws = totals.new_tensor([trace.draw(number) for trace, number in places]) * totals[:, -1:]
+        choices = torch.searchsorted(totals, draws)  # every draw in every row, which costs less than copying rows
+        return choices.gather(0, rows[None])[0].clamp(max=totals.shape[1] - 1)
 
-    def _next_logits(self, traces: list[Trace]) -> torch.Tensor:
-        return torch.cat(
-            [self._vlm.plain_logits(self._network, each.tokens, [len(each.tokens) - 1]) for each in traces]
-        )
+    def _drafts(self, turns: Turns) -> Turns:
+        return {trace: [] for trace in turns}
+
+    def _logits(self, drafts: Turns) -> tuple[torch.Tensor, list[int]]:
+        """Logits, and their row for each place: after each trace, and after each token of its draft."""
+        logits = [self._vlm.plain_logits(self._network, each.tokens, [len(each.tokens) - 1]) for each in drafts]
+        return torch.cat(logits), list(range(len(drafts)))

@@ -45,6 +45,12 @@ class Trace:
     logprobs: list[float] = field(default_factory=list)  # of each target, when it was sampled
     entropies: list[float] = field(default_factory=list)
     rng: random.Random = field(default_factory=random.Random)  # its own, so that batching changes no sample
+    _draws: list[float] = field(default_factory=list)
+
+    def draw(self, number: int) -> float:
+        """The random number of a target. It is the same however early it is asked for, and however often."""
+        self._draws += [self.rng.random() for _ in range(number + 1 - len(self._draws))]
+        return self._draws[number]
 
     def add_targets(self, ids: list[int]) -> None:
         self.targets += range(len(self.tokens), len(self.tokens) + len(ids))

@@ -11,6 +11,7 @@ from transformers.models.qwen3_vl.modeling_qwen3_vl import BaseModelOutputWithDe
 from vsrl.models.architectures.base import Architecture
 from vsrl.models.chat import Chat, special_tokens
 from vsrl.models.cpu_linear import CPULinears
+from vsrl.models.drafts import Drafter
 from vsrl.models.packing import Attend, Pack
 from vsrl.models.tokens import Image, Token, Trace, images_in
 from vsrl.models.vision import VisionEncoder
@@ -30,10 +31,13 @@ class VLM:
         self.text_model = self.body.get_submodule(architecture.text_model)
         self._head = base.get_output_embeddings()
         self.cpu_linears = CPULinears([self.text_model, self._head])
+        if self.device.type == "cuda":  # cuDNN builds a plan for each new shape, and ours change with every pass
+            torch.backends.cuda.enable_cudnn_sdp(False)
 
         # A sampled image placeholder would break the episode, so the policy may write no special token but its own.
         self.chat = Chat(architecture, "", [])
         self.end_of_turn = self.chat.end_of_turn
+        self.drafter = Drafter(architecture.tokenizer.decode, self.end_of_turn)
         placeholders = {getattr(architecture.config, name, None) for name in ("image_token_id", "video_token_id")}
         banned = special_tokens(architecture.tokenizer) | placeholders
         rows = self.text_model.config.vocab_size
@@ -88,7 +92,7 @@ class VLM:
 
     def run(self, network: Any, inputs: dict[str, Any], rows: list[int], columns: list[int]) -> Any:
         """The model's output, whose logits [1, places, vocabulary] are worked out only at these places."""
-        places = torch.tensor([rows, columns], device=self.device).unbind()
+        places = torch.tensor([rows, columns], dtype=torch.long, device=self.device).unbind()
         with self._head.register_forward_pre_hook(lambda _, hidden: hidden[0][places][None]):
             return network(**{"use_cache": False, **inputs})
 
