@@ -1,6 +1,7 @@
 """The loop: show each episode its observation, sample a turn for all of them at once, and step."""
 
 import random
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -52,18 +53,32 @@ def roll_out(
     engine = engine_class(policy.vlm, network or policy.vlm.network, temperature, policy.turn_tokens, top_k)
     seeds = seeds or [f"{task.id} {index}" for index, task in enumerate(tasks)]
     with stopwatch.stage("tools"):
-        unfinished = everyone = [
+        everyone = [
             (RunningEpisode(setup, task, max_steps), Trace(rng=random.Random(seed)))
             for task, seed in zip(tasks, seeds, strict=True)
         ]
     turns: dict[Trace, list[Turn]] = {trace: [] for _, trace in everyone}
-    while unfinished := show_all(policy, unfinished):
+    unfinished = show_all(policy, everyone)
+    waiting: list[tuple[RunningEpisode, Trace]] = []  # for memory. Their keys and values are worked out again
+    while unfinished or waiting:
+        if not unfinished:
+            unfinished, waiting = waiting, []
+        count = _count_that_fits(engine, [trace for _, trace in unfinished])
+        unfinished, waiting = unfinished[:count], unfinished[count:] + waiting
         written = engine.generate([trace for _, trace in unfinished])
         with stopwatch.stage("tools"):
             for (running, trace), ids in zip(unfinished, written, strict=True):
                 turns[trace].append(Turn(len(trace.tokens) - len(ids), len(trace.tokens), running.fork()))
             _step_all(setup, [each for each, _ in unfinished], list(map(policy.read, written)), on_step)
+        unfinished = show_all(policy, unfinished)
     return [Rollout(running.episode(len(trace.tokens)), trace, turns[trace]) for running, trace in everyone]
+
+
+def _count_that_fits(engine: PlainEngine, traces: list[Trace]) -> int:
+    """Of the first traces. One always plays."""
+    if engine.fits(traces):
+        return len(traces)
+    return bisect(range(1, len(traces)), False, key=lambda count: not engine.fits(traces[:count])) or 1
 
 
 def show_all(policy: Policy, unfinished: list[tuple[RunningEpisode, Trace]]) -> list[tuple[RunningEpisode, Trace]]:

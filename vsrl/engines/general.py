@@ -23,6 +23,11 @@ class GeneralEngine(PlainEngine):
         self._cache = None
         return turns
 
+    def fits(self, traces: list[Trace]) -> bool:
+        """Prompts are read in one pass, whose activations take about as much as their keys and values."""
+        longest = max(len(trace.tokens) for trace in traces) + self._max_turn_tokens
+        return 2 * len(traces) * longest <= self._vlm.cache_tokens
+
     def _logits(self, drafts: Turns) -> tuple[torch.Tensor, list[int]]:
         traces = list(drafts)
         inputs = self._prompts(traces) if self._cache is None else self._last_tokens(traces)

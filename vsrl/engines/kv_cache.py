@@ -21,7 +21,7 @@ GROWTH = 1.25
 class KVCache:
     def __init__(self, traces: list[Trace], device: torch.device) -> None:
         prompts: dict[tuple[Token, ...], int] = {}
-        self._rows = {trace: prompts.setdefault(tuple(trace.tokens), len(prompts)) for trace in traces}
+        self._rows = {trace: prompts.setdefault(trace.prompt, len(prompts)) for trace in traces}
         self.paths = {trace: np.zeros(0, np.int64) for trace in traces}
         self._device = device
         self._row_count = len(prompts)

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 import torch
 
-from vsrl.engines.kv_cache import KVCache
+from vsrl.engines.kv_cache import GROWTH, KVCache
 from vsrl.engines.plain import PlainEngine, Turns
 from vsrl.models import Token, Trace
 from vsrl.models.drafts import Prompt
@@ -33,6 +33,13 @@ class PackedEngine(PlainEngine):
             for prompt, turn in dict.fromkeys(zip(self._prompts.values(), map(tuple, turns), strict=True)):
                 self._vlm.drafter.learn(prompt, list(turn))
             return turns
+
+    def fits(self, traces: list[Trace]) -> bool:
+        rows: dict[tuple[Token, ...], int] = {}
+        for trace in traces:
+            prompt = trace.prompt
+            rows[prompt] = rows.get(prompt, len(prompt)) + len(trace.tokens) - len(prompt) + self._max_turn_tokens
+        return GROWTH * len(rows) * max(rows.values()) <= self._vlm.cache_tokens
 
     def _add_tokens(self, turns: Turns) -> None:
         assert self._cache
@@ -82,6 +89,8 @@ class PackedEngine(PlainEngine):
         for trace, draft in drafts.items():
             start = len(self._cache.paths[trace])
             end = start + PASS_TOKENS
+            if trace.targets and start < trace.targets[0]:  # the prompt goes alone, so that it is stored once
+                end = min(end, trace.targets[0])
             while end < len(trace.tokens) and isinstance(trace.tokens[end - 1], Patch):
                 end += 1
             chunk = (*trace.tokens[start:end], *(draft if end >= len(trace.tokens) else ()))

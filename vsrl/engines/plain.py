@@ -8,6 +8,8 @@ from vsrl.models.tokens import Trace
 from vsrl.models.vlm import VLM
 from vsrl.support.stopwatch import stopwatch
 
+LOGIT_ROWS = 128  # sampled from at a time, since each needs several float32 copies of the vocabulary
+
 Turns = dict[Trace, list[int]]
 
 
@@ -42,13 +44,24 @@ class PlainEngine:
                 unfinished = {trace: turn for trace, turn in unfinished.items() if not self._is_over(turn)}
         return list(turns.values())
 
+    def fits(self, traces: list[Trace]) -> bool:
+        """Whether there is memory for their next turns, all at once."""
+        return True
+
     def _is_over(self, turn: list[int]) -> bool:
         return turn[-1] == self._vlm.end_of_turn or len(turn) == self._max_turn_tokens
 
     def _add_tokens(self, turns: Turns) -> None:
         drafts = self._drafts(turns)
         places = [Place(x, len(x.targets) + ahead) for x, draft in drafts.items() for ahead in range(len(draft) + 1)]
-        samples = dict(zip(places, self._sample(places, *self._logits(drafts)), strict=True))
+        logits, rows = self._logits(drafts)
+        sampled: list[Place] = []
+        results = []
+        for start in range(0, len(logits), LOGIT_ROWS):
+            own = {place: row - start for place, row in zip(places, rows, strict=True) if 0 <= row - start < LOGIT_ROWS}
+            sampled += own
+            results.append(self._sample(list(own), logits[start : start + LOGIT_ROWS], list(own.values())))
+        samples = dict(zip(sampled, torch.cat(results).tolist(), strict=True))  # the one read from the device
         for trace, draft in drafts.items():
             for drafted in (*draft, None):
                 id, logprob, entropy = samples[Place(trace, len(trace.targets))]
@@ -59,14 +72,14 @@ class PlainEngine:
                 if id != drafted:
                     break
 
-    def _sample(self, places: list[Place], logits: torch.Tensor, of_places: list[int]) -> list[list[float]]:
-        """The id, log-probability and entropy at each place, read back from the device all at once."""
+    def _sample(self, places: list[Place], logits: torch.Tensor, of_places: list[int]) -> torch.Tensor:
+        """The id, log-probability and entropy at each place."""
         rows = torch.tensor(of_places, device=logits.device)
         logprobs, ids = self._candidates(logits)
         probabilities = logprobs.exp()
         entropies = -(probabilities * logprobs).sum(-1)
         choices = self._choose(places, probabilities, rows)
-        return torch.stack([ids[rows, choices].float(), logprobs[rows, choices], entropies[rows]], dim=1).tolist()
+        return torch.stack([ids[rows, choices].float(), logprobs[rows, choices], entropies[rows]], dim=1)
 
     def _candidates(self, logits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Log-probabilities and their token ids, both [rows, candidates]."""

@@ -1,12 +1,18 @@
 """Log-probabilities of the policy's own tokens, for a loss."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils.checkpoint import checkpoint
 
 from vsrl.models.packing import Pack, attend_to_history
 from vsrl.models.tokens import Token, Trace, images_in
 from vsrl.models.vlm import VLM
+
+CHUNK_LOGITS = 2**24
+
+Pass = Callable[[Any], torch.Tensor]  # from a network to its logits
 
 
 class TokenScores(NamedTuple):
@@ -19,9 +25,10 @@ class TokenScores(NamedTuple):
 def score(vlm: VLM, network: Any, traces: list[Trace], temperature: float = 1, entropy: bool = False) -> TokenScores:
     """One pass, with logits only where there is loss."""
     link = _link_to_the_tower(vlm, traces)
-    logits, rows = (_packed_logits if vlm.is_packed else _padded_logits)(vlm, network, traces)
-    logprobs, entropies = _pick(vlm, vlm.logprobs(logits, temperature), rows.to(vlm.device), traces, entropy)
-    return TokenScores(logprobs + link, entropies)
+    logits_of, rows = (_packed_pass if vlm.is_packed else _padded_pass)(vlm, traces)
+    with vlm.reducing_logits(lambda logits: _pick_in_chunks(vlm, logits, rows, _ids(traces), temperature, entropy)):
+        logprobs, entropies = logits_of(network).unbind(1)
+    return TokenScores(logprobs + link, entropies if entropy else None)
 
 
 def _link_to_the_tower(vlm: VLM, traces: list[Trace]) -> torch.Tensor | float:
@@ -34,8 +41,8 @@ def _link_to_the_tower(vlm: VLM, traces: list[Trace]) -> torch.Tensor | float:
     return 0 * vlm.vision.encode([vlm.blank_image()])[0].sum()
 
 
-def _packed_logits(vlm: VLM, network: Any, traces: list[Trace]) -> tuple[torch.Tensor, torch.Tensor]:
-    """With the row of them that each target takes. A shared prefix is computed once."""
+def _packed_pass(vlm: VLM, traces: list[Trace]) -> tuple[Pass, torch.Tensor]:
+    """With the row of its logits that each target takes. A shared prefix is computed once."""
     pack = Pack(vlm.architecture)
     branches = [pack.add(trace.tokens[: trace.targets[-1]]) for trace in traces]
     paths = [(each.own, torch.tensor(each.indices, device=vlm.device)) for each in branches if each.has_own]
@@ -51,10 +58,10 @@ def _packed_logits(vlm: VLM, network: Any, traces: list[Trace]) -> tuple[torch.T
         each.indices[target - 1] for each, trace in zip(branches, traces, strict=True) for target in trace.targets
     ]
     indices, rows = torch.tensor(before).unique(return_inverse=True)
-    return vlm.packed_logits(network, pack, attend, indices.tolist()), rows
+    return lambda network: vlm.packed_logits(network, pack, attend, indices.tolist()), rows
 
 
-def _padded_logits(vlm: VLM, network: Any, traces: list[Trace]) -> tuple[torch.Tensor, torch.Tensor]:
+def _padded_pass(vlm: VLM, traces: list[Trace]) -> tuple[Pass, torch.Tensor]:
     """Equal episodes share a row of the batch."""
     sequences: dict[tuple[Token, ...], int] = {}
     places = []
@@ -63,7 +70,7 @@ def _padded_logits(vlm: VLM, network: Any, traces: list[Trace]) -> tuple[torch.T
         places += [(row, target - 1) for target in trace.targets]
     inputs = vlm.padded_inputs(list(map(list, sequences)), "right")
     rows, columns = map(list, zip(*places, strict=True))
-    return vlm.run(network, inputs, rows, columns).logits[0], torch.arange(len(places))
+    return lambda network: vlm.run(network, inputs, rows, columns).logits[0], torch.arange(len(places))
 
 
 def score_plainly(
@@ -71,10 +78,35 @@ def score_plainly(
 ) -> TokenScores:
     """The reference for `score`: one whole pass for each trace."""
     logits = torch.cat([vlm.plain_logits(network, each.tokens, [at - 1 for at in each.targets]) for each in traces])
-    return _pick(vlm, vlm.logprobs(logits, temperature), torch.arange(len(logits), device=vlm.device), traces, entropy)
+    rows = torch.arange(len(logits))
+    logprobs, entropies = _pick(vlm, logits, rows, _ids(traces), temperature, entropy).unbind(1)
+    return TokenScores(logprobs, entropies if entropy else None)
 
 
-def _pick(vlm: VLM, logprobs: torch.Tensor, rows: torch.Tensor, traces: list[Trace], entropy: bool) -> TokenScores:
-    ids = torch.tensor([trace.tokens[target] for trace in traces for target in trace.targets], device=vlm.device)
-    entropies = -(logprobs.exp() * logprobs).sum(-1)[rows] if entropy else None
-    return TokenScores(logprobs[rows, torch.searchsorted(vlm.vocabulary, ids)], entropies)
+def _ids(traces: list[Trace]) -> torch.Tensor:
+    return torch.tensor([trace.tokens[target] for trace in traces for target in trace.targets])
+
+
+def _pick_in_chunks(
+    vlm: VLM, logits: torch.Tensor, rows: torch.Tensor, ids: torch.Tensor, temperature: float, entropy: bool
+) -> torch.Tensor:
+    """A chunk's float32 copies are dropped at once, and made again for the backward pass."""
+    size = max(CHUNK_LOGITS // logits.shape[1], 1)
+    if len(logits) <= size:
+        return _pick(vlm, logits, rows, ids, temperature, entropy)
+    parts = []
+    for number, chunk in enumerate(logits.split(size)):
+        own = rows // size == number
+        arguments = vlm, chunk, rows[own] % size, ids[own], temperature, entropy
+        parts.append(checkpoint(_pick, *arguments, use_reentrant=False, preserve_rng_state=False))
+    return torch.cat(parts)[(rows // size).argsort(stable=True).argsort()]
+
+
+def _pick(
+    vlm: VLM, logits: torch.Tensor, rows: torch.Tensor, ids: torch.Tensor, temperature: float, entropy: bool
+) -> torch.Tensor:
+    """[targets, 2]: the log-probability of each, and the entropy if it is asked for."""
+    logprobs = vlm.logprobs(logits, temperature)
+    picked = logprobs[rows, torch.searchsorted(vlm.vocabulary, ids.to(vlm.device))]
+    entropies = -(logprobs.exp() * logprobs).sum(-1)[rows] if entropy else torch.zeros_like(picked)
+    return torch.stack([picked, entropies], dim=1)

@@ -47,6 +47,10 @@ class Trace:
     rng: random.Random = field(default_factory=random.Random)  # its own, so that batching changes no sample
     _draws: list[float] = field(default_factory=list)
 
+    @property
+    def prompt(self) -> tuple[Token, ...]:
+        return tuple(self.tokens[: self.targets[0]] if self.targets else self.tokens)
+
     def draw(self, number: int) -> float:
         """The random number of a target. It is the same however early it is asked for, and however often."""
         self._draws += [self.rng.random() for _ in range(number + 1 - len(self._draws))]

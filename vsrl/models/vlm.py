@@ -1,6 +1,7 @@
 """A loaded model, and the three ways to run it: packed, in a padded batch, and plainly as its authors do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.models.qwen3_vl.modeling_qwen3_vl import BaseModelOutputWithDeepstackFeatures as ImageOutput
 
 from vsrl.models.architectures.base import Architecture
+from vsrl.models.cache_budget import bytes_a_token, cache_bytes
 from vsrl.models.chat import Chat, special_tokens
 from vsrl.models.cpu_linear import CPULinears
 from vsrl.models.drafts import Drafter
@@ -31,6 +33,8 @@ class VLM:
         self.text_model = self.body.get_submodule(architecture.text_model)
         self._head = base.get_output_embeddings()
         self.cpu_linears = CPULinears([self.text_model, self._head])
+        room = cache_bytes(self.device, sum(weight.nbytes for weight in network.parameters()))
+        self.cache_tokens = int(room / bytes_a_token(self.text_model.config, self._head.weight.element_size()))
         if self.device.type == "cuda":  # cuDNN builds a plan for each new shape, and ours change with every pass
             torch.backends.cuda.enable_cudnn_sdp(False)
 
@@ -95,6 +99,15 @@ class VLM:
         places = torch.tensor([rows, columns], dtype=torch.long, device=self.device).unbind()
         with self._head.register_forward_pre_hook(lambda _, hidden: hidden[0][places][None]):
             return network(**{"use_cache": False, **inputs})
+
+    def reducing_logits(self, reduce: Callable[[torch.Tensor], torch.Tensor]) -> AbstractContextManager[Any]:
+        """Within this, a pass gives `reduce(logits)`, before a trainer's wrapper could copy them all to float32."""
+
+        def hook(_: Any, __: Any, output: Any) -> None:
+            output.logits = reduce(output.logits[0])[None]
+
+        inner = self.network.base_model if hasattr(self.network, "peft_config") else self.network
+        return inner.register_forward_hook(hook)
 
     def _image_inputs(self, features: list[torch.Tensor]) -> dict[str, Any]:
         if not features:

@@ -20,7 +20,7 @@ from vsrl.train.budget import MINUTES, TimeBudget
 from vsrl.train.checkpoints import WholeCheckpoints
 from vsrl.train.monitoring.callback import STAGES
 
-VALIDATION_BATCH = 64
+VALIDATION_BATCH = 64  # whose frames are held at once. The engine plays as many of them together as fit
 
 log = logging.getLogger(__name__)
 

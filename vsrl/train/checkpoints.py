@@ -62,6 +62,7 @@ class WholeCheckpoints:
         return str(self.output.scratch if self._is_drafting else self.args.output_dir)
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        self.policy.vlm.drafter.forget()  # drafts shape the passes, and so their rounding. A resumed run has none
         folder = self.output.folder
         name = f"checkpoint-{self.state.global_step}"
         if self.args.should_save:

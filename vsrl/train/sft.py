@@ -1,6 +1,7 @@
 """`vsrl sft`: imitate demonstrations."""
 
 import logging
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from trl import SFTConfig, SFTTrainer
 from vsrl.agent import Policy
 from vsrl.agent.trust import check_trust
 from vsrl.envs import EnvSettings, EnvSetup, load_settings
-from vsrl.models import score
+from vsrl.models import Trace, score
 from vsrl.records import Episode, Run
 from vsrl.support import InputError, VideoError, validate
 from vsrl.support.stopwatch import stopwatch
@@ -57,6 +58,7 @@ class DemonstrationTrainer(PolicyTrainer, SFTTrainer):
 
     def __init__(self, policy: Policy, episodes: list[Episode], args: Any) -> None:
         self.policy, self._episodes = policy, episodes
+        self._reader = ThreadPoolExecutor(1)
         super().__init__(
             model=policy.vlm.network,
             args=args,
@@ -66,26 +68,37 @@ class DemonstrationTrainer(PolicyTrainer, SFTTrainer):
         )
 
     def _collate(self, rows: list[dict[str, int]]) -> dict[str, Any]:
+        """The loader stays a batch ahead, so its frames are decoded while the model works on the last."""
+        episodes = [self._episodes[row["row"]] for row in rows]
+        if self.args.dataloader_num_workers:  # then this is one of them
+            return {"traces": self._replay(episodes)}
+        return {"traces": self._reader.submit(self._replay, episodes)}
+
+    def _replay(self, episodes: list[Episode]) -> list[Trace]:
         traces = []
-        with stopwatch.stage("tools"):
-            for episode in (self._episodes[row["row"]] for row in rows):
-                try:
-                    traces.append(self.policy.replay(episode))
-                except VideoError as error:
-                    log.warning(f"Left out the demonstration of {episode.task.id}: {error}")
-        return {"traces": traces}
+        for episode in episodes:
+            try:
+                traces.append(self.policy.replay(episode))
+            except VideoError as error:
+                log.warning(f"Left out the demonstration of {episode.task.id}: {error}")
+        return traces
 
     def _get_num_items_in_batch(self, batch_samples: list[dict[str, Any]], device: torch.device) -> torch.Tensor:
         """Ranks average their gradients, so with this mean every token of a step weighs the same."""
-        count = sum(len(trace.targets) for batch in batch_samples for trace in batch["traces"])
+        count = sum(len(trace.targets) for batch in batch_samples for trace in _traces(batch))
         return self.accelerator.gather(torch.tensor([float(count)], device=device)).mean().clamp(min=1)
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], num_items_in_batch: torch.Tensor) -> torch.Tensor:
-        traces = inputs["traces"]
+        traces = _traces(inputs)
         vlm = self.policy.vlm
         if not traces:  # a rank still makes its pass, or the others would wait for it
             return 0 * score(vlm, model, [vlm.placeholder()]).logprobs.sum()
         return -score(vlm, model, traces).logprobs.sum() / num_items_in_batch
+
+
+def _traces(batch: dict[str, Any]) -> list[Trace]:
+    with stopwatch.stage("tools"):
+        return batch["traces"].result() if isinstance(batch["traces"], Future) else batch["traces"]
 
 
 def _usable(episodes: list[Episode], options: SFTOptions) -> list[Episode]:
