@@ -18,6 +18,7 @@ from vsrl.train.mixture import read_training_tasks, read_validation
 from vsrl.train.monitoring.dry_run import dry_run
 from vsrl.train.options import GRPOOptions
 from vsrl.train.pass_rates import without_settled
+from vsrl.train.rl.micro_batches import LOSSES_OVER_ALL_TOKENS
 from vsrl.train.rl.trainer import EpisodeTrainer
 from vsrl.train.trl_config import trl_config
 
@@ -61,6 +62,12 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     if options.credits_turns and (args.loss_type == "vespo" or args.off_policy_mask_threshold is not None):
         raise InputError(
             "likelihood and advantages: vespo and the off-policy mask cannot take an advantage for each turn"
+        )
+    has_entropy_term = args.entropy_coef or args.use_adaptive_entropy or args.top_entropy_quantile < 1
+    if options.micro_batch_tokens and (args.loss_type not in LOSSES_OVER_ALL_TOKENS or has_entropy_term):
+        raise InputError(
+            f"micro_batch_tokens: needs no entropy term, and a loss_type of {' or '.join(LOSSES_OVER_ALL_TOKENS)}, "
+            "or joining micro-batches would change the update"
         )
     if args.scale_rewards == "batch" and args.generation_batch_size == args.num_generations:
         log.warning(

@@ -171,6 +171,8 @@ class LearningOptions(Settings):
     """The highest chance of passing over a task, when those that are worded alike have lately been solved."""
     curriculum: CurriculumOptions | None = None
     """Stages of video length, as in '{seconds: [30, 120], steps: 50}'."""
+    micro_batch_tokens: int | None = Field(None, ge=1)
+    """Join micro-batches into one pass while it has no more tokens than this, counting shared ones once."""
     sample_steps: int = Field(10, ge=0)
     """Steps between pictures of the best and the worst episode. 0 is never."""
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import math
 import os
 from collections import defaultdict
 from collections.abc import Callable
@@ -33,6 +34,7 @@ from vsrl.train.rl.collect import Group, collect
 from vsrl.train.rl.curriculum import Curriculum
 from vsrl.train.rl.experience import Experience, trial_of
 from vsrl.train.rl.loss import batch_loss
+from vsrl.train.rl.micro_batches import joins_that_fit
 from vsrl.train.rl.replay import Replay, discoveries_in
 
 CURRICULUM = "curriculum.json"
@@ -54,6 +56,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     scorer: Callable[..., TokenScores] = staticmethod(score)
     skips_idle_rows = True
     skips_zero_rate = True
+    _joined = 1  # micro-batches of this generation that make one pass
 
     def __init__(
         self, policy: Policy, tasks: list[Task], rubric: Rubric, args: Any, options: LearningOptions | None = None
@@ -129,6 +132,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         if self._options.replays:
             self.replay.discoveries.extend(gather_object(discoveries_in(list(groups.values()))))
         self._keep_samples(list(groups.values()))
+        self._joined = self._micro_batches_to_join()
         traces = [example.trace for example in self._examples]
         return {
             "prompt_ids": [self.policy.vlm.architecture.ids(trace.tokens[: trace.targets[0]]) for trace in traces],
@@ -137,6 +141,14 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             "env_mask": env_mask,
             "scores": [scores for number in self._own_rows(rows) for scores in groups[number].scores],
         }
+
+    def _micro_batches_to_join(self) -> int:
+        """The same on every rank, since their passes must keep in step."""
+        if not (tokens := self._options.micro_batch_tokens):
+            return 1
+        most = math.gcd(self.args.steps_per_generation, self.args.gradient_accumulation_steps)
+        own = joins_that_fit(self.policy.vlm, self._examples, self.args.per_device_train_batch_size, most, tokens)
+        return max(own.intersection(*gather_object([own])))
 
     def _episode_advantages(self, groups: dict[int, Group], outcomes: list[list[health.Outcome]]) -> list[Any]:
         """By group and episode, for the whole batch."""
@@ -233,13 +245,16 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             batch["advantages"] = _as_wide_as(
                 pad_sequence(by_token, batch_first=True), batch["completion_ids"].shape[1]
             )
-            batches = split_tensor_dict({**batch, "examples": self._examples}, self.args.steps_per_generation)
+            passes = self.args.steps_per_generation // self._joined
+            batches = split_tensor_dict({**batch, "examples": self._examples}, passes)
             self._buffered_inputs: list[dict[str, Any]] | None = batches
         assert self._buffered_inputs
-        return self._buffered_inputs[self._step % self.args.steps_per_generation]
+        return self._buffered_inputs[self._step % self.args.steps_per_generation // self._joined]
 
     def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> torch.Tensor:
         vlm = self.policy.vlm
+        if (self._step + 1) % self._joined:  # the last of those that are joined makes the pass, since ranks sync in it
+            return torch.zeros((), device=vlm.device, requires_grad=True)
         needs_entropy = self._entropy_bonus_enabled or self.top_entropy_quantile < 1
         trl_loss = super()._compute_loss
         if not self._options.credits_turns:  # some of TRL's losses take only one advantage a row
@@ -264,7 +279,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             return _as_wide_as(model.logprobs, logits_to_keep), _as_wide_as(model.entropies, logits_to_keep), None
         traces: list[Trace] = [example.trace for example in self._examples]
         rows = []
-        size = batch_size or len(traces)
+        size = batch_size * self._joined if batch_size else len(traces)
         for batch in (traces[start : start + size] for start in range(0, len(traces), size)):
             logprobs = self.scorer(self.policy.vlm, model, batch, self.temperature).logprobs
             rows += logprobs.split([len(trace.targets) for trace in batch])
