@@ -128,14 +128,15 @@ def scripted(script_for, base=PackedEngine, reply=None):
     """Runs the model as usual, but its first turns are `script_for(row)`, since a random model calls no tools."""
 
     class Scripted(base):
-        _scripts = None
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self._scripts = {}
 
         def generate(self, traces):
-            if self._scripts is None:
-                write = reply or self._vlm.chat.reply
-                self._scripts = {
-                    trace: [id for turn in script_for(row) for id in write(turn)] for row, trace in enumerate(traces)
-                }
+            write = reply or self._vlm.chat.reply
+            for trace in traces:
+                if trace not in self._scripts:
+                    self._scripts[trace] = [id for turn in script_for(len(self._scripts)) for id in write(turn)]
             return super().generate(traces)
 
         def _choose(self, places, *arguments):

@@ -55,6 +55,7 @@ def jobs(adapters, smolvlm, data, tasks_file, tmp_path_factory):
     return {
         **{family: ("step", {**ONE_STEP, "model": adapters[family], "tasks": tasks_file}) for family in FAMILIES},
         "exploring": ("step", {**ONE_STEP, "model": adapters["smolvlm"], "tasks": tasks_file, **EXPLORING}),
+        "joined": ("step", {**ONE_STEP, "model": adapters["smolvlm"], "tasks": tasks_file, "micro_batch_tokens": 9999}),
         "sft": ("sft", sft | {"validation": tasks_file, "env": ONE_STEP["env"] | {"max_steps": 0}}),
         "projector": ("sft", sft | {"train_projector": True}),
         "rft": (
@@ -102,7 +103,7 @@ def together(request, jobs, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", [*FAMILIES, "exploring", "sft", "rft", "projector"])
+@pytest.mark.parametrize("name", [*FAMILIES, "exploring", "joined", "sft", "rft", "projector"])
 def test_two_ranks_make_the_update_of_one(alone, together, name):
     """Turns are unequal, and in some passes a rank has no frame or nothing to learn from."""
     if name == "projector" and "zero3" in together.name:

@@ -9,7 +9,7 @@ from vsrl.agent import Policy, roll_out
 from vsrl.engines.packed import PackedEngine
 from vsrl.engines.plain import PlainEngine
 from vsrl.envs import EnvSettings, EnvSetup
-from vsrl.models import Trace, load_for_inference, score, score_plainly, vision
+from vsrl.models import Trace, load_for_inference, score, score_plainly, scoring, vision
 from vsrl.models.packing import Pack
 from vsrl.models.tokens import images_in
 
@@ -45,6 +45,17 @@ def test_same_logprobs_and_gradients(model, task, checkpointing, projector):
     torch.testing.assert_close(fast, plain, atol=2e-5, rtol=1e-4)
     sampled = torch.tensor([logprob for trace in traces for logprob in trace.logprobs])
     torch.testing.assert_close(sampled, plain[0].logprobs, atol=2e-5, rtol=1e-4)
+
+
+def test_a_loss_in_chunks_is_the_same(smolvlm, task, monkeypatch):
+    vlm = trainable(smolvlm)
+    traces = rollout(vlm, task)
+    monkeypatch.setattr(scoring, "CHUNK_LOGITS", 7 * vlm.text_model.config.vocab_size)
+    widest = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: widest.append(x.shape[-1:]) or x, lambda x: x):
+        chunked = gradients(vlm, score, traces)
+    assert (len(vlm.vocabulary),) not in widest  # no distribution is kept for the backward pass
+    torch.testing.assert_close(chunked, gradients(vlm, score_plainly, traces), atol=2e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("temperature", [0, 1])
