@@ -3,6 +3,7 @@
 The names below and in `vsrl.rewards`, the command line and the YAML keys are public. All else may change.
 """
 
+import os
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,10 @@ if TYPE_CHECKING:
     from vsrl.records import Episode, Run, Task, read_episodes, read_tasks
     from vsrl.tools import ToolContext, ToolResult
     from vsrl.video import Video
+
+# Read when torch is imported. By default its threads spin for milliseconds, on a core that the one they wait for needs.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 gymnasium.register("vsrl/VideoQA-v0", entry_point="vsrl.envs.adapters.gym:VideoQAEnv")
 

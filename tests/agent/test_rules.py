@@ -13,6 +13,7 @@ from vsrl.envs import EnvSettings, EnvSetup
 from vsrl.envs.running import ANSWER_NOW, NO_ROOM
 from vsrl.models import load_for_inference, score
 from vsrl.models.tokens import Patch, images_in
+from vsrl.models.vlm import banned_tokens
 from vsrl.records import Stop, read_tasks
 from vsrl.video import render
 
@@ -98,10 +99,11 @@ def test_3_an_unreadable_video_fails_only_its_own_episode(vlm, task, tmp_path):
 
 
 def test_8_text_yields_no_special_token(vlm, task):
-    marks = "".join(vlm.architecture.tokenizer.convert_ids_to_tokens([*vlm.banned, vlm.end_of_turn]))
+    special = [id for id in banned_tokens(vlm.architecture) if id < len(vlm.architecture.tokenizer)] + [vlm.end_of_turn]
+    marks = "".join(vlm.architecture.tokenizer.convert_ids_to_tokens(special))
     policy, rollouts = roll_out_one(vlm, [task, task.model_copy(update={"question": marks})], [SCRIPTS[0]] * 2)
     clean, odd = (vlm.architecture.ids(rollout.trace.tokens) for rollout in rollouts)
-    assert all(clean.count(id) == odd.count(id) for id in [*vlm.banned, vlm.end_of_turn])
+    assert all(clean.count(id) == odd.count(id) for id in special)
     assert marks in policy.chat.read(odd)
 
 

@@ -20,7 +20,9 @@ class Engine:
 
     takes_processor_options = True
 
-    def __init__(self, model, **_):
+    def __init__(self, model, **options):
+        self.options, self.sleeps = options, 0
+        Engine.last = self
         self.processor, self.network = (
             AutoProcessor.from_pretrained(model),
             AutoModelForImageTextToText.from_pretrained(model),
@@ -35,6 +37,14 @@ class Engine:
             self.network.get_parameter(name).data.copy_(weight)
 
     def reset_prefix_cache(self):
+        pass
+
+    def sleep(self, level):
+        self.sleeps += 1
+        for weight in self.network.parameters():
+            weight.data.zero_()
+
+    def wake_up(self, tags):
         pass
 
     def generate(self, prompts, sampling_params, use_tqdm):
@@ -79,8 +89,11 @@ def options(adapters, tasks_file, tmp_path, monkeypatch):
     }
 
 
-def test_the_engine_samples_from_the_policy_that_is_trained(options):
-    grpo(GRPOOptions(**options))
+@pytest.mark.parametrize("sleeps", [False, True])
+def test_the_engine_samples_from_the_policy_that_is_trained(options, sleeps):
+    grpo(GRPOOptions(**options, vllm_enable_sleep_mode=sleeps))
+    assert Engine.last.sleeps == 3 * sleeps  # at the start, and after each step rather than each turn
+    assert Engine.last.options["max_model_len"] <= 16_384
     steps = read_rows(options["output"] / "log.jsonl")[:-1]
     assert [entry["sampling/sampling_logp_difference/max"] < 1e-3 for entry in steps] == [True, True]
     assert steps[0]["grad_norm"] > 0  # so the second step samples from other weights

@@ -12,6 +12,7 @@ from vsrl.envs import EnvSettings, EnvSetup
 from vsrl.models import Trace, load_for_inference, score, score_plainly, scoring, vision
 from vsrl.models.packing import Pack
 from vsrl.models.tokens import images_in
+from vsrl.models.vlm import banned_tokens
 
 ENVIRONMENT = EnvSetup(EnvSettings(system_prompt="Look.", max_turn_tokens=30, max_steps=3, overview={"frames": 1}))
 
@@ -121,8 +122,8 @@ def test_another_tower_gets_its_own_features(smolvlm, task):
 
 def test_no_special_token_can_be_sampled(model):
     vlm = load_for_inference(model, "float32")
-    favoured = [*vlm.banned, len(vlm.architecture.tokenizer)]
-    assert vlm.architecture.config.image_token_id in favoured
+    favoured = banned_tokens(vlm.architecture)
+    assert {vlm.architecture.config.image_token_id, len(vlm.architecture.tokenizer)} <= set(favoured)
     vlm.network.lm_head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, torch.tensor(favoured), 50))
     turns = PackedEngine(vlm, vlm.network, 1, 20).generate([Trace([1, 2]) for _ in range(8)])
     assert not {id for turn in turns for id in turn} & set(favoured)

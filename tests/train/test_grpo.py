@@ -31,6 +31,12 @@ def test_the_fast_step_is_the_plain_one(options, plain_update, tmp_path, batch_s
     assert {f"seconds/{stage}" for stage in ("tools", "vision", "sampling", "loss")} <= entry.keys()
 
 
+@pytest.mark.parametrize(("tokens", "joined"), [(1, 1), (100_000, 4)])
+def test_micro_batches_are_joined_while_they_fit(options, plain_update, tmp_path, tokens, joined):
+    assert one_step({**options, "micro_batch_tokens": tokens, "output": tmp_path}, "fast")._joined == joined
+    torch.testing.assert_close(weights(tmp_path), plain_update, atol=2e-6, rtol=1e-4)
+
+
 def test_the_kl_reference_is_the_starting_adapter(options, tmp_path):
     for path in ("fast", "plain"):
         one_step({**options, "output": tmp_path / path, "beta": 0.5, "num_iterations": 2, "max_steps": 2}, path)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
-from vsrl.agent.policy import Policy
+from vsrl.agent.policy import Policy, Prompter
 from vsrl.agent.remote import RemoteActor
-from vsrl.agent.rollout import roll_out
+from vsrl.agent.rollout import play, roll_out
+from vsrl.engines.vllm_server import Server, ServerEngine
 from vsrl.envs import EnvSetup
 from vsrl.models import best_device, load_for_inference
-from vsrl.models.loading import fingerprint, precision_for
+from vsrl.models.loading import base_of, find_file, fingerprint, load_architecture, precision_for
 from vsrl.records import Episode, Step, Task
 from vsrl.support import split_endpoint
 from vsrl.support.machine import Dtype
@@ -30,6 +31,25 @@ class LocalActor:
     ) -> list[Episode]:
         rollouts = roll_out(self._policy, tasks, temperature, seeds, max_steps, on_step=on_step, top_k=self._top_k)
         return [each.episode for each in rollouts]
+
+
+class ServedActor:
+    """A local model's prompts, and a vLLM server's weights."""
+
+    def __init__(self, name: str, setup: EnvSetup, url: str, top_k: int | None = None) -> None:
+        self.setup = setup
+        self._server = Server(url, load_architecture(name))
+        self._server.check_serves(base_of(name))
+        if adapter := find_file(name, "adapter_model.safetensors"):
+            self._server.use_adapter(adapter.parent, fingerprint(name))
+        self._prompter = Prompter(self._server.architecture, setup)
+        self._top_k = top_k
+
+    def rollout(
+        self, tasks: Sequence[Task], temperature: float, seeds: Sequence[str], max_steps: int | None = None
+    ) -> list[Episode]:
+        engine = ServerEngine(self._server, temperature, self._prompter.turn_tokens, self._top_k)
+        return [each.episode for each in play(self._prompter, engine, tasks, seeds, max_steps)]
 
 
 Actor = LocalActor | RemoteActor

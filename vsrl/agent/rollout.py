@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vsrl.agent.policy import Policy, Rendered
+from vsrl.agent.policy import Policy, Prompter, Rendered
+from vsrl.engines.base import Engine
 from vsrl.engines.local import engine_of
 from vsrl.engines.plain import PlainEngine
 from vsrl.envs import EnvSetup, RunningEpisode
@@ -48,9 +49,21 @@ def roll_out(
 
     With no seeds, each is its task's id and its place in the batch, so copies of a task differ.
     """
-    setup = policy.setup
     engine_class = engine_class or engine_of(policy.vlm)
     engine = engine_class(policy.vlm, network or policy.vlm.network, temperature, policy.turn_tokens, top_k)
+    return play(policy, engine, tasks, seeds, max_steps, on_step)
+
+
+def play(
+    policy: Prompter,
+    engine: Engine,
+    tasks: Sequence[Task],
+    seeds: Sequence[str] | None = None,
+    max_steps: int | None = None,
+    on_step: Callable[[Step], None] = lambda step: None,
+) -> list[Rollout]:
+    """As `roll_out`, with an engine that may have its weights elsewhere."""
+    setup = policy.setup
     seeds = seeds or [f"{task.id} {index}" for index, task in enumerate(tasks)]
     with stopwatch.stage("tools"):
         everyone = [
@@ -74,14 +87,14 @@ def roll_out(
     return [Rollout(running.episode(len(trace.tokens)), trace, turns[trace]) for running, trace in everyone]
 
 
-def _count_that_fits(engine: PlainEngine, traces: list[Trace]) -> int:
+def _count_that_fits(engine: Engine, traces: list[Trace]) -> int:
     """Of the first traces. One always plays."""
     if engine.fits(traces):
         return len(traces)
     return bisect(range(1, len(traces)), False, key=lambda count: not engine.fits(traces[:count])) or 1
 
 
-def show_all(policy: Policy, unfinished: list[tuple[RunningEpisode, Trace]]) -> list[tuple[RunningEpisode, Trace]]:
+def show_all(policy: Prompter, unfinished: list[tuple[RunningEpisode, Trace]]) -> list[tuple[RunningEpisode, Trace]]:
     """Add each episode's observation to its trace, and return those that are still going."""
     with stopwatch.stage("tools"):
         unfinished = _unfinished(unfinished)
@@ -113,7 +126,7 @@ def _unfinished(unfinished: list[tuple[RunningEpisode, Trace]]) -> list[tuple[Ru
     return [(running, trace) for running, trace in unfinished if running.stop is None]
 
 
-def _show(policy: Policy, running: RunningEpisode, trace: Trace, rendered: Rendered) -> None:
+def _show(policy: Prompter, running: RunningEpisode, trace: Trace, rendered: Rendered) -> None:
     """Add the observation to the trace, always leaving room to ask for an answer and to get it."""
     turn = policy.turn_tokens
     tokens_left = policy.context_tokens - len(trace.tokens) - turn

@@ -52,8 +52,7 @@ class Endpoint:
         self._fields = {field: _value(text) for field, text in parse_qsl(fields, keep_blank_values=True)}
         own = {field: self._fields.pop(field) for field in ServerSettings.model_fields if field in self._fields}
         self.settings = validate(ServerSettings, own, name)
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip() or "no-key"  # the client insists on one
-        self._client = openai.OpenAI(api_key=self._key, base_url=url, max_retries=RETRIES, timeout=TIMEOUT_SECONDS)
+        self._client = client_of(url)
         self._concurrency = concurrency
         self._slots = threading.Semaphore(concurrency)
         self._has_answered = False
@@ -112,7 +111,16 @@ class Endpoint:
         return InputError(f"{cause}; every request has met this") if is_certain else RequestError(cause)
 
     def _explain(self, cause: object) -> str:
-        return f"{self.name}: {' '.join(str(cause).replace(self._key, '[key]').split())[:MAX_ERROR_CHARACTERS]}"
+        return f"{self.name}: {in_one_line(cause, self._client)}"
+
+
+def client_of(url: str) -> openai.OpenAI:
+    key = os.environ.get("OPENAI_API_KEY", "").strip() or "no-key"  # the client insists on one
+    return openai.OpenAI(api_key=key, base_url=url, max_retries=RETRIES, timeout=TIMEOUT_SECONDS)
+
+
+def in_one_line(cause: object, client: openai.OpenAI) -> str:
+    return " ".join(str(cause).replace(client.api_key, "[key]").split())[:MAX_ERROR_CHARACTERS]
 
 
 def content(parts: Sequence[str | Pixels]) -> str | list[dict[str, Any]]:
@@ -130,7 +138,10 @@ def _value(text: str) -> Any:
 
 
 def _image(pixels: Pixels) -> dict[str, Any]:
+    return {"type": "image_url", "image_url": {"url": data_url(Image.fromarray(pixels))}}
+
+
+def data_url(image: Image.Image) -> str:
     file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "PNG", compress_level=1)  # lossless, so a server sees what a local model would
-    url = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-    return {"type": "image_url", "image_url": {"url": url}}
+    image.save(file, "PNG", compress_level=1)  # lossless, so a server sees what a local model would
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

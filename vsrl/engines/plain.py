@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from vsrl.engines.base import Engine
 from vsrl.models.tokens import Trace
 from vsrl.models.vlm import VLM
 from vsrl.support.stopwatch import stopwatch
@@ -20,7 +21,7 @@ class Place(NamedTuple):
     number: int  # among the trace's targets
 
 
-class PlainEngine:
+class PlainEngine(Engine):
     """Temperature 0 is greedy.
 
     An engine may draft tokens. Each place is then sampled as if the draft before it were right, with the random
@@ -36,17 +37,12 @@ class PlainEngine:
 
     @torch.no_grad()
     def generate(self, traces: list[Trace]) -> list[list[int]]:
-        """Add a turn to each trace, and return its ids. A later call brings some of these traces, or only new ones."""
         unfinished = turns = {trace: list[int]() for trace in traces}
         with stopwatch.stage("sampling"):
             while unfinished:
                 self._add_tokens(unfinished)
                 unfinished = {trace: turn for trace, turn in unfinished.items() if not self._is_over(turn)}
         return list(turns.values())
-
-    def fits(self, traces: list[Trace]) -> bool:
-        """Whether there is memory for their next turns, all at once."""
-        return True
 
     def _is_over(self, turn: list[int]) -> bool:
         return turn[-1] == self._vlm.end_of_turn or len(turn) == self._max_turn_tokens

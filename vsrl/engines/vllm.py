@@ -1,42 +1,74 @@
 """Rollouts from vLLM, through TRL's `VLLMGeneration`, which also keeps its weights up to date."""
 
 import itertools
+import json
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
 from accelerate.utils import gather_object
+from PIL.Image import Image
 
-from vsrl.engines.plain import PlainEngine
+from vsrl.engines.base import Engine
 from vsrl.models import VLM, Architecture, Trace
 from vsrl.models.architectures.qwen3_vl import Qwen3VL
 from vsrl.models.tokens import Patch, images_in
+from vsrl.models.vlm import banned_tokens
 from vsrl.support import InputError
 from vsrl.support.stopwatch import stopwatch
 
 AS_THEY_ARE = {"do_resize": False}  # frames are already a whole number of tokens in size
+BAN = -100  # the least bias that vLLM accepts
+
+
+def check_frames_stay_whole(architecture: Architecture, option: str) -> None:
+    if architecture.vision_modules and not isinstance(architecture, Qwen3VL):
+        raise InputError(f"{option}: vLLM would cut this model's frames into tiles; use a Qwen model, or remove it")
+
+
+def pictures_of(architecture: Any, trace: Trace) -> list[Image]:
+    return [architecture.resized(image) for image in images_in(trace.tokens)]
+
+
+def unexpanded(architecture: Architecture, trace: Trace) -> list[int]:
+    """With one placeholder for each picture, which vLLM expands by itself."""
+    return architecture.ids([token for token in trace.tokens if not (isinstance(token, Patch) and token.number)])
+
+
+def check_same_prompt(architecture: Architecture, trace: Trace, prompt: list[int], option: str) -> None:
+    if prompt != architecture.ids(trace.tokens):
+        raise InputError(
+            f"{option}: vLLM made {len(prompt)} tokens of a prompt of {len(trace.tokens)}, so training would be on "
+            f"other tokens than were sampled. A server needs --mm-processor-kwargs '{json.dumps(AS_THEY_ARE)}'"
+        )
+
+
+def record_turn(trace: Trace, turn: list[int], logprobs: list[float]) -> list[int]:
+    trace.add_targets(turn)
+    trace.logprobs += logprobs
+    trace.entropies += [-logprob for logprob in logprobs]  # whose mean estimates the entropy
+    return turn
 
 
 def check_vllm(architecture: Architecture) -> None:
-    if architecture.vision_modules and not isinstance(architecture, Qwen3VL):
-        raise InputError("use_vllm: vLLM would cut this model's frames into tiles; use a Qwen model, or remove it")
+    check_frames_stay_whole(architecture, "use_vllm")
     if not find_spec("vllm"):
-        raise InputError("use_vllm: vllm is not installed; it comes with the extra `vllm`")
+        raise InputError("use_vllm: vllm is not installed; give a server in its own environment as vllm_url")
 
 
-class VLLMEngine(PlainEngine):
+class VLLMEngine(Engine):
     """One for the whole run. vLLM has its own random state, so a resumed run samples other episodes."""
 
     def __init__(self, generation: Any, vlm: VLM, max_turn_tokens: int) -> None:
         self._generation, self._vlm = generation, vlm
         self._is_in_process = generation.mode == "colocate"
         self._ranks_call_together = not self._is_in_process or generation.tensor_parallel_size > 1
-        rows = range(self._vlm.architecture.config.get_text_config().vocab_size)
-        banned = set(rows) - set(self._vlm.vocabulary.tolist())
         generation.max_completion_length = max_turn_tokens
         generation.generation_kwargs |= {
             "stop_token_ids": [self._vlm.end_of_turn],
-            "logit_bias": dict.fromkeys(sorted(banned), -100),  # the least that vLLM accepts
+            "logit_bias": dict.fromkeys(banned_tokens(vlm.architecture), BAN),
         }
         if self._vlm.vision.is_frozen:  # then it is no part of the trainer's model, and vLLM's sleep forgets weights
             trained = generation._iter_named_params
@@ -48,33 +80,35 @@ class VLLMEngine(PlainEngine):
             )
 
     def generate(self, traces: list[Trace]) -> list[list[int]]:
-        architecture: Any = self._vlm.architecture
-        images = [list(map(architecture.resized, own)) if (own := images_in(x.tokens)) else None for x in traces]
+        architecture = self._vlm.architecture
+        prompts = [unexpanded(architecture, x) if self._is_in_process else architecture.ids(x.tokens) for x in traces]
+        images = [pictures_of(architecture, trace) or None for trace in traces]
         with stopwatch.stage("sampling"):
             self._is_anyone_playing(True)
-            prompts, turns, logprobs, *_ = self._generation.generate(list(map(self._prompt, traces)), images, 1)
+            prompts, turns, logprobs, *_ = self._generation.generate(prompts, images, 1)
         for trace, prompt, turn, scores in zip(traces, prompts, turns, logprobs, strict=True):
-            if list(prompt) != architecture.ids(trace.tokens):
-                raise InputError(
-                    f"use_vllm: vLLM made {len(prompt)} tokens of a prompt of {len(trace.tokens)}, "
-                    "so training would be on other tokens than were sampled"
-                )
-            trace.add_targets(list(turn))
-            sampled = [math.nan if logprob is None else logprob for logprob, *_ in scores]
-            trace.logprobs += sampled
-            trace.entropies += [-logprob for logprob in sampled]  # whose mean estimates the entropy
+            if self._is_in_process:  # TRL's client only echoes the prompt
+                check_same_prompt(architecture, trace, list(prompt), "use_vllm")
+            record_turn(trace, list(turn), [math.nan if logprob is None else logprob for logprob, *_ in scores])
         return list(map(list, turns))
 
-    def finish(self) -> None:
-        """Where one call serves several ranks, those that are done keep calling with nothing."""
+    @contextmanager
+    def playing(self) -> Iterator[None]:
+        """Around all turns. Left to itself, TRL would put vLLM to sleep after each, and send all weights again."""
+        generation = self._generation
+        sleeps = self._is_in_process and generation.enable_sleep_mode
+        if sleeps:
+            if generation._llm_weights_sleeping:
+                generation.sync_weights()
+            generation.llm.wake_up(tags=["kv_cache"])
+            generation.enable_sleep_mode = False
+        yield
         with stopwatch.stage("sampling"):
-            while self._is_anyone_playing(False):
-                self._generation.generate([], None, 1)
+            while self._is_anyone_playing(False):  # where one call serves several ranks, all keep calling
+                generation.generate([], None, 1)
+        if sleeps:
+            generation.llm.sleep(level=2)
+            generation.enable_sleep_mode = generation._llm_weights_sleeping = True
 
     def _is_anyone_playing(self, is_playing: bool) -> bool:
         return any(gather_object([is_playing])) if self._ranks_call_together else is_playing
-
-    def _prompt(self, trace: Trace) -> list[int]:
-        """In process, vLLM expands each picture's one placeholder by itself. A server is sent them all."""
-        kept = [x for x in trace.tokens if not (self._is_in_process and isinstance(x, Patch) and x.number)]
-        return self._vlm.architecture.ids(kept)

@@ -8,8 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from vsrl.agent import CARD, checkpoints_in, load_actor, settings_for
-from vsrl.agent.actor import describe_actor
+from vsrl.agent import CARD, Actor, checkpoints_in, load_actor, settings_for
+from vsrl.agent.actor import ServedActor, describe_actor
 from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies, video_entries
 from vsrl.eval.controls import controlled_setup, controlled_tasks
@@ -25,7 +25,7 @@ Report = dict[str, Any]
 
 # These change no episode, so a resumed evaluation may have others.
 _NOT_PROTOCOL = frozenset({"output", "overwrite", "shard", "shards", "batch_size", "concurrency", "trust_remote_code"})
-_NOT_PROTOCOL |= {"base_model"}
+_NOT_PROTOCOL |= {"base_model", "vllm_url"}
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +95,11 @@ def _evaluate_model(options: EvalOptions) -> Report | None:
 def _play(tasks: list[Task], total: int, setup: EnvSetup, options: EvalOptions, output: Output) -> None:
     if not tasks:
         return
-    actor = load_actor(options.model, setup, options.dtype, options.concurrency)
+    actor: Actor | ServedActor
+    if options.vllm_url:
+        actor = ServedActor(options.model, setup, options.vllm_url)
+    else:
+        actor = load_actor(options.model, setup, options.dtype, options.concurrency)
     with progress("Evaluating", total, "task", initial=total - len(tasks)) as bar:
         for start in range(0, len(tasks), options.batch_size):
             stop_if_asked()
@@ -131,6 +135,7 @@ def _protocol(options: EvalOptions, setup: EnvSetup) -> dict[str, Any]:
         **options.model_dump(mode="json", exclude={*_NOT_PROTOCOL, *unused, "env", "checkpoints"}),
         **describe_tasks(options.tasks),
         **describe_actor(options.model, options.dtype),
+        **({"dtype": None, "device": "vllm"} if options.vllm_url else {}),
         "environment": setup.settings.model_dump(mode="json"),
         "system_prompt": setup.system_prompt,
         "versions": {package: version(package) for package in ("vsrl", "torch", "transformers", "peft", "av")},

@@ -61,6 +61,8 @@ class EvalOptions(Sharded, ResultOptions, InferenceOptions):
     """Episodes played at once."""
     concurrency: int = Field(8, ge=1, le=1024)
     """Requests at once, to a model on a server."""
+    vllm_url: str | None = None
+    """Sample on this `vllm serve` of the base model, such as http://localhost:8000."""
     uniform: int | None = Field(None, ge=1, le=1024)
     """A control: show so many evenly spaced frames, and offer no tool."""
     uniform_size: int | None = Field(None, ge=1, le=MAX_SIZE)

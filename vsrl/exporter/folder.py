@@ -24,6 +24,7 @@ from vsrl.models import VLM
 from vsrl.models.loading import NEEDS_FLOAT32, base_of, is_adapter, load_unmerged
 from vsrl.models.lora import share_kept
 from vsrl.models.templates import with_plain_tools
+from vsrl.models.vlm import banned_tokens
 from vsrl.support import InputError
 from vsrl.support.output import Output, released_json
 
@@ -80,7 +81,7 @@ def _save_model(options: ExportOptions, setup: EnvSetup, draft: Path) -> tuple[P
         # In place of the base's own, whose top_k, top_p and repetition penalty the policy was not trained with.
         pad = architecture.tokenizer.pad_token_id
         network.generation_config = GenerationConfig(
-            use_cache=True, eos_token_id=vlm.end_of_turn, pad_token_id=pad, suppress_tokens=vlm.banned
+            use_cache=True, eos_token_id=vlm.end_of_turn, pad_token_id=pad, suppress_tokens=banned_tokens(architecture)
         )
     network.save_pretrained(draft)
     processor = architecture.processor

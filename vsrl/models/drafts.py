@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -30,8 +31,8 @@ class Prompt:
 
     def __init__(self, tokens: list[Token]) -> None:
         self.text = text = [token for token in tokens[-PROMPT_TOKENS:] if isinstance(token, int)]
-        self._after = dict(zip(text, text[1:], strict=False))
-        self._after_pair = dict(zip(zip(text, text[1:], strict=False), text[2:], strict=False))
+        self._after = dict(pairwise(text))
+        self._after_pair = dict(zip(pairwise(text), text[2:], strict=False))
         self._before = dict(zip(text[1:], text, strict=False))
 
     def follow(self, rule: Rule, turn: list[int]) -> int | None:

@@ -19,6 +19,14 @@ from vsrl.models.tokens import Image, Token, Trace, images_in
 from vsrl.models.vision import VisionEncoder
 
 
+def banned_tokens(architecture: Architecture) -> list[int]:
+    """A sampled image placeholder would break the episode, so the policy may write no special token but its own."""
+    placeholders = {getattr(architecture.config, name, None) for name in ("image_token_id", "video_token_id")}
+    banned = (special_tokens(architecture.tokenizer) | placeholders) - Chat(architecture, "", []).policy_marks
+    rows = architecture.config.get_text_config().vocab_size
+    return sorted({id for id in banned if id is not None and id < rows} | set(range(len(architecture.tokenizer), rows)))
+
+
 class VLM:
     """A trainer wraps `network`, so the methods that run it are handed the wrapper to call."""
 
@@ -38,16 +46,11 @@ class VLM:
         if self.device.type == "cuda":  # cuDNN builds a plan for each new shape, and ours change with every pass
             torch.backends.cuda.enable_cudnn_sdp(False)
 
-        # A sampled image placeholder would break the episode, so the policy may write no special token but its own.
         self.chat = Chat(architecture, "", [])
         self.end_of_turn = self.chat.end_of_turn
         self.drafter = Drafter(architecture.tokenizer.decode, self.end_of_turn)
-        placeholders = {getattr(architecture.config, name, None) for name in ("image_token_id", "video_token_id")}
-        banned = special_tokens(architecture.tokenizer) | placeholders
-        rows = self.text_model.config.vocab_size
-        self.banned = sorted(id for id in banned - self.chat.policy_marks if id is not None and id < rows)
-        allowed = torch.arange(rows) < len(architecture.tokenizer)
-        allowed[self.banned] = False
+        allowed = torch.ones(self.text_model.config.vocab_size, dtype=torch.bool)
+        allowed[banned_tokens(architecture)] = False
         self.vocabulary = allowed.nonzero()[:, 0].to(self.device)
 
     def placeholder(self) -> Trace:

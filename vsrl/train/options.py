@@ -113,6 +113,8 @@ class RewardOptions(TrainOptions):
     """Rewards, built in or file.py:function, and their weights, as in accuracy=1 evidence=0.2."""
     judge: str | None = None
     """The model of the rewards judged_answer and judged_steps: a local one, or NAME@URL."""
+    vllm_url: str | None = None
+    """Sample on this `vllm serve` of the base model, such as http://localhost:8000."""
 
 
 class RFTOptions(RewardOptions):

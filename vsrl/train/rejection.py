@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from vsrl.agent import Actor
+from vsrl.agent.actor import LocalActor, ServedActor
 from vsrl.records import Episode, Task, read_episodes, write_episodes
 from vsrl.records.matching import what_it_asks
 from vsrl.rewards import no_repeats, valid_format
@@ -49,7 +49,9 @@ def batch_files(tasks: list[Task], folder: Path, options: RFTOptions) -> dict[Pa
     return {folder / f"{at // size:06}.jsonl": tasks[at : at + size] for at in range(0, len(tasks), size)}
 
 
-def sample(load: Callable[[], Actor], batches: dict[Path, list[Task]], seed: str, options: RFTOptions) -> None:
+def sample(
+    load: Callable[[], LocalActor | ServedActor], batches: dict[Path, list[Task]], seed: str, options: RFTOptions
+) -> None:
     if missing := [path for path in batches if not path.exists() or any(x.failure for x in read_episodes(path))]:
         actor = load()
         for path in progress("Sampling", len(batches), "batch", missing, initial=len(batches) - len(missing)):

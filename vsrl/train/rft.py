@@ -10,7 +10,7 @@ import torch
 from trl import SFTConfig
 
 from vsrl.agent import CARD, settings_for, write_card
-from vsrl.agent.actor import LocalActor
+from vsrl.agent.actor import LocalActor, ServedActor
 from vsrl.envs import EnvSetup
 from vsrl.records import Run, Task, write_episodes
 from vsrl.records.run import read_history
@@ -84,7 +84,13 @@ def _gather(
     batches = batch_files(tasks, folder / "samples", options)
     own = dict(list(batches.items())[args.process_index :: args.world_size])
     dtype: Any = "bfloat16" if args.bf16 else "float32"
-    sample(lambda: LocalActor(model, setup, dtype, options.top_k), own, f"{args.seed} {folder.name}", options)
+
+    def load() -> LocalActor | ServedActor:
+        if options.vllm_url:
+            return ServedActor(model, setup, options.vllm_url, options.top_k)
+        return LocalActor(model, setup, dtype, options.top_k)
+
+    sample(load, own, f"{args.seed} {folder.name}", options)
     _free_memory()
     args.distributed_state.wait_for_everyone()
     if args.should_save:

@@ -31,7 +31,7 @@ RUN_FILES = [*ADAPTER_FILES, LOG, "checkpoint-[0-9]*/*", "checkpoint-[0-9]*/ref/
 RUN_FILES += ["samples/step-[0-9]*"]
 # A resumed run may have others: more or less time, and what changes nothing that is learnt.
 _FREE = frozenset({"validation_steps", "sample_steps", "report_to", "run_name", "dry_run", "dry_run_processes"})
-_FREE |= {"save_steps", "save_total_limit", "minutes"}
+_FREE |= {"save_steps", "save_total_limit", "minutes", "vllm_url", "micro_batch_tokens"}
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,9 @@
 """`--dry-run`: check what a run is given, and say how large it is, without loading weights."""
 
 import random
+from os.path import commonprefix
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,34 +17,32 @@ from vsrl.support.config import first_few
 from vsrl.support.progress import progress
 from vsrl.train import run
 from vsrl.train.mixture import read_validation
+from vsrl.train.monitoring.memory_estimate import Lengths, estimate_memory
 from vsrl.train.options import GRPOOptions, RFTOptions, TrainOptions
 from vsrl.video import Clip, render_all
 
 SAMPLE = 32
 TOKENS_AROUND_A_FRAME = 12  # its time, and a share of the turn's marks
-BYTES_IN_4_BITS = 0.5625  # with a scale for each 64 weights
-BYTES_TO_TRAIN = 16  # a weight, its gradient and Adam's two moments
-
-
-class Lengths(NamedTuple):
-    """Of the longest episode."""
-
-    tokens: int
-    targets: int
 
 
 def dry_run(options: TrainOptions, args: Any, setup: EnvSetup, rows: list[Task] | list[Episode]) -> None:
     tasks = [row.task if isinstance(row, Episode) else row for row in rows]
-    _check_videos([*tasks, *read_validation(options, setup)])
+    validation = list(read_validation(options, setup))
+    _check_videos([*tasks, *validation])
     network, architecture = load_outline(options.model, run.lora_of(options))
     prompter = Prompter(architecture, setup)
     sample = random.Random(0).sample(rows, min(SAMPLE, len(rows)))
     _print_batches(options, args, len(rows))
     if episodes := [row for row in sample if isinstance(row, Episode)]:
-        lengths = _of_demonstrations(prompter, episodes)
+        trained = _of_demonstrations(prompter, episodes)
+        played = _of_rollouts(prompter, architecture, validation[:SAMPLE]) if validation else None
     else:
-        lengths = _of_rollouts(prompter, architecture, [row for row in sample if isinstance(row, Task)])
-    _print_memory(options, args, network, architecture, lengths)
+        trained = played = _of_rollouts(prompter, architecture, [row for row in sample if isinstance(row, Task)])
+    estimate = estimate_memory(options, args, network, architecture, trained, played, len(validation))
+    print(f"Memory of one process, if all episodes are the longest: {estimate.peak / 1e9:.1f} GB at the peak.")
+    for when, parts in estimate._asdict().items():
+        print("".join(f"  {size / 1e9:6.2f} GB  {name}, {when}\n" for name, size in parts.items() if size), end="")
+    print("ZeRO-3 divides the weights among the processes, except while sampling.")
 
 
 def _check_videos(tasks: list[Task]) -> None:
@@ -84,7 +83,8 @@ def _of_demonstrations(prompter: Prompter, episodes: list[Episode]) -> Lengths:
         f"Tokens, in a sample of {len(traces)}: {fmean(tokens):.0f} on average and {max(tokens)} at most, "
         f"of which {fmean(targets):.0f} on average carry loss. The context holds {prompter.context_tokens}."
     )
-    return Lengths(max(tokens), max(targets))
+    shared = len(commonprefix([trace.tokens for trace in traces]))  # type: ignore[arg-type]
+    return Lengths(max(tokens), max(targets), shared, _largest_frame(prompter.setup))
 
 
 def _of_rollouts(prompter: Prompter, architecture: Architecture, tasks: list[Task]) -> Lengths:
@@ -106,37 +106,8 @@ def _of_rollouts(prompter: Prompter, architecture: Architecture, tasks: list[Tas
         f"Tokens of the prompt, in a sample of {len(tasks)}: {fmean(openings):.0f} on average and {max(openings)} at "
         f"most. An episode that spends all its budgets has about {longest}, besides the text of tools."
     )
-    return Lengths(longest, min(targets, longest))
+    return Lengths(longest, min(targets, longest), max(openings), _largest_frame(prompter.setup))
 
 
-def _print_memory(options: TrainOptions, args: Any, network: Any, architecture: Architecture, longest: Lengths) -> None:
-    text = architecture.config.get_text_config()
-    width = 2 if args.bf16 else 4
-    weights = adapter = 0.0
-    for name, weight in network.named_parameters():
-        is_vision = any(f".{module}." in name for module in architecture.vision_modules)
-        if weight.requires_grad:
-            adapter += weight.numel() * BYTES_TO_TRAIN
-        else:
-            is_packed = options.load_in_4bit and ".layers." in name and not is_vision
-            weights += weight.numel() * (BYTES_IN_4_BITS if is_packed else width)
-    inner_size = getattr(text, "intermediate_size", 4 * text.hidden_size)
-    layer = (12 * text.hidden_size + 4 * inner_size) * width  # what a token keeps for the backward pass
-    kept = text.hidden_size * width if args.activation_checkpointing else layer
-    rows = args.per_device_train_batch_size
-    parts = {
-        "weights": weights,
-        "adapter and optimiser": adapter,
-        "activations": rows * longest.tokens * (text.num_hidden_layers * kept + layer),
-        "logits": rows * longest.targets * text.vocab_size * (2 * width + 8),
-    }
-    peak = sum(parts.values())
-    if isinstance(options, GRPOOptions | RFTOptions):
-        playing = options.sampling_batch_size if isinstance(options, RFTOptions) else rows * args.steps_per_generation
-        head = getattr(text, "head_dim", None) or text.hidden_size // text.num_attention_heads
-        token = 2 * text.num_hidden_layers * text.num_key_value_heads * head * width
-        parts["keys and values, while sampling"] = cache = playing * longest.tokens * token
-        peak = max(peak, weights + adapter + cache)
-    print(f"Memory of one process, estimated for episodes that are all the longest: {peak / 1e9:.1f} GB at the peak.")
-    print("\n".join(f"  {size / 1e9:6.2f} GB  {name}" for name, size in parts.items()))
-    print("ZeRO-3 divides the weights among the processes, except while sampling.")
+def _largest_frame(setup: EnvSetup) -> int:
+    return 0 if setup.settings.text_only else max(setup.largest_tool_frame, setup.settings.overview.size)

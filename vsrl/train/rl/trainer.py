@@ -19,8 +19,10 @@ from trl import GRPOTrainer
 from trl.trainer.utils import split_tensor_dict
 
 from vsrl.agent import Policy, Rollout, roll_out
+from vsrl.agent.rollout import play
 from vsrl.engines.plain import PlainEngine
 from vsrl.engines.vllm import VLLMEngine
+from vsrl.engines.vllm_server import Server, ServerEngine
 from vsrl.models import TokenScores, Trace, score
 from vsrl.records import Episode, Stop, Task
 from vsrl.rewards.rubric import Rubric
@@ -36,6 +38,7 @@ from vsrl.train.rl.experience import Experience, trial_of
 from vsrl.train.rl.loss import batch_loss
 from vsrl.train.rl.micro_batches import joins_that_fit
 from vsrl.train.rl.replay import Replay, discoveries_in
+from vsrl.train.rl.served import ServedAdapter
 
 CURRICULUM = "curriculum.json"
 
@@ -84,6 +87,13 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         )
         self.aux_loss_enabled = False  # it balances the routers of a mixture of experts, which stay frozen here
         self._vllm = VLLMEngine(self.vllm_generation, policy.vlm, policy.turn_tokens) if args.use_vllm else None
+        self._served: ServerEngine | None = None
+
+    def sample_on(self, server: Server) -> None:
+        """TRL then sends the weights before each batch, and corrects for vLLM's other rounding, as with its own."""
+        self._served = ServerEngine(server, self.temperature, self.policy.turn_tokens)
+        self.use_vllm, self._last_loaded_step = True, -1
+        self.vllm_generation: Any = ServedAdapter(server, self)
 
     def save_extras(self, checkpoint: Path) -> None:
         memories = {"discoveries": list(self.replay.discoveries), "trials": list(self.experience.trials)}
@@ -189,15 +199,16 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         return groups, outcomes
 
     def _collect(self, plan: dict[int, tuple[Task, list[str]]]) -> dict[int, Group]:
-        needs_network = not self._vllm or self._options.needs_likelihoods
+        needs_network = not self.use_vllm or self._options.needs_likelihoods
         with self.generating() if needs_network else nullcontext() as network:
 
             def rollout(tasks: list[Task], seeds: list[str]) -> list[Rollout]:
-                if not (vllm := self._vllm):
-                    return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.engine_class)
-                rollouts = roll_out(self.policy, tasks, engine_class=lambda *_: vllm)
-                vllm.finish()
-                return rollouts
+                if self._served:
+                    return play(self.policy, self._served, tasks, seeds)
+                if self._vllm:
+                    with self._vllm.playing():
+                        return play(self.policy, self._vllm, tasks, seeds)
+                return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.engine_class)
 
             return collect(self.policy, network, rollout, self._rubric, plan, self._options, self.experience.recall)
 
