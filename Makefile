@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup quickstart reproduce test test-distributed test-example test-gpu lint
+.PHONY: setup quickstart reproduce needles test test-distributed test-example test-gpu lint
 
 setup: $(INSTALLED)
 
@@ -16,6 +16,9 @@ quickstart: setup
 
 reproduce: setup
 	$(BIN)/python recipes/reproduce.py --config recipes/reproduce.yaml $(ARGS)
+
+needles: setup
+	$(BIN)/python recipes/needles.py --config recipes/needles.yaml $(ARGS)
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not distributed and not gpu and not real_model' $(ARGS)

@@ -9,7 +9,7 @@ tools:
 
 memory:
   folder: null  # null is ~/.local/share/vsrl/indexes
-  parts: [changes, embeddings, captions, objects, speech]
+  parts: [changes, embeddings, captions, objects, speech]  # a full index. long.yaml builds far less
   segment_seconds: 2
   object_fps: 2
   reidentify: true

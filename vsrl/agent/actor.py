@@ -1,6 +1,8 @@
 """A policy that only plays, whether it is local or on a server."""
 
+import copy
 from collections.abc import Callable, Sequence
+from typing import Self
 
 from vsrl.agent.policy import Policy, Prompter
 from vsrl.agent.remote import RemoteActor
@@ -16,10 +18,14 @@ from vsrl.support.machine import Dtype
 
 class LocalActor:
     def __init__(self, name: str, setup: EnvSetup, dtype: Dtype, top_k: int | None = None) -> None:
-        vlm = load_for_inference(name, dtype)
         self.setup = setup
-        self._policy = Policy(vlm, setup)
+        self._policy = Policy(load_for_inference(name, dtype), setup)
         self._top_k = top_k
+
+    def in_another(self, setup: EnvSetup) -> Self:
+        actor = copy.copy(self)
+        actor.setup, actor._policy = setup, Policy(self._policy.vlm, setup)
+        return actor
 
     def rollout(
         self,

@@ -26,6 +26,9 @@ class RemoteActor:
         # A policy was trained to see frames in a tool's result. OpenAI's own service takes only text there.
         self._frames_in = self._endpoint.settings.frames_in or ("tool" if self._is_ours else "user")
 
+    def in_another(self, setup: EnvSetup) -> "RemoteActor":
+        return RemoteActor(self._endpoint.name, setup, self._concurrency)
+
     def rollout(
         self,
         tasks: Sequence[Task],

@@ -68,3 +68,4 @@ COMMANDS = {
 }
 # Not a command of the installed package, because its plan is in recipes/.
 REPRODUCE = Command("pipelines.reproduce.plan:Plan", "pipelines.reproduce.experiment:reproduce")
+NEEDLES = Command("pipelines.needles.plan:Plan", "pipelines.needles.experiment:needles")

@@ -3,6 +3,7 @@
 import textwrap
 
 from vsrl.agent import Agent
+from vsrl.agent.asking import why_no_answer
 from vsrl.envs.dependencies import dependencies
 from vsrl.eval.options import AskOptions
 from vsrl.eval.picture import draw_episode
@@ -15,13 +16,12 @@ def ask(options: AskOptions) -> None:
     Clip(str(options.video))  # a bad file is reported before the model loads
     picture = options.picture and output_file(options.picture, dependencies(options, videos=[str(options.video)]))
     agent = Agent(options.model, **options.model_dump(include={"env", "dtype", "trust_remote_code", "base_model"}))
-    episode = agent.ask(
-        options.video, options.question, temperature=options.temperature, seed=options.seed, on_step=_print_step
-    )
+    asking = options.model_dump(include={"choices", "mark", "uniform", "temperature", "seed"})
+    episode = agent.ask(options.video, options.question, on_step=_print_step, **asking)
     if picture and options.picture:
         with picture:
             draw_episode(episode, options.picture)
-    print(f"Answer: {episode.answer}" if episode.answer else "No answer.")
+    print("No answer." if why_no_answer(episode) else f"Answer: {episode.answer}")
 
 
 def _print_step(step: Step) -> None:

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from vsrl.data_gen.footage.families import TRACKED_FAMILIES
 from vsrl.records import Drawing, Frame, Task, format_seconds
+from vsrl.records.task import drawings_by_time
 from vsrl.support import VideoError, replacing
 from vsrl.video import Clip, render_all
 
@@ -54,7 +55,7 @@ def _frames(task: Task) -> list[Frame]:
         clip = Clip(task.video, task.start, task.end)
     except VideoError:
         return []
-    drawn = {task.mark.time: [task.mark.drawing]} if task.mark else {}
+    drawn = {time: list(drawings) for time, drawings in drawings_by_time(task.all_marks).items()}
     about = getattr(task, "about", None) if task.family in TRACKED_FAMILIES else None
     if not drawn and isinstance(about, dict) and "box" in about:
         drawn[about["time"]] = [Drawing("box", tuple(about["box"]))]  # where its words point

@@ -42,6 +42,9 @@ class TaskMaker(Protocol):
 
     def batches(self) -> list[Batch]: ...
 
+    def dry_run(self) -> None:
+        """Say what would be made, and how long its indexing would take."""
+
 
 def in_batches(items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]

@@ -34,6 +34,9 @@ log = logging.getLogger(__name__)
 def generate(options: GenerateOptions) -> Path:
     setup = EnvSetup(load_settings(options.env))
     maker: TaskMaker = (OwnTasks if options.tasks else Planted if options.is_planted else Footage)(options, setup)
+    if options.dry_run:
+        maker.dry_run()
+        return options.output
     teacher = Teacher(options, setup)
     with _output_of(options, setup, maker) as output:
         batches = maker.batches()
@@ -57,9 +60,10 @@ def _output_of(options: GenerateOptions, setup: EnvSetup, maker: TaskMaker) -> O
     names = [DEMONSTRATIONS, *(f"{split}.jsonl" for split in SPLITS), f"{REPORT}.json", f"{REPORT}.txt", CONTACT_SHEET]
     if options.is_planted:
         names += [f"videos/{split}-[0-9][0-9][0-9][0-9][0-9]*.mp4" for split in SPLITS]
-    depends = dependencies(options, setup.settings, {"tasks": maker.given_tasks}, maker.videos)
+    depends = dependencies(options, setup.settings, {"tasks": maker.given_tasks}, maker.videos, frozenset({"dry_run"}))
     depends.settings["sources"] = None if options.tasks else maker.recipe
-    newer = {"random_calls", "fps", "track_columns", "first_class"} - options.model_dump(exclude_defaults=True).keys()
+    newer = {"random_calls", "fps", "track_columns", "first_class", "dry_run"}
+    newer -= options.model_dump(exclude_defaults=True).keys()
     recipe = options.model_dump(mode="json", exclude={"output", "overwrite", "shard", "shards", "env", *newer})
     recipe |= {"env": setup.settings.model_dump(mode="json"), "sources": maker.recipe}
     released = released_json(options.output / f"{REPORT}.json") and {}

@@ -40,7 +40,7 @@ class GenerateOptions(Sharded, TakesTasks):
     split_by: str | None = None
     """The column of --tasks whose values the splits must not share. By default, the video."""
     families: dict[str, Annotated[float, Field(gt=0)]] = {}
-    """Families of questions, each perhaps with a weight, as in count=2. By default, all."""
+    """Families of questions, each perhaps with a weight, as in count=2. By default, all but `needle`."""
     train: int = Field(1400, ge=0, le=MAX_TASKS)
     """Number of training tasks. Footage may yield fewer. With --tasks, only the ratios of the three count."""
     validation: int = Field(140, ge=0, le=MAX_TASKS)
@@ -73,6 +73,8 @@ class GenerateOptions(Sharded, TakesTasks):
     """Share of scripted demonstrations that guess, because the budget allows no call at all."""
     seed: int = 0
     """The same seed and options give the same data."""
+    dry_run: bool = False
+    """Only say what would be made, and how long its indexing would take."""
     overwrite: bool = False
     """Replace the data that the output folder holds."""
 
@@ -110,7 +112,7 @@ class GenerateOptions(Sharded, TakesTasks):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        known = tracked.TRACKED_FAMILIES if self.is_tracked else planted.FAMILIES
+        known = tracked.TRACKED_FAMILIES if self.is_tracked else planted.ALL_FAMILIES
         if not self.tasks and (others := sorted(self.families.keys() - set(known))):
             raise ValueError(f"families: {unknown('family', others[0], known)}")
         if not self.wanted:

@@ -97,6 +97,17 @@ def split_sources(sources: list[SourceVideo], wanted: Mapping[str, int], seed: i
     return parts
 
 
+def some_stretches(sources: list[SourceVideo], count: int, seconds: int, seed: str) -> list[SourceVideo]:
+    """At random, and none overlaps another. A source's last one takes what is left of it too."""
+    stretches = []
+    for source in sources:
+        start, end = source.clip.start, source.clip.start + source.clip.duration
+        edges = [start + seconds * number for number in range(max(int(source.clip.duration / seconds), 1))]
+        stretches += [(source, span) for span in itertools.pairwise([*edges, end])]
+    chosen = sorted(random.Random(seed).sample(range(len(stretches)), min(count, len(stretches))))
+    return [source.between(*span) for source, span in map(stretches.__getitem__, chosen)]
+
+
 def apportion(total: int, weights: Mapping[str, float]) -> dict[str, int]:
     counts: dict[str, int] = {}
     weight_left = sum(weights.values())

@@ -9,6 +9,7 @@ from vsrl.memory.memory import within
 from vsrl.memory.subtitles import read_subtitles
 from vsrl.records import Frame, Observation, Task, format_seconds
 from vsrl.records.boxes import place
+from vsrl.records.task import drawings_by_time
 from vsrl.support import VideoError
 from vsrl.tools.tool import DEFAULT_SIZE
 from vsrl.tools.workspace import Workspace
@@ -22,12 +23,14 @@ def first_observation(setup: EnvSetup, task: Task, workspace: Workspace) -> Obse
     if settings.overview.map:
         lines.append(workspace.memory.map())
     size = max(settings.overview.size, DEFAULT_SIZE)
-    if mark := task.mark:
-        if mark.time > video.duration:
-            raise VideoError(f"{task.video}: task {task.id} has its mark at {mark.time:g} s, which is past the end")
-        frames.append(dataclasses.replace(video.frame(mark.time, size), drawings=(mark.drawing,)))
+    for time, drawings in drawings_by_time(task.all_marks).items():
+        if time > video.duration:
+            raise VideoError(f"{task.video}: task {task.id} has its mark at {time:g} s, which is past the end")
+        frames.append(dataclasses.replace(video.frame(time, size), drawings=drawings))
+    for number, mark in enumerate(task.all_marks, start=1):
         where = place(mark.region) if settings.text_only else f"by a red {mark.drawing.shape}"
-        lines.append(f"Something is marked at {format_seconds(mark.time)}, {where}.")
+        what = f"Thing {number}" if len(task.all_marks) > 1 else "Something"
+        lines.append(f"{what} is marked at {format_seconds(mark.time)}, {where}.")
     if task.image:
         if settings.text_only:
             raise VideoError(f"{task.image}: a text-only environment cannot show the picture of task {task.id}")

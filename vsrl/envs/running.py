@@ -120,7 +120,9 @@ class RunningEpisode:
             return Observation(text="\n".join([*subtitle_lines(setup, task), task.text]))
         self._video = Clip(task.video, task.start, task.end, setup.settings.video_backend)
         self.duration, calls = self._video.duration, setup.settings.max_observer_calls
-        self._workspace = Workspace(self._video, setup.perception, setup.indexes, calls, task.mark, task.subtitles)
+        setup.warn_if_out_of_reach(task, self.duration)
+        marks = task.all_marks
+        self._workspace = Workspace(self._video, setup.perception, setup.indexes, calls, marks, task.subtitles)
         return first_observation(setup, task, self._workspace)
 
     def _take_answer(self, text: str, answer: str, confidence: float | None) -> Step:

@@ -1,6 +1,7 @@
 """What all episodes under one configuration share: the tools, their models and the prompt."""
 
 import contextlib
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -14,23 +15,29 @@ from vsrl.perception import Perception
 from vsrl.records import Task
 from vsrl.support import InputError, VideoError
 from vsrl.support.config import first_few
+from vsrl.support.progress import in_words
 from vsrl.tools import Tool, load_tool
+from vsrl.tools.tool import BUILT_IN
 from vsrl.video import Clip
 
+SECONDS_A_LOOK = 10  # of a video, that one frame can be said to stand for
 _DEFAULT_PROMPTS = {
     "compact": "Use tools to answer about the video.\n{tools}\n{format}",
     "json": "Use tools to answer about the video. {format}",  # the model's template lists the schemas
 }
-# Each reader of the index needs at least one of these parts.
-_PARTS_READ = {
-    "captions": ["captions"],
+# Each reader of the index needs at least one of these parts. Captions and objects can be made on demand.
+_PARTS_READ: dict[str, list[str]] = {
+    "captions": [],
     "search": ["embeddings", "captions", "speech"],
     "find": ["embeddings", "captions"],
     "transcript": ["speech"],
-    "objects": ["objects"],
+    "objects": [],
+    "objects_between": [],
     "overview.map": ["changes", "objects"],
 }
 _RELEASED_JSON_FORMAT = "Think in <think></think>, and then call one tool or answer in <answer></answer>."
+
+log = logging.getLogger(__name__)
 
 
 def with_released_prompt(settings: EnvSettings) -> EnvSettings:
@@ -43,6 +50,8 @@ def with_released_prompt(settings: EnvSettings) -> EnvSettings:
 
 
 class EnvSetup:
+    _has_warned = False
+
     def __init__(
         self,
         settings: EnvSettings,
@@ -69,7 +78,7 @@ class EnvSetup:
         if settings.overview.map:
             self._index_readers.add("overview.map")
         for name in sorted(self._index_readers):
-            if not set(_PARTS_READ[name]) & set(settings.memory.parts):
+            if _PARTS_READ[name] and not set(_PARTS_READ[name]) & set(settings.memory.parts):
                 raise InputError(f"{name} needs {' or '.join(_PARTS_READ[name])} among the memory's parts")
 
     def videos_to_index(self, tasks: Iterable[Task]) -> list[Path]:
@@ -91,6 +100,19 @@ class EnvSetup:
                 f"{len(problems)} of the videos have no usable index in {self.indexes.folder}: {first_few(problems)}; "
                 "run `vsrl index TASKS.jsonl --env ENV.yaml`"
             )
+
+    def warn_if_out_of_reach(self, task: Task, duration: float) -> None:
+        """Once. A tool that reads the index, or one of the user's own, may be able to reach it all."""
+        settings = self.settings
+        may_search = self._index_readers or not BUILT_IN.keys() >= settings.tools.keys()
+        looks = settings.max_observer_calls if settings.text_only else settings.overview.frames + settings.max_frames
+        if self._has_warned or may_search or not self.tools or duration <= 2 * looks * SECONDS_A_LOOK:
+            return
+        self._has_warned = True
+        log.warning(
+            f"{Path(task.video).name} lasts {in_words(duration)}, but this environment allows {looks} looks and has no "
+            "search, so a policy cannot see most of it. envs/long.yaml is made for long videos."
+        )
 
     @property
     def system_prompt(self) -> str:

@@ -1,14 +1,13 @@
 """The environment and the tasks, as an evaluation's controls change them."""
 
 import re
-from typing import Any
 
 from vsrl.envs import EnvSettings, EnvSetup
+from vsrl.envs.controls import with_even_frames, with_no_video
 from vsrl.eval.options import EvalOptions
 from vsrl.records import Task
 from vsrl.support import InputError, unknown
 
-PROMPT_WITHOUT_TOOLS = "Answer about the video."
 SUBTITLE_LINES = 200
 
 
@@ -24,20 +23,10 @@ def controlled_setup(settings: EnvSettings, options: EvalOptions) -> EnvSetup:
         values["overview"]["subtitles"] = (settings.overview.subtitles or SUBTITLE_LINES) if options.subtitles else 0
     if options.subtitles is False:  # with speech as its only part, no tool that is left can read the memory
         values["memory"]["parts"] = [part for part in settings.memory.parts if part != "speech"] or ["changes"]
+    changed = EnvSetup(EnvSettings(**values), options.blank_frames)
     if options.uniform:
-        size = options.uniform_size or max(setup.largest_tool_frame, settings.overview.size)
-        values = _without_tools(values, frames=options.uniform, size=size) | {
-            "text_only": False,
-            "max_context_tokens": None,
-        }
-    if options.no_video:
-        values = _without_tools(values, frames=0)
-    return EnvSetup(
-        EnvSettings(**values),
-        options.blank_frames,
-        no_video=options.no_video,
-        as_published=bool(options.uniform),
-    )
+        return with_even_frames(changed, options.uniform, options.uniform_size)
+    return with_no_video(changed) if options.no_video else changed
 
 
 def controlled_tasks(tasks: list[Task], options: EvalOptions) -> list[Task]:
@@ -56,8 +45,3 @@ def _full_prompt(task: Task, options: EvalOptions) -> str:
         template = template.replace("\n{choices}", "")
     text = re.sub(r"\{(question|choices)\}", lambda match: parts[match[1]], template)
     return f"{text}\n{options.instruction}" if options.instruction else text
-
-
-def _without_tools(values: dict[str, Any], **overview: int) -> dict[str, Any]:
-    changes = {"tools": {}, "max_steps": 0, "system_prompt": PROMPT_WITHOUT_TOOLS}
-    return values | changes | {"overview": values["overview"] | overview | {"map": False}}

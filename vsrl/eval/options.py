@@ -1,12 +1,13 @@
 """The options of `vsrl eval`, `score`, `compare` and `ask`."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+import yaml
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from vsrl.envs import EnvSource
-from vsrl.records import TakesTasks
+from vsrl.records import Mark, TakesTasks
 from vsrl.rewards.rubric import Weights
 from vsrl.support import Settings
 from vsrl.support.machine import Dtype
@@ -102,10 +103,28 @@ class CompareOptions(Settings):
     """Another, of the same tasks."""
 
 
+def _from_text(mark: Any) -> Any:
+    try:
+        return yaml.load(mark, yaml.BaseLoader) if isinstance(mark, str) else mark  # so that 1:30 stays a time
+    except yaml.YAMLError as error:
+        raise ValueError("is not valid JSON or YAML") from error
+
+
 class AskOptions(InferenceOptions):
     video: Path
     """A video file."""
     question: str
     """A question about it."""
+    choices: list[str] = []
+    """The answers to choose from. They are lettered from A."""
+    mark: list[Annotated[Mark, BeforeValidator(_from_text)]] = []
+    """Things to point at, each as in '{time: 3, box: [0.1, 0.2, 0.4, 0.9]}' or '{time: 3, point: [0.5, 0.5]}'."""
+    uniform: int | None = Field(None, ge=1, le=1024)
+    """Show so many evenly spaced frames, and offer no tool."""
     picture: Path | None = None
     """Also draw the episode to this PNG file."""
+
+    @field_validator("mark", mode="before")
+    @classmethod
+    def _one_as_a_list(cls, mark: Any) -> Any:
+        return [mark] if isinstance(mark, dict) else mark

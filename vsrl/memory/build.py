@@ -8,12 +8,15 @@ from pathlib import Path
 from tqdm import tqdm
 
 from vsrl.memory.draft import open_draft
+from vsrl.memory.on_demand import ON_DEMAND
 from vsrl.memory.store import Indexes
 from vsrl.perception import Perception
 from vsrl.perception.backends import backends
 from vsrl.support import EPISODE_FAILURES, InputError, VideoError
-from vsrl.support.progress import progress
+from vsrl.support.progress import in_words, progress
 from vsrl.video import Clip
+
+LONG_WAIT_SECONDS = 600
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +76,7 @@ def _estimate(indexes: Indexes, clips: list[Clip], perception: Perception) -> No
     total = sum(clip.duration for clip in clips)
     seconds = 0.0
     size = 0.0
-    log.info(f"Videos to index: {len(clips)}, of {total / 60:.1f} min in all. Timing a sample ...")
+    log.info(f"Videos to index: {len(clips)}, of {in_words(total)} in all. Timing a sample ...")
     with open_draft(indexes, clips[0], perception) as draft:
         for part in indexes.settings.parts:
             if (start := draft.done_until(part)) < clips[0].duration:
@@ -84,14 +87,16 @@ def _estimate(indexes: Indexes, clips: list[Clip], perception: Perception) -> No
                 values = (value for table in rows.values() for row in table for value in row)
                 size += scale * sum(len(value) if isinstance(value, str | bytes) else 8 for value in values)
     megabytes = size / 1e6 + 0.05 * len(clips)  # an empty index has a page for each table
-    log.info(f"Expect about {tqdm.format_interval(seconds)} (min:s), and {megabytes:.1f} MB in {indexes.folder}")
+    log.info(f"Expect about {in_words(seconds)}, and {megabytes:.1f} MB in {indexes.folder}")
+    if seconds > LONG_WAIT_SECONDS and (slow := [part for part in ON_DEMAND if part in indexes.settings.parts]):
+        log.info(f"Left out of `memory.parts`, {' and '.join(slow)} are made only where a tool asks: see envs/long.yaml")
 
 
 def _index(indexes: Indexes, clip: Clip, perception: Perception, bar: tqdm, per_second: float) -> None:
     with open_draft(indexes, clip, perception) as draft:
-        for part in indexes.settings.parts:
-            bar.set_postfix_str(f"{Path(clip.path).name}: {part}", refresh=False)
-            bar.update(per_second * draft.done_until(part))
-            while not draft.is_whole(part):
-                start = draft.done_until(part)
-                bar.update(per_second * (draft.advance(part).until - start))
+        bar.set_postfix_str(Path(clip.path).name, refresh=False)
+        bar.update(per_second * sum(map(draft.done_until, indexes.settings.parts)))
+        while unfinished := [part for part in indexes.settings.parts if not draft.is_whole(part)]:
+            part = min(unfinished, key=lambda each: (draft.done_until(each), each != "changes"))  # they go in step
+            start = draft.done_until(part)
+            bar.update(per_second * (draft.advance(part).until - start))

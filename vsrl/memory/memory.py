@@ -1,12 +1,15 @@
 """What the index says of one task's window. Times count from the window's start."""
 
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vsrl.memory.parts import from_blobs
+from vsrl.memory.on_demand import captions_of, objects_between, segments_between
+from vsrl.memory.parts import IndexInput, from_blobs
+from vsrl.memory.settings import Part
 from vsrl.memory.sql import copy_window, run_query
 from vsrl.memory.store import Indexes, reading
 from vsrl.memory.summary import summarise
@@ -28,8 +31,22 @@ class Memory:
         self._settings = indexes.settings
         self._clip, self._perception = clip, perception
 
-    def captions(self) -> list[Line]:
-        return self._rows("captions", "text")
+    def has(self, part: Part) -> bool:
+        """Whether the index does. If not, it is made on demand."""
+        return part in self._settings.parts
+
+    def segments(self) -> list[Line]:
+        """Each with its caption, if the index has them."""
+        if self.has("captions"):
+            return self._rows("captions", "text")
+        return [(start, end, "") for start, end, _ in self._segments_in_the_file()]
+
+    def with_captions(self, segments: list[Line]) -> list[Line]:
+        if self.has("captions"):
+            return segments
+        in_the_file = {start: segment for start, _, segment in self._segments_in_the_file()}
+        texts = captions_of(self._source(), [in_the_file[start] for start, _, _ in segments])
+        return [(start, end, text) for (start, end, _), text in zip(segments, texts, strict=True)]
 
     def speech(self) -> list[Line]:
         return self._rows("speech", "text")
@@ -48,27 +65,45 @@ class Memory:
                 overlapping = slice(spans[:, 1].searchsorted(start, "right"), spans[:, 0].searchsorted(end))
                 by_text[overlapping] = np.maximum(by_text[overlapping], similarity)
         scores += TEXT_WEIGHT * by_text
-        texts = {start: text for start, _, text in self.captions() or ([] if pictures else self.speech())}
+        texts = {start: text for start, _, text in self._rows("captions", "text") or ([] if pictures else self.speech())}
         return [
             {"start": start, "end": end, "score": round(float(scores[row]), 4), "text": texts.get(start, "")}
             for row in np.argsort(-scores, kind="stable")[:count]
             for start, end in [spans[row].tolist()]
         ]
 
-    def query(self, sql: str) -> dict[str, Any]:
-        return self._on_a_copy(("sql", sql), lambda copy: run_query(copy, sql))
-
-    def map(self) -> str:
-        return self._on_a_copy("map", lambda copy: summarise(copy, self._settings.parts))
-
-    def _on_a_copy(self, key: object, read: Any) -> Any:
-        window = self._clip.start, self._clip.start + self._clip.duration, self._settings.segment_seconds
+    def query(self, sql: str, start: float, end: float) -> dict[str, Any]:
+        """Its tables have the objects of this stretch alone."""
+        span = self._clip.start + start, self._clip.start + end
+        models = self._perception.settings.model_dump_json(), self._settings.object_fps, self._settings.reidentify
 
         def compute() -> Any:
-            with copy_window(self._path, *window, self._settings.parts) as copy:
-                return read(copy)
+            made = None if self.has("objects") else objects_between(self._source(), *span)
+            with copy_window(self._path, self._window, self._settings, span, made) as copy:
+                return run_query(copy, sql)
 
-        return remember((key, self._path, file_version(str(self._path)), window, self._settings.parts), compute)
+        return self._remember(("sql", sql, span, models), compute)
+
+    def map(self) -> str:
+        def compute() -> str:
+            with copy_window(self._path, self._window, self._settings, self._window) as copy:
+                return summarise(copy, self._settings.parts)
+
+        return self._remember("map", compute)
+
+    @property
+    def _window(self) -> tuple[float, float]:
+        return self._clip.start, self._clip.start + self._clip.duration
+
+    def _remember(self, key: object, compute: Callable[[], Any]) -> Any:
+        how = self._window, self._settings.segment_seconds, self._settings.parts
+        return remember((key, self._path, file_version(str(self._path)), how), compute)
+
+    def _source(self) -> IndexInput:
+        return IndexInput(Clip(self._clip.path), self._settings, self._perception)
+
+    def _segments_in_the_file(self) -> list[Any]:
+        return within(self._clip, [(*each, each) for each in segments_between(self._source(), *self._window)])
 
     def _rows(self, table: str, column: str) -> list[Any]:
         if table not in self._settings.parts:

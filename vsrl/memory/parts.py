@@ -14,8 +14,8 @@ from vsrl.memory.settings import MemorySettings, Part
 from vsrl.memory.subtitles import read_subtitles, subtitles_beside
 from vsrl.perception import Perception
 from vsrl.perception.detection import Vector
-from vsrl.records import Observation
-from vsrl.video import Clip, render
+from vsrl.records import Frame, Observation
+from vsrl.video import Clip, Pixels, render
 from vsrl.video.audio import SAMPLE_RATE, read_audio
 
 SEGMENTS_AT_ONCE = FRAMES_AT_ONCE = 8
@@ -24,6 +24,7 @@ EMBEDDED_SIZE = 384
 
 CHANGE_FPS, CHANGE_SIZE = 4, 96
 MOVED_LEVELS = 20  # of 255, by which a pixel differs if it has moved
+STILL_SHARE = 0.001  # of the pixels. If fewer have moved, a segment takes the embedding of the one before
 CUT_SHARE, CUT_RATIO = 0.4, 2.5
 
 SPEECH_SECONDS, PAUSE_SEARCH_SECONDS = 30, 8
@@ -54,7 +55,10 @@ def changes(source: IndexInput, start: float) -> Stretch:
     until = segments[-1][1]
     ticks = range(math.ceil(start * CHANGE_FPS) - 2, math.ceil(until * CHANGE_FPS) + 1)
     frames = [clip.frame(min(max(tick / CHANGE_FPS, 0), clip.duration), CHANGE_SIZE) for tick in ticks]
-    differences = np.abs(np.diff(np.array([render(frame) for frame in frames], np.int16), axis=0)).max(axis=3)
+    # So that the video is decoded once: the embeddings find theirs in the cache of frames.
+    later = _middles(source, segments) if "embeddings" in source.settings.parts else []
+    pixels = {frame: render(frame) for frame in sorted([*frames, *later], key=lambda frame: frame.time or 0)}
+    differences = np.abs(np.diff(np.array([pixels[frame] for frame in frames], np.int16), axis=0)).max(axis=3)
     shares = (differences > MOVED_LEVELS).mean(axis=(1, 2))
     sizes = differences.mean(axis=(1, 2))
     is_cut = (shares[1:-1] > CUT_SHARE) & (sizes[1:-1] > CUT_RATIO * np.maximum(sizes[:-2], sizes[2:]))
@@ -68,17 +72,26 @@ def changes(source: IndexInput, start: float) -> Stretch:
 
 def embeddings(source: IndexInput, start: float) -> Stretch:
     segments = source.segments(start)
-    vectors = source.perception.embed_frames([source.clip.frame(sum(each) / 2, EMBEDDED_SIZE) for each in segments])
-    rows = [(*segment, _blob(vector)) for segment, vector in zip(segments, vectors, strict=True)]
+    frames = _middles(source, segments)
+    for index in range(1, len(frames)):
+        if _is_still(render(frames[index - 1]), render(frames[index])):
+            frames[index] = frames[index - 1]
+    distinct = list(dict.fromkeys(frames))
+    vectors = dict(zip(distinct, source.perception.embed_frames(distinct), strict=True))
+    rows = [(*segment, _blob(vectors[frame])) for segment, frame in zip(segments, frames, strict=True)]
     return Stretch(segments[-1][1], {"embeddings": rows})
 
 
 def captions(source: IndexInput, start: float) -> Stretch:
     segments = source.segments(start)
-    size = source.perception.settings.observer_size
-    prompts = [Observation(text=CAPTION_PROMPT, frames=(source.clip.frame(sum(each) / 2, size),)) for each in segments]
+    prompts = [caption_prompt(source, segment) for segment in segments]
     lines = [(*segment, text) for segment, text in zip(segments, source.perception.observe(prompts), strict=True)]
     return Stretch(segments[-1][1], {"captions": _with_vectors(source, lines)})
+
+
+def caption_prompt(source: IndexInput, segment: tuple[float, float]) -> Observation:
+    frame = source.clip.frame(sum(segment) / 2, source.perception.settings.observer_size)
+    return Observation(text=CAPTION_PROMPT, frames=(frame,))
 
 
 def detections(source: IndexInput, start: float) -> Stretch:
@@ -115,6 +128,16 @@ PARTS: dict[Part, Callable[[IndexInput, float], Stretch]] = {
     "objects": detections,
     "speech": speech,
 }
+
+
+def _middles(source: IndexInput, segments: list[tuple[float, float]]) -> list[Frame]:
+    return [source.clip.frame(sum(segment) / 2, EMBEDDED_SIZE) for segment in segments]
+
+
+def _is_still(before: Pixels, after: Pixels) -> bool:
+    if before.shape != after.shape:
+        return False
+    return (np.abs(after.astype(np.int16) - before).max(axis=2) > MOVED_LEVELS).mean() < STILL_SHARE
 
 
 def _with_vectors(source: IndexInput, lines: list[tuple[float, float, str]]) -> list[tuple[Any, ...]]:

@@ -3,14 +3,15 @@
 import math
 import sqlite3
 import time
-from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 from typing import Any, get_args
 
-from vsrl.memory.settings import Part
+from vsrl.memory.settings import MemorySettings, Part
 from vsrl.memory.store import read_only_address
 from vsrl.support import ToolError
+
+Span = tuple[float, float]
 
 MAX_SECONDS = 1.0
 MAX_ROWS = 20
@@ -32,9 +33,9 @@ TABLES = (
 _SPAN = "round(max(start - :start, 0), 2) AS start, round(min(end, :end) - :start, 2) AS end"
 _COPIES = {
     "sightings": """SELECT object, CAST(time / :segment AS INTEGER) AS segment, round(time - :start, 2) AS time, place,
-        x0, y0, x1, y1 FROM source.sightings WHERE :objects AND time BETWEEN :start AND :end""",
+        x0, y0, x1, y1 FROM {things}.sightings WHERE :objects AND time BETWEEN :first AND :last""",
     "objects": """SELECT id, category, appearance, min(time) AS first_seen, max(time) AS last_seen
-        FROM main.sightings JOIN source.objects ON id = object GROUP BY id""",
+        FROM main.sightings JOIN {things}.objects ON id = object GROUP BY id""",
     "segments": f"""SELECT CAST(round(start / :segment) AS INTEGER) AS id, {_SPAN}, max(share) AS motion,
         max(text) AS caption FROM (
             SELECT start, end, share, NULL AS text FROM source.motion WHERE :changes
@@ -48,14 +49,25 @@ _COPIES = {
 
 
 def copy_window(
-    index: Path, start: float, end: float, segment_seconds: float, parts: Collection[Part]
+    index: Path, window: Span, settings: MemorySettings, sighted: Span, made: dict[str, list[Any]] | None = None
 ) -> closing[sqlite3.Connection]:
-    """Parts that the environment leaves out stay empty, since nothing has checked that they are not stale."""
+    """Parts that the environment leaves out stay empty, since nothing has checked that they are not stale.
+
+    The objects are those `sighted` in that stretch: the index's, or those that were `made` on demand.
+    """
     copy = sqlite3.connect("file::memory:", uri=True, isolation_level=None)
     copy.execute("ATTACH ? AS source", [read_only_address(index)])
-    values = {"start": start, "end": end, "segment": segment_seconds} | {part: part in parts for part in get_args(Part)}
+    copy.execute("ATTACH ':memory:' AS made")
+    for table, rows in (made or {}).items():
+        copy.execute(f"CREATE TABLE made.{table} AS SELECT * FROM source.{table} WHERE 0")
+        if rows:
+            copy.executemany(f"INSERT INTO made.{table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
+    values = dict(zip(("start", "end", "first", "last"), (*window, *sighted), strict=True))
+    values |= {part: part in settings.parts for part in get_args(Part)} | {"segment": settings.segment_seconds}
+    values["objects"] = bool(values["objects"] or made)
     for table, select in _COPIES.items():
-        copy.execute(f"CREATE TABLE {table} AS {select}", values)
+        copy.execute(f"CREATE TABLE {table} AS {select.format(things='made' if made else 'source')}", values)
+    copy.execute("DETACH made")
     copy.execute("DETACH source")
     return closing(copy)
 

@@ -53,4 +53,4 @@ def _grouped(tasks: list[Task], parts: int | None) -> dict[object, list[Task]]:
 
 def _key(task: Task, parts: int | None) -> object:
     video = Path(task.video).parts[-parts if parts else 0 :]
-    return video, task.start, task.end, task.mark, task.choices, task.question.partition("\n")[0]
+    return video, task.start, task.end, task.mark, task.choices, task.question.partition("\n")[0], *task.also_marked

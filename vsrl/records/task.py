@@ -1,5 +1,6 @@
 """A question about a video."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Annotated, Any, Self
@@ -12,6 +13,7 @@ from vsrl.records.units import Box, Number, Seconds
 
 MAX_QUESTION_CHARACTERS = 100_000
 MAX_ANSWERS = 1000
+MAX_MARKS = 32
 POINT_RADIUS = 0.002
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -60,6 +62,15 @@ class Mark(BaseModel):
         return Drawing(self.shape or ("box" if self.box else "point"), self.region)
 
 
+def drawings_by_time(marks: Sequence[Mark]) -> dict[float, tuple[Drawing, ...]]:
+    """Several marks are numbered from 1."""
+    drawings: dict[float, tuple[Drawing, ...]] = {}
+    for number, mark in enumerate(marks, start=1):
+        drawing = dataclasses.replace(mark.drawing, text=str(number) if len(marks) > 1 else "")
+        drawings[mark.time] = (*drawings.get(mark.time, ()), drawing)
+    return drawings
+
+
 class Task(BaseModel):
     """One row of a task file. Other columns are kept as attributes."""
 
@@ -84,6 +95,7 @@ class Task(BaseModel):
     subtitles: str | None = None
     image: str | None = None
     mark: Mark | None = None
+    also_marked: tuple[Mark, ...] = Field((), max_length=MAX_MARKS - 1)  # the others, if `mark` was given as a list
     full_prompt: str | None = None  # what a policy reads in place of the question and its choices
 
     @model_validator(mode="before")
@@ -97,6 +109,8 @@ class Task(BaseModel):
             first, *others = [cls.spell_out(each) for each in answers if not is_empty(each)] or [None]
             row |= {"answer": first, "also_accepted": list(dict.fromkeys(map(str, others)))}
             row = {key: value for key, value in row.items() if key != "answer" or value is not None}
+        if isinstance(marks := row.get("mark"), list | tuple):
+            row |= {"mark": marks[0] if marks else None, "also_marked": marks[1:]}
         # The question may list the choices itself. That is believed only if the answer is one of them.
         listed = choices_in(row["question"]) if not row.get("choices") and isinstance(row.get("question"), str) else ()
         if listed and ("answer" not in row or _letter_of(str(row["answer"]).strip(), listed)):
@@ -150,6 +164,10 @@ class Task(BaseModel):
     def answers(self) -> tuple[str, ...]:
         """All that are accepted. The first is the one that is taught."""
         return () if self.answer is None else (self.answer, *self.also_accepted)
+
+    @property
+    def all_marks(self) -> tuple[Mark, ...]:
+        return (self.mark, *self.also_marked) if self.mark else self.also_marked
 
     @property
     def text(self) -> str:

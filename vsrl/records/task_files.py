@@ -26,7 +26,7 @@ from vsrl.records.task import Task, is_empty
 from vsrl.support import InputError, Rows, Settings, folder_of, read_table, unknown, validate, write_jsonl
 from vsrl.support.files import checked_depth
 
-_NESTED = ("choices", "evidence", "mark", "also_accepted")
+_NESTED = ("choices", "evidence", "mark", "also_accepted", "also_marked")
 # NumPy prints an array without commas, and Python would read its strings as one.
 _TOUCHING_STRINGS = re.compile(r"""['"]\s+['"]""")
 _LIST_OF_TEXTS = re.compile(r"""\[ ?['"].*['"] ?\]""", re.DOTALL)

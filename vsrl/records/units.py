@@ -13,7 +13,11 @@ _WITH_UNIT = re.compile(r"([-+]?[\d.,]+) ?(?:s|secs?|seconds?)")
 
 
 def format_seconds(seconds: float) -> str:
-    return f"{seconds:.2f}".rstrip("0").rstrip(".") + "s"
+    """From an hour on, as `1:02:03.5`. `read_seconds` reads both forms."""
+    minutes, hundredths = divmod(round(float(f"{seconds:.2f}") * 100), 6000)
+    if minutes < 60:
+        return f"{seconds:.2f}".rstrip("0").rstrip(".") + "s"
+    return f"{minutes // 60}:{minutes % 60:02}:{hundredths / 100:05.2f}".rstrip("0").rstrip(".")
 
 
 def format_span(start: float, end: float) -> str:

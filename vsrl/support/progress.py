@@ -14,6 +14,13 @@ def progress(title: str, total: int, unit: str | None, items: Iterable[Any] | No
     return tqdm(items, title, total, initial=initial, mininterval=seconds, maxinterval=2 * seconds, **style)
 
 
+def in_words(seconds: float) -> str:
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min" if seconds >= 120 else f"{seconds:.0f} s"
+
+
 def as_table(rows: list[list[str]]) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)

@@ -8,6 +8,7 @@ import numpy as np
 
 from vsrl.memory.parts import CAPTION_PROMPT
 from vsrl.records import Box, Frame, Observation, Seconds, format_seconds, format_span
+from vsrl.records.task import drawings_by_time
 from vsrl.support import ToolError
 from vsrl.tools.context import ToolContext, ToolResult
 from vsrl.tools.regions import MARKED, parse_region
@@ -38,10 +39,8 @@ def inspect(
     box = None if region is None else parse_region(region)
     times = np.linspace(start, end, context.options["frames"] if end > start else 1)
     times = times if len(times) > 1 else np.array([(start + end) / 2])
-    mark = context.workspace.mark
-    pointed = []
-    if mark and MARKED.search(question):
-        pointed = [dataclasses.replace(look(context, mark.time), drawings=(mark.drawing,))]
+    marked = drawings_by_time(context.workspace.marks) if MARKED.search(question) else {}
+    pointed = [dataclasses.replace(look(context, time), drawings=drawings) for time, drawings in marked.items()]
 
     prompts = []
     for number in range(context.options["looks"]):

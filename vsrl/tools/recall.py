@@ -1,6 +1,7 @@
 """The tools that read a video's index."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +20,11 @@ MAX_TABLE_CHARACTERS = 2000
 
 def captions(context: ToolContext, start: Seconds, end: Seconds) -> ToolResult:
     """Read what is seen from start to end."""
-    lines = _between(context, context.workspace.memory.captions(), start, end)
+    memory = context.workspace.memory
+    lines = _between(context, memory.segments(), start, end)
     shown = [lines[round(index)] for index in np.linspace(0, len(lines) - 1, min(len(lines), MAX_CAPTIONS))]
     note = "" if shown == lines else f"{len(shown)} of {len(lines)} captions. Ask for a shorter span to see all."
-    return _listed(shown, note)
+    return _listed(memory.with_captions(shown), note)
 
 
 def transcript(context: ToolContext, start: Seconds, end: Seconds) -> ToolResult:
@@ -37,7 +39,8 @@ def transcript(context: ToolContext, start: Seconds, end: Seconds) -> ToolResult
 def search(context: ToolContext, query: str) -> ToolResult:
     """List the times that best match a description."""
     segments = context.workspace.memory.search(_words(query), context.options["results"])
-    lines = [f"{format_span(each['start'], each['end'])}: {each['text']}".removesuffix(": ") for each in segments]
+    spans = [(middle(x),) * 2 if context.options["moments"] else (x["start"], x["end"]) for x in segments]
+    lines = [f"{format_span(*span)}: {x['text']}".removesuffix(": ") for span, x in zip(spans, segments, strict=True)]
     return ToolResult("\n".join(lines) or "Nothing found.", data={"segments": segments})
 
 
@@ -47,18 +50,27 @@ def find(context: ToolContext, query: str) -> ToolResult:
     checked = []
     question = f"Does the image show {_words(query).rstrip('.?')}?\nAnswer yes or no."
     for segment in workspace.memory.search(query, workspace.affordable(context.options["results"])):
-        middle = round((segment["start"] + segment["end"]) / 2, 2)
-        [reply] = workspace.observe([Observation(text=question, frames=(look(context, middle),))])
+        time = middle(segment)
+        [reply] = workspace.observe([Observation(text=question, frames=(look(context, time),))])
         checked.append(format_span(segment["start"], segment["end"]))
         if gist(reply) == "yes":
-            context.cursor = middle
-            return ToolResult(f"Found at {checked[-1]}.", [context.frame(middle)], {"segments": [segment]})
+            context.cursor = time
+            return ToolResult(f"Found at {checked[-1]}.", [context.frame(time)], {"segments": [segment]})
     return ToolResult(f"Not found. Checked {', '.join(checked) or 'nothing'}.", data={"segments": []})
 
 
 def objects(context: ToolContext, sql: str) -> ToolResult:
     """SELECT from objects(id, category, appearance, first_seen, last_seen) and sightings(object, time, place)."""
-    table = context.workspace.memory.query(sql)
+    return objects_between(context, 0, context.video.duration, sql)
+
+
+def objects_between(context: ToolContext, start: Seconds, end: Seconds, sql: str) -> ToolResult:
+    """SELECT, in a span, from objects(id, category, appearance, first_seen, last_seen) and sightings(object, time)."""
+    context.check_span(start, end)
+    memory, longest = context.workspace.memory, context.options["max_seconds"]
+    if end - start > longest and not memory.has("objects"):
+        raise ToolError(f"objects can be listed for {longest}s at most. Use objects_between, with a shorter span.")
+    table = memory.query(sql, start, end)
     lines = [
         ", ".join(f"{cell:.6g}" if isinstance(cell, float) else str(cell) for cell in row) for row in table["rows"]
     ]
@@ -66,6 +78,11 @@ def objects(context: ToolContext, sql: str) -> ToolResult:
     if table["truncated"] or len(text) > MAX_TABLE_CHARACTERS:
         text = f"{text[:MAX_TABLE_CHARACTERS]}\nThere is more. Narrow the query, or count."
     return ToolResult(text, data=table)
+
+
+def middle(segment: dict[str, Any]) -> float:
+    """The time of the frame that stands for it."""
+    return round((segment["start"] + segment["end"]) / 2, 2)
 
 
 def _between(context: ToolContext, lines: list[Line], start: float, end: float) -> list[Line]:

@@ -28,10 +28,11 @@ BUILT_IN: dict[str, tuple[Callable[..., ToolResult], dict[str, int]]] = {
     "describe": (observer.describe, {}),
     "inspect": (observer.inspect, {"frames": 3, "looks": 1}),
     "captions": (recall.captions, {}),
-    "search": (recall.search, {"results": 3}),
+    "search": (recall.search, {"results": 3, "moments": False}),
     "find": (recall.find, {"size": DEFAULT_SIZE, "results": 3}),
     "transcript": (recall.transcript, {}),
-    "objects": (recall.objects, {}),
+    "objects": (recall.objects, {"max_seconds": 60}),
+    "objects_between": (recall.objects_between, {"max_seconds": 20}),
 }
 
 
@@ -116,6 +117,9 @@ def load_tool(name: str, options: Mapping[str, Any]) -> Tool:
         raise InputError(f"{unknown('tool', name, BUILT_IN)} (name your own as file.py:function)")
     options = {**defaults, **options}
     for key in defaults:
-        if type(options[key]) is not int or not 1 <= options[key] <= MAX_SIZE:
+        if isinstance(defaults[key], bool):
+            if not isinstance(options[key], bool):
+                raise InputError(f"tool {name}: {key} must be true or false")
+        elif type(options[key]) is not int or not 1 <= options[key] <= MAX_SIZE:
             raise InputError(f"tool {name}: {key} must be a whole number from 1 to {MAX_SIZE}")
     return Tool(function, options)

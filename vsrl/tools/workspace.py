@@ -17,7 +17,7 @@ class Workspace:
     perception: Perception
     indexes: Indexes
     observer_calls_left: int
-    mark: Mark | None
+    marks: tuple[Mark, ...]
     subtitles: str | None
     instances: Instances = field(default_factory=Instances)
 

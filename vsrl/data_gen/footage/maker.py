@@ -1,6 +1,8 @@
 """From the user's videos, and perhaps their tracks, to batches of tasks."""
 
 import functools
+import logging
+import math
 import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,22 +12,26 @@ from vsrl.data_gen.filters.balance import lopsided
 from vsrl.data_gen.footage.asking import FILTERS, LOPSIDED, Candidate, ask_about, choose, windows_of
 from vsrl.data_gen.footage.mot import labelled_things, video_of
 from vsrl.data_gen.footage.mot_columns import Layout
-from vsrl.data_gen.footage.remembered import remembered_things
+from vsrl.data_gen.footage.remembered import detection_cost, remembered_things, things_in_stretch
 from vsrl.data_gen.footage.things import Thing
 from vsrl.data_gen.footage.writer import OPENINGS, Moment, Writer
 from vsrl.data_gen.index import index_together
 from vsrl.data_gen.options import GenerateOptions
-from vsrl.data_gen.sources import SourceVideo, apportion, find_sources, leave_out, split_sources
+from vsrl.data_gen.sources import SourceVideo, apportion, find_sources, leave_out, some_stretches, split_sources
 from vsrl.envs import EnvSetup
-from vsrl.memory import Indexes
+from vsrl.memory import Indexes, build_indexes
+from vsrl.memory.settings import Part
 from vsrl.records import Mark, Task
 from vsrl.support import InputError, VideoError, table_digest
-from vsrl.support.progress import progress
+from vsrl.support.progress import in_words, progress
 from vsrl.video import Clip
 
 CANDIDATES_PER_TASK = 30  # rare answers need many to choose from
 PROPOSALS_AT_ONCE = 8
 PROPOSED = "proposed"
+SECONDS_A_TASK = 4  # of footage that is looked through
+
+log = logging.getLogger(__name__)
 
 
 class Footage:
@@ -46,11 +52,25 @@ class Footage:
 
     def batches(self) -> list[Batch]:
         options = self._options
-        splits = split_sources(self._indexed(), options.wanted, options.seed)
+        if self._takes_stretches:
+            stretches = self._stretches()
+            usable = self._indexed([each for some in stretches.values() for each in some])
+            splits = {split: [each for each in some if each in usable] for split, some in stretches.items()}
+        else:
+            splits = split_sources(self._indexed(self._sources), options.wanted, options.seed)
         batches = ready_batches(self.drafts(splits))
         if options.reword_share:
             batches = [Batch(batch.content, functools.partial(self._reworded, batch)) for batch in batches]
         return [*batches, *self._proposals(splits)]
+
+    def dry_run(self) -> None:
+        sources = [x for some in self._stretches().values() for x in some] if self._takes_stretches else self._sources
+        used, whole = (sum(source.clip.duration for source in each) for each in (sources, self._sources))
+        log.info(f"Would ask about {in_words(used)} of the {in_words(whole)} of footage.")
+        build_indexes(*self._to_index(sources), dry_run=True)
+        if self._takes_stretches:
+            seconds = used * detection_cost(self._setup, sources[0].clip)
+            log.info(f"Expect about {in_words(seconds)} to find the objects in it.")
 
     def drafts(self, splits: dict[str, list[SourceVideo]]) -> list[Draft]:
         drafts = [
@@ -78,19 +98,52 @@ class Footage:
         ]
         return stretches
 
-    def _indexed(self) -> list[SourceVideo]:
-        """With the parts that the tools read and, unless tracks are given, the objects."""
-        setup, options = self._setup, self._options
-        is_read = setup.videos_to_index([Task(id="any", video="any", question="any")])
-        parts = list(setup.settings.memory.parts if is_read else ())
-        if not options.tracks and "objects" not in parts:
-            parts.append("objects")
-        indexes = Indexes(setup.settings.memory.model_copy(update={"parts": tuple(parts)}), setup.settings.perception)
-        videos = [Path(source.clip.path) for source in self._sources if parts]
-        failed = index_together(indexes, videos, options, self.filtered.videos)
-        if not (sources := [source for source in self._sources if source.clip.path not in failed]):
-            raise InputError(f"{options.videos}: none of its videos could be indexed")
+    @functools.cached_property
+    def _takes_stretches(self) -> bool:
+        """Whether there is more footage than the tasks need, and no index of its objects is called for."""
+        is_indexed = self._options.tracks or "objects" in self._parts_read
+        needed = sum(map(self._stretch_count, self._options.wanted)) * self._stretch_seconds
+        return not is_indexed and sum(source.clip.duration for source in self._sources) > needed
+
+    @property
+    def _stretch_seconds(self) -> int:
+        return 2 * max(self._options.durations)
+
+    def _stretch_count(self, split: str) -> int:
+        return math.ceil(self._options.wanted[split] * SECONDS_A_TASK / self._stretch_seconds)
+
+    def _stretches(self) -> dict[str, list[SourceVideo]]:
+        options = self._options
+        return {
+            split: some_stretches(sources, self._stretch_count(split), self._stretch_seconds, f"{options.seed} {split}")
+            for split, sources in split_sources(self._sources, options.wanted, options.seed).items()
+        }
+
+    @property
+    def _parts_read(self) -> tuple[Part, ...]:
+        is_read = self._setup.videos_to_index([Task(id="any", video="any", question="any")])
+        return self._setup.settings.memory.parts if is_read else ()
+
+    def _to_index(self, sources: list[SourceVideo]) -> tuple[Indexes, list[Path]]:
+        """With the parts that the tools read and, if whole videos are asked about, the objects."""
+        settings, parts = self._setup.settings, self._parts_read
+        if not (self._options.tracks or self._takes_stretches or "objects" in parts):
+            parts += ("objects",)
+        indexes = Indexes(settings.memory.model_copy(update={"parts": parts}), settings.perception)
+        return indexes, list(dict.fromkeys(Path(source.clip.path) for source in sources if parts))
+
+    def _indexed(self, sources: list[SourceVideo]) -> list[SourceVideo]:
+        failed = index_together(*self._to_index(sources), self._options, self.filtered.videos)
+        if not (sources := [source for source in sources if source.clip.path not in failed]):
+            raise InputError(f"{self._options.videos}: none of its videos could be indexed")
         return sources
+
+    def _things(self, source: SourceVideo) -> list[Thing]:
+        if self._options.tracks:
+            return self._labelled[source.name][0]
+        if self._takes_stretches:
+            return things_in_stretch(self._setup, source.clip)
+        return remembered_things(self._setup, source.clip.path)
 
     def _choose(self, split: str, sources: list[SourceVideo]) -> list[Candidate]:
         options, filtered = self._options, self.filtered
@@ -102,8 +155,7 @@ class Footage:
                 leave_out(f"{source.name}: its {source.clip.duration:g} s for {split} are too short", filtered.videos)
                 continue
             try:
-                things = self._labelled[source.name][0] if options.tracks else None
-                things = remembered_things(self._setup, source.clip.path) if things is None else things
+                things = self._things(source)
                 what = list(options.weights), options.kinds, per_second * source.clip.duration
                 candidates += ask_about(source, things, windows, self._setup, *what, rng, filtered.questions)
             except VideoError as error:

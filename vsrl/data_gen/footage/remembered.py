@@ -1,14 +1,20 @@
-"""Things from a video's index."""
+"""Things that a detector found: from a video's index, or in one stretch of it."""
 
 import itertools
 from pathlib import Path
+from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from vsrl.data_gen.footage.things import Sighting, Thing, make_thing, visits
 from vsrl.envs import EnvSetup
+from vsrl.memory.on_demand import objects_between
+from vsrl.memory.parts import IndexInput, detections
 from vsrl.memory.store import read_sightings
+from vsrl.perception import Perception
 from vsrl.perception.appearance import embed_boxes, rank_of
+from vsrl.perception.backends import backends
 from vsrl.perception.queries import COLOURS
 from vsrl.video import Clip
 
@@ -17,15 +23,34 @@ CROPS = 3
 
 
 def remembered_things(setup: EnvSetup, video: str) -> list[Thing]:
-    clip = Clip(video)
+    return _things(setup, Clip(video), read_sightings(setup.indexes.path(Path(video))))
+
+
+def things_in_stretch(setup: EnvSetup, stretch: Clip) -> list[Thing]:
+    source = IndexInput(Clip(stretch.path), setup.settings.memory, setup.perception)
+    tables = objects_between(source, stretch.start, stretch.start + stretch.duration)
+    objects = {row[0]: row for row in tables["objects"]}
+    return _things(setup, stretch, sorted((*objects[id], time, *box) for id, time, _, *box in tables["sightings"]))
+
+
+def detection_cost(setup: EnvSetup, stretch: Clip) -> float:
+    """Seconds for a second of video, timed on this machine."""
+    source = IndexInput(stretch, setup.settings.memory, Perception(setup.settings.perception, is_cached=False))
+    began = perf_counter() - backends.seconds_loading
+    until = detections(source, 0).until
+    return (perf_counter() - backends.seconds_loading - began) / until
+
+
+def _things(setup: EnvSetup, stretch: Clip, rows: list[Any]) -> list[Thing]:
+    clip = Clip(stretch.path)
+    span = stretch.start, stretch.start + stretch.duration
     step = 1 / setup.settings.memory.object_fps
     things = []
-    rows = read_sightings(setup.indexes.path(Path(video)))
     for (id, kind, appearance), group in itertools.groupby(rows, lambda row: row[:3]):
         colour = next((word for word in appearance.split() if word in COLOURS and word != kind), None)
         for number, visit in enumerate(visits([(row[3], row[4:]) for row in group], step)):
             is_known = _is_confirmed(setup, clip, kind, list(visit))
-            things.append(make_thing(f"{id}.{number}", kind, visit, step, (0, clip.duration), colour, False, is_known))
+            things.append(make_thing(f"{id}.{number}", kind, visit, step, span, colour, False, is_known))
     return things
 
 

@@ -12,6 +12,7 @@ from vsrl.data_gen.options import GenerateOptions
 from vsrl.data_gen.sources import leave_out, split_groups
 from vsrl.data_gen.teachers.evidence import visit_evidence
 from vsrl.envs import EnvSetup
+from vsrl.memory import build_indexes
 from vsrl.records import Task, read_tasks
 from vsrl.records.task import is_empty
 from vsrl.support import InputError, VideoError, table_digest, unknown
@@ -49,6 +50,11 @@ class OwnTasks:
         tasks = [task for task in self._tasks if task.video not in failed]
         self.filtered.questions[UNREADABLE] = self._count - len(tasks)
         return ready_batches([self._draft(task) for task in sorted(tasks, key=lambda task: (task.video, task.start))])
+
+    def dry_run(self) -> None:
+        counts = ", ".join(f"{count} for {split}" for split, count in Counter(self._splits.values()).items())
+        log.info(f"Would split the tasks into {counts}.")
+        build_indexes(self._setup.indexes, self._setup.videos_to_index(self._tasks), dry_run=True)
 
     def _draft(self, task: Task) -> Draft:
         if not task.evidence and task.needs_tools is not False:

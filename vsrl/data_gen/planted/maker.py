@@ -1,6 +1,7 @@
 """Questions about planted instances: plan the videos, and plant and film each."""
 
 import functools
+import logging
 import random
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,19 +10,23 @@ from dataclasses import dataclass
 from vsrl.data_gen.drafts import Batch, Draft, FilterCounts, in_batches
 from vsrl.data_gen.options import GenerateOptions
 from vsrl.data_gen.planted.backgrounds import drawn_scene, excerpt, split_backgrounds
-from vsrl.data_gen.planted.families import FAMILIES, ONE_A_VIDEO
+from vsrl.data_gen.planted.families import ALL_FAMILIES, NEEDLE, ONE_A_VIDEO, needle
 from vsrl.data_gen.planted.render import write_video
 from vsrl.data_gen.planted.scene import Scene
 from vsrl.data_gen.sources import SourceVideo, apportion, find_sources
 from vsrl.envs import EnvSetup
 from vsrl.memory import build_indexes
 from vsrl.records import Task
+from vsrl.support import InputError
 from vsrl.support.machine import usable_cores
+from vsrl.support.progress import in_words
 from vsrl.support.stopping import stop_if_asked
 
 QUESTIONS_PER_VIDEO = 3
 VIDEOS_PER_BATCH = 32
 PLANTED = "planted"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class Planted:
         self._options = options
         self._setup = setup
         self.filtered = FilterCounts()
+        if NEEDLE in options.weights and not setup.tools.keys() >= {"search", "seek"}:
+            raise InputError(f"families: `{NEEDLE}` needs the tools `search` and `seek`, as in envs/long.yaml")
         # In this order, neighbours reuse each other's decoded footage.
         self._plans = sorted(self._plan(), key=lambda plan: (plan.source.name, plan.start) if plan.source else ("", 0))
         self.recipe = sorted({(plan.source.name, plan.source.clip.duration) for plan in self._plans if plan.source})
@@ -55,6 +62,10 @@ class Planted:
             for plans in in_batches(self._plans, size)
         ]
 
+    def dry_run(self) -> None:
+        length, tasks = in_words(sum(plan.duration for plan in self._plans)), sum(self._options.wanted.values())
+        log.info(f"Would make {len(self._plans)} videos, of {length} in all, for {tasks} tasks.")
+
     def _plan(self) -> Iterator[VideoPlan]:
         options, footage = self._options, None
         if options.videos:
@@ -64,14 +75,15 @@ class Planted:
             rng = random.Random(f"{options.seed} {split}")
             made = 0
             for family, count in apportion(total, options.weights).items():
-                together = 1 if family in ONE_A_VIDEO else QUESTIONS_PER_VIDEO
-                for first in range(0, count, together):
+                first = 0
+                while first < count:
                     duration = rng.choice(options.durations)
                     source = footage[split][made % len(footage[split])] if footage else None
                     start = rng.randint(0, max(int(source.clip.duration) - duration, 0)) if source else 0
+                    together = 1 if family in ONE_A_VIDEO else _stretches_in(family, duration)
                     numbers = range(first, min(first + together, count))
                     yield VideoPlan(f"{split}-{made:05}", split, family, numbers, duration, source, start)
-                    made += 1
+                    first, made = numbers.stop, made + 1
 
     def _make_all(self, plans: Sequence[VideoPlan]) -> list[Draft]:
         with ThreadPoolExecutor(usable_cores()) as pool:
@@ -86,12 +98,13 @@ class Planted:
         background = excerpt(plan.source, plan.start, size) if plan.source else drawn_scene(rng, size, plan.duration)
         width, height = background(0).size
         scene = Scene(rng, plan.duration, width / height, self._setup.overview_times(plan.duration))
-        edges = [1 + (plan.duration - 1) * part // QUESTIONS_PER_VIDEO for part in range(QUESTIONS_PER_VIDEO + 1)]
+        parts = _stretches_in(plan.family, plan.duration)
+        edges = [1 + (plan.duration - 1) * part // parts for part in range(parts + 1)]
         questions = []
-        for number, part in zip(plan.numbers, rng.sample(range(QUESTIONS_PER_VIDEO), len(plan.numbers)), strict=True):
+        for number, part in zip(plan.numbers, rng.sample(range(parts), len(plan.numbers)), strict=True):
             scene.stretch = range(edges[part], edges[part + 1])
             scene.question_key = f"{options.seed} {plan.split} {plan.family}", number
-            questions.append(FAMILIES[plan.family](scene))
+            questions.append(ALL_FAMILIES[plan.family](scene))
 
         path = options.output.resolve() / "videos" / f"{plan.name}.mp4"
         if not path.exists():
@@ -103,3 +116,8 @@ class Planted:
             Draft(plan.split, question.as_task(id=f"{plan.name}-{index}", **shared), question.solve)
             for index, question in enumerate(questions)
         ]
+
+
+def _stretches_in(family: str, duration: int) -> int:
+    """Each has room for a question."""
+    return needle.questions_in(duration) if family == NEEDLE else QUESTIONS_PER_VIDEO

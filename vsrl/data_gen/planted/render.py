@@ -1,13 +1,14 @@
 """Drawing a scene's instances over a background, into a video file."""
 
 import functools
+import math
 from pathlib import Path
 
 import av
 from PIL import Image, ImageDraw, ImageFont
 
 from vsrl.data_gen.planted.backgrounds import Background
-from vsrl.data_gen.planted.scene import COLOURS, FPS, Scene
+from vsrl.data_gen.planted.scene import COLOURS, FPS, Point, Scene
 from vsrl.support import replacing
 
 OVERSAMPLING = 4  # Pillow draws shapes without smoothing their edges
@@ -42,8 +43,28 @@ def _sprite(shape: str, look: str, side: int) -> Image.Image:
     edge = max(1, large // 20)
     if shape == "ball":
         draw.ellipse(box, COLOURS[look], "black", edge)
+    elif shape != "sign":
+        corners = [((1 + x) * (large - 1) / 2, (1 + y) * (large - 1) / 2) for x, y in _outline(shape)]
+        draw.polygon(corners, COLOURS[look], "black", edge // 2 or 1)
     else:
         draw.rectangle(box, "white", "black", edge)
         font = ImageFont.load_default(large * (0.85 if len(look) == 1 else 0.62))
         draw.text((large / 2, large / 2), look, "black", font, "mm", stroke_width=large // 60)
     return sprite.resize((side, side), Image.Resampling.LANCZOS)
+
+
+def _outline(shape: str) -> list[Point]:
+    """From -1 to 1, with y downwards."""
+    if shape == "star":
+        rays = [(1 if tip % 2 == 0 else 0.4, tip * math.pi / 5) for tip in range(10)]
+        return [(length * math.sin(angle), -length * math.cos(angle)) for length, angle in rays]
+    if shape == "heart":
+        angles = [step * math.pi / 24 for step in range(48)]
+        heights = [13 * math.cos(a) - 5 * math.cos(2 * a) - 2 * math.cos(3 * a) - math.cos(4 * a) for a in angles]
+        return [(math.sin(angle) ** 3, -(height + 2.5) / 15) for angle, height in zip(angles, heights, strict=True)]
+    if shape == "cross":
+        arm = [complex(-0.3, -0.3), complex(-0.3, -1), complex(0.3, -1)]
+        return [(corner.real, corner.imag) for turn in range(4) for corner in (each * 1j**turn for each in arm)]
+    if shape == "square":
+        return [(-0.85, -0.85), (0.85, -0.85), (0.85, 0.85), (-0.85, 0.85)]
+    return [(0, -0.9), (1, 0.9), (-1, 0.9)]

@@ -4,7 +4,7 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from vsrl.records import Box, Evidence
 from vsrl.support import InputError
@@ -27,6 +27,7 @@ CORNERS: dict[str, Point] = {
     "bottom left": (0.2, 0.8),
     "bottom right": (0.8, 0.8),
 }
+SHAPES = ("ball", "square", "triangle", "star", "cross", "heart")
 BALL_SIZE = 0.22
 
 
@@ -34,8 +35,8 @@ BALL_SIZE = 0.22
 class Instance:
     """A thing that is on screen from `start` until just before `end`."""
 
-    shape: Literal["ball", "sign"]
-    look: str  # a ball's colour, or a sign's text
+    shape: str  # "sign", or one of SHAPES
+    look: str  # a sign's text, or a colour
     start: float
     end: float
     size: float  # as a share of the picture's shorter side
@@ -67,6 +68,7 @@ class Scene:
     stretch: range = range(0)  # the whole seconds of the question being planted
     question_key: tuple[str, int] = ("", 0)  # that question's split and family, and its number among them
     instances: list[Instance] = field(default_factory=list)
+    unused_things: list[tuple[str, str]] = field(default_factory=list)  # colours and shapes that no question names
 
     def balanced(self, answers: Sequence[T]) -> T:
         """Deal from shuffled decks, so that within a split each answer is as common as any other."""

@@ -1,42 +1,86 @@
-"""A script for a task that has only evidence. It narrows a scan down, since a policy cannot know the time."""
+"""A script for a task that has only evidence.
+
+Where it looks depends only on what a policy could know: the question, a search, and the length of the video. The
+evidence tells it only whether a frame that it has been shown holds what it needs.
+"""
 
 import re
+from collections.abc import Generator
 
-from vsrl.data_gen.question import Script, answer, call, look_at, tidy
+from vsrl.data_gen.question import Move, Result, Script, answer, call, look_at, tidy
 from vsrl.envs import EnvSetup
-from vsrl.records import Task, format_span
+from vsrl.records import Evidence, Task, format_span
 from vsrl.records.boxes import area, place
 from vsrl.records.units import read_seconds
+from vsrl.tools.recall import middle
 
-SCAN_FRAMES = 4
 SMALL_AREA = 0.05
 MOMENT_SECONDS = 0.5  # evidence is taken to last at least so long
 _TIME = re.compile(r"(?<![\w.:])(?:(?:\d{1,4}:)?\d{1,4}:[0-5]\d(?:\.\d+)?|\d+(?:\.\d+)? ?(?:s|secs?|seconds?))\b")
 
 
 def visit_evidence(task: Task, duration: float, setup: EnvSetup) -> Script:
-    tools, steps = setup.tools, setup.settings.max_steps
     evidence = () if task.needs_tools is False else task.evidence
-    if evidence and (setup.settings.text_only or "seek" not in tools):
+    if evidence and (setup.settings.text_only or "seek" not in setup.tools):
         return
-    known = [float(read_seconds(time)) for time in _TIME.findall(task.question)]
-    known += [task.mark.time] if task.mark else []
-    known += setup.overview_times(duration)
-    for item in evidence:
-        start, end = item.start, min(max(item.end, item.start + MOMENT_SECONDS), duration + 0.01)
-        while not (times := [time for time in known if start <= time < end]):
-            low = max((time for time in known if time < start), default=0)
-            high = min((time for time in known if end <= time <= duration), default=duration)
-            if "scan" not in tools or steps < 2 or high - low < 0.1:
-                return
-            step = (high - low) / (SCAN_FRAMES + 1)
-            span = {"start": tidy(round(low + step, 2)), "end": tidy(round(high - step, 2))}
-            shown = yield call(f"Look closer at {format_span(low, high)}.", "scan", **span, frames=SCAN_FRAMES)
-            known += shown["times"]
-            steps -= 1
-        yield look_at(times[0])
-        steps -= 1
-        if item.box and area(item.box) < SMALL_AREA and "zoom" in tools and steps > 0:
-            yield call(f"It is at the {place(item.box)}.", "zoom", region=place(item.box))
-            steps -= 1
-    yield answer("" if evidence else "I can answer at once.", task.answer)
+    hunt = _Hunt(list(evidence), duration, setup)
+    stated = [float(read_seconds(time)) for time in _TIME.findall(task.question)]
+    yield from hunt.check([time for time in (*stated, *(mark.time for mark in task.all_marks)) if time <= duration])
+    yield from hunt.look_closer(setup.overview_times(duration))
+    if hunt.missing and "search" in setup.tools:
+        found = yield from hunt.make(call("Search for it.", "search", query=task.question))
+        yield from hunt.check(list(map(middle, found["segments"])))
+    if hunt.missing and "scan" in setup.tools:
+        yield from hunt.sweep()
+    if not hunt.missing:
+        yield answer("" if evidence else "I can answer at once.", task.answer)
+
+
+class _Hunt:
+    def __init__(self, missing: list[Evidence], duration: float, setup: EnvSetup) -> None:
+        self.missing = missing
+        self._duration = duration
+        self._can_zoom = "zoom" in setup.tools
+        self._steps, self._frames = setup.settings.max_steps, setup.settings.max_frames
+
+    def make(self, move: Move) -> Generator[Move, Result, Result]:
+        result = yield move
+        self._steps -= 1
+        self._frames -= len(result["times"])
+        return result
+
+    def check(self, times: list[float]) -> Script:
+        """Look at each in turn, while anything is missing."""
+        for time in dict.fromkeys(times):
+            if self.missing:
+                yield from self._look(time)
+
+    def look_closer(self, shown: list[float]) -> Script:
+        """At those frames that showed something."""
+        for time in shown:
+            if self._shown_at(time):
+                yield from self._look(time)
+
+    def sweep(self) -> Script:
+        """From start to end, as densely as the budget allows with enough left for one close look."""
+        kept = 2 if self._can_zoom else 1
+        scans = min(self._steps - kept, (self._frames - kept) // 2)
+        if scans < 1:
+            return
+        frames = (self._frames - kept) // scans
+        step = self._duration / (scans * frames)
+        for first in range(0, scans * frames, frames):
+            start, end = (tidy(round(step * (index + 0.5), 2)) for index in (first, first + frames - 1))
+            if self.missing and start < end:
+                move = call(f"Look through {format_span(start, end)}.", "scan", start=start, end=end, frames=frames)
+                yield from self.look_closer((yield from self.make(move))["times"])
+
+    def _look(self, time: float) -> Script:
+        yield from self.make(look_at(time))
+        for item in self._shown_at(time):
+            self.missing.remove(item)
+            if item.box and area(item.box) < SMALL_AREA and self._can_zoom and min(self._steps, self._frames) > 0:
+                yield from self.make(call(f"It is at the {place(item.box)}.", "zoom", region=place(item.box)))
+
+    def _shown_at(self, time: float) -> list[Evidence]:
+        return [item for item in self.missing if item.start <= time < max(item.end, item.start + MOMENT_SECONDS)]

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from vsrl.data_gen.drafts import Draft
 from vsrl.data_gen.options import GenerateOptions
+from vsrl.data_gen.planted.families import NEEDLE
 from vsrl.data_gen.teachers.model import ModelTeacher
 from vsrl.data_gen.teachers.observer import ask_the_observer
 from vsrl.data_gen.teachers.random_calls import call_at_random
@@ -46,7 +47,7 @@ class Teacher:
             chances = options.recovery_share, options.budget_end_share
             return demonstrate(setup, task, draft.solve, self.rng(task)[0], *chances)
         except GaveUp as cause:
-            if options.is_planted:  # its scripts are exact, so the environment is at fault
+            if options.is_planted and task.family != NEEDLE:  # a search may miss, but the other scripts cannot
                 raise InputError(f"the family `{task.family}` cannot be solved here: {cause}") from cause
             return str(cause).partition(": ")[0] + " fails" if ": " in str(cause) else str(cause)
 

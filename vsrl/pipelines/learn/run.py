@@ -150,9 +150,9 @@ class Pipeline:
             (options.output / REPORT).unlink()  # so that those tasks are tried again
         self.stage(f"Evaluate: {row}", options.output / REPORT, lambda: evaluate(options))
 
-    def test_uniform(self, changes: Section | None = None) -> None:
-        """With no tools, but as many frames as the policy saw, rounded up, each as large as its largest."""
-        frames = max(math.ceil(read_json(self.folder / "eval" / "grpo" / REPORT)["mean_frames"]), 1)
+    def test_uniform(self, changes: Section | None = None, frames: int | None = None) -> None:
+        """With no tools, but by default as many frames as the policy saw, each as large as its largest."""
+        frames = frames or max(math.ceil(read_json(self.folder / "eval" / "grpo" / REPORT)["mean_frames"]), 1)
         control = self._test_options("uniform", self.options.model, uniform=frames)
         env = controlled_setup(self.setup.settings, control).settings.model_dump(mode="json")
         demonstrations = self.data / "uniform.jsonl"

@@ -10,6 +10,7 @@ from vsrl.data_gen.planted.families import (
     first,
     flash,
     glance,
+    needle,
     read,
     read_small,
     search,
@@ -35,4 +36,6 @@ FAMILIES: dict[str, Callable[[Scene], Question]] = {
     "flash": flash.plant,
     "steady": steady.plant,
 }
+NEEDLE = "needle"  # is made only if it is named, since it needs the tool `search`
+ALL_FAMILIES = FAMILIES | {NEEDLE: needle.plant}
 ONE_A_VIDEO = {"steady"}  # their instances fill the whole video, so a second question would repeat the first

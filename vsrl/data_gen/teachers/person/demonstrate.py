@@ -91,4 +91,4 @@ def _offered(tasks: Sequence[Task], setup: EnvSetup, options: DemonstrateOptions
 
 def _identity(task: Task) -> tuple[object, ...]:
     """More than its id, since one file may collect the tasks of several tables."""
-    return None if is_positional(task.id) else task.id, task.video, task.start, task.end, task.mark, task.text
+    return None if is_positional(task.id) else task.id, task.video, task.start, task.end, task.all_marks, task.text
