@@ -1,6 +1,7 @@
 """Against `transformers serve` on loopback, and against a mock for the faults that a real server will not show."""
 
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -11,8 +12,8 @@ from contextlib import nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from stand_ins import Player
-from support import read_rows, write_rows
+from stand_ins import MODELS, Player
+from support import ROOT, read_rows, write_rows
 
 from vsrl import InputError
 from vsrl.agent import load_actor, settings_for, write_card
@@ -23,7 +24,9 @@ from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
 from vsrl.exporter.folder import export
 from vsrl.exporter.options import ExportOptions
-from vsrl.records import write_episodes
+from vsrl.memory import build_indexes
+from vsrl.records import Task, write_episodes
+from vsrl.support import read_yaml
 from vsrl.train.options import DEFAULT_MODEL, SFTOptions
 from vsrl.train.sft import sft
 
@@ -51,6 +54,27 @@ def test_a_served_observer_sees_the_frame(server, scene, tmp_path):
     env = {"tools": ["inspect"], "perception": {"observer": f"{DEFAULT_MODEL}@{server}", "observer_tokens": 12}}
     rollout = Player(tmp_path, env, video=str(scene))
     assert "blue" in rollout('inspect("What colour is the square?", 11)')["text"].lower()
+
+
+@pytest.mark.parametrize("preset", ["videoagent", "lenswalk", "videoseeker"])
+def test_a_preset_is_played_through_the_server(preset, server, tiny_models, scene, stand_ins, tmp_path):
+    """A tiny model learns by heart a call from the preset's example, and then its answer."""
+    env = read_yaml(ROOT / "envs" / f"{preset}.yaml") | {"perception": MODELS, "max_steps": 1}
+    call = re.search(r"Action: .*", env["system_prompt"])[0]
+    env |= {"system_prompt": "Look.", "overview": {"frames": 0}}
+    setup = EnvSetup(EnvSettings(**env))
+    task = Task(id="q", video=str(scene), question="What?", answer="7")
+    build_indexes(setup.indexes, setup.videos_to_index([task]))
+    running = RunningEpisode(setup, task)
+    running.step(call)
+    running.step("Answer: 7")
+    write_episodes(tmp_path / "one.jsonl", [running.episode()])
+    learning = {"learning_rate": 1e-2, "max_steps": 80, "bf16": False, "lora_r": 64}
+    model, demonstrations = str(tiny_models / "qwen3_vl"), tmp_path / "one.jsonl"
+    sft(SFTOptions(model=model, demonstrations=demonstrations, output=tmp_path / "sft", **learning))
+    export(ExportOptions(model=str(tmp_path / "sft"), output=tmp_path / "export"))
+    [episode] = load_actor(f"{tmp_path / 'export'}@{server}", setup, "auto").rollout([task], 0, ["0"])
+    assert (episode.steps[0].action, episode.steps[0].error, episode.answer) == (call, None, "7")
 
 
 def test_a_served_policy_calls_tools_and_is_shown_their_frames(server, tiny_models, task, tmp_path):

@@ -1,5 +1,6 @@
 """One file for each kind of question. Its `plant` adds instances to a scene, and returns the question."""
 
+from collections import ChainMap
 from collections.abc import Callable
 
 from vsrl.data_gen.planted.families import (
@@ -37,5 +38,5 @@ FAMILIES: dict[str, Callable[[Scene], Question]] = {
     "steady": steady.plant,
 }
 NEEDLE = "needle"  # is made only if it is named, since it needs the tool `search`
-ALL_FAMILIES = FAMILIES | {NEEDLE: needle.plant}
+ALL_FAMILIES = ChainMap(FAMILIES, {NEEDLE: needle.plant})
 ONE_A_VIDEO = {"steady"}  # their instances fill the whole video, so a second question would repeat the first
