@@ -89,7 +89,9 @@ def _estimate(indexes: Indexes, clips: list[Clip], perception: Perception) -> No
     megabytes = size / 1e6 + 0.05 * len(clips)  # an empty index has a page for each table
     log.info(f"Expect about {in_words(seconds)}, and {megabytes:.1f} MB in {indexes.folder}")
     if seconds > LONG_WAIT_SECONDS and (slow := [part for part in ON_DEMAND if part in indexes.settings.parts]):
-        log.info(f"Left out of `memory.parts`, {' and '.join(slow)} are made only where a tool asks: see envs/long.yaml")
+        log.info(
+            f"Left out of `memory.parts`, {' and '.join(slow)} are made only where a tool asks: see envs/long.yaml"
+        )
 
 
 def _index(indexes: Indexes, clip: Clip, perception: Perception, bar: tqdm, per_second: float) -> None:

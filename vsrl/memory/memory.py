@@ -65,7 +65,9 @@ class Memory:
                 overlapping = slice(spans[:, 1].searchsorted(start, "right"), spans[:, 0].searchsorted(end))
                 by_text[overlapping] = np.maximum(by_text[overlapping], similarity)
         scores += TEXT_WEIGHT * by_text
-        texts = {start: text for start, _, text in self._rows("captions", "text") or ([] if pictures else self.speech())}
+        texts = {
+            start: text for start, _, text in self._rows("captions", "text") or ([] if pictures else self.speech())
+        }
         return [
             {"start": start, "end": end, "score": round(float(scores[row]), 4), "text": texts.get(start, "")}
             for row in np.argsort(-scores, kind="stable")[:count]

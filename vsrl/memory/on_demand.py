@@ -17,7 +17,9 @@ ON_DEMAND = ("captions", "objects")
 
 def segments_between(source: IndexInput, start: float, end: float) -> list[tuple[float, float]]:
     length, duration = source.settings.segment_seconds, source.clip.duration
-    edges = ((round(n * length, 2), round((n + 1) * length, 2)) for n in range(int(start / length), int(end / length) + 1))
+    edges = (
+        (round(n * length, 2), round((n + 1) * length, 2)) for n in range(int(start / length), int(end / length) + 1)
+    )
     return [(first, min(last, duration)) for first, last in edges if first < duration]
 
 
