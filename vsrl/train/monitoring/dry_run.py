@@ -1,7 +1,7 @@
 """`--dry-run`: check what a run is given, and say how large it is, without loading weights."""
 
 import random
-from os.path import commonprefix
+from itertools import takewhile
 from statistics import fmean
 from typing import Any
 
@@ -83,7 +83,8 @@ def _of_demonstrations(prompter: Prompter, episodes: list[Episode]) -> Lengths:
         f"Tokens, in a sample of {len(traces)}: {fmean(tokens):.0f} on average and {max(tokens)} at most, "
         f"of which {fmean(targets):.0f} on average carry loss. The context holds {prompter.context_tokens}."
     )
-    shared = len(commonprefix([trace.tokens for trace in traces]))  # type: ignore[arg-type]
+    columns = zip(*(trace.tokens for trace in traces), strict=False)
+    shared = len(list(takewhile(lambda column: len(set(column)) == 1, columns)))
     return Lengths(max(tokens), max(targets), shared, _largest_frame(prompter.setup))
 
 

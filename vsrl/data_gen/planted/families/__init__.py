@@ -38,5 +38,5 @@ FAMILIES: dict[str, Callable[[Scene], Question]] = {
     "steady": steady.plant,
 }
 NEEDLE = "needle"  # is made only if it is named, since it needs the tool `search`
-ALL_FAMILIES = ChainMap(FAMILIES, {NEEDLE: needle.plant})
+ALL_FAMILIES = ChainMap[str, Callable[[Scene], Question]](FAMILIES, {NEEDLE: needle.plant})
 ONE_A_VIDEO = {"steady"}  # their instances fill the whole video, so a second question would repeat the first
