@@ -1,7 +1,7 @@
 """A loaded model, and the three ways to run it: packed, in a padded batch, and plainly as its authors do."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -34,7 +34,7 @@ class VLM:
 
     def __init__(self, network: Any, architecture: Architecture) -> None:
         self.network, self.architecture = network, architecture
-        base = network.get_base_model() if hasattr(network, "peft_config") else network
+        self._base = base = network.get_base_model() if hasattr(network, "peft_config") else network
         self.body = base.model
         self.device: torch.device = network.device
         self.vision = VisionEncoder(architecture, self.body)
@@ -103,14 +103,21 @@ class VLM:
         with self._head.register_forward_pre_hook(lambda _, hidden: hidden[0][places][None]):
             return network(**{"use_cache": False, **inputs})
 
-    def reducing_logits(self, reduce: Callable[[torch.Tensor], torch.Tensor]) -> AbstractContextManager[Any]:
+    @contextmanager
+    def reducing_logits(self, reduce: Callable[[torch.Tensor], torch.Tensor]) -> Iterator[None]:
         """Within this, a pass gives `reduce(logits)`, before a trainer's wrapper could copy them all to float32."""
+        forward = self._base.forward
 
-        def hook(_: Any, __: Any, output: Any) -> None:
+        def reduced(*args: Any, **kwargs: Any) -> Any:
+            output = forward(*args, **kwargs)
             output.logits = reduce(output.logits[0])[None]
+            return output
 
-        inner = self.network.base_model if hasattr(self.network, "peft_config") else self.network
-        return inner.register_forward_hook(hook)
+        self._base.forward = reduced  # not a hook, which some of PEFT's wrappers would pass by
+        try:
+            yield
+        finally:
+            self._base.forward = forward
 
     def _image_inputs(self, features: list[torch.Tensor]) -> dict[str, Any]:
         if not features:
