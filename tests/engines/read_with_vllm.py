@@ -5,9 +5,9 @@ import json
 import sys
 
 from vllm.config import DeviceConfig, ModelConfig, VllmConfig
-from vllm.entrypoints.chat_utils import AsyncMultiModalItemTracker
 from vllm.entrypoints.scale_out.token_in_token_out.protocol import GenerateRequest, GenerateTokensResponse
 from vllm.renderers import renderer_from_config
+from vllm.renderers.chat_utils import AsyncMultiModalItemTracker
 
 
 async def prompt_of(body, reply, model, renderer):

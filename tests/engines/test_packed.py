@@ -85,7 +85,7 @@ def test_a_foregone_turn_takes_one_pass(vlm):
 
 
 def test_a_draft_copies_from_its_own_prompt():
-    drafter = Drafter(lambda id: "word", end_of_turn=0)
+    drafter = Drafter(lambda id: "5" if id > 10 else "word", end_of_turn=0)
     for value in (11, 12, 13):
         drafter.learn(Prompt([1, 2, value, 3, 4]), [7, value, 8, 0])
     assert drafter.draft(Prompt([1, 2, 99, 3, 4]), [], room=10, least_chance=0.2) == [7, 99, 8]

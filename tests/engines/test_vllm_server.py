@@ -1,5 +1,6 @@
 """Against a stand-in for `vllm serve`. With VSRL_VLLM_PYTHON, vLLM's own code reads the same requests."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -12,11 +13,11 @@ import pytest
 import torch
 from peft import PeftModel
 from PIL import Image
-from support import read_rows, vsrl
+from support import read_rows
 from train.killable import REWARD
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from vsrl import InputError, evaluate, grpo, read_episodes
+from vsrl import InputError, evaluate, grpo, read_episodes, rft
 
 ENV = {"system_prompt": "Look.", "max_turn_tokens": 5, "max_steps": 1, "overview": {"size": 64}}
 
@@ -111,11 +112,10 @@ def test_an_evaluation_has_the_episodes_of_a_local_one(options, server, tmp_path
     assert served == local and server.exchanges
 
 
-def test_rejection_sampling_samples_there(options, server, capsys):
-    flags = [f"--{name}={json.dumps(value) if name == 'env' else value}" for name, value in options.items()]
-    with pytest.raises(SystemExit):
-        vsrl("rft", *flags, "--samples=2", "--vllm-url", server.url)
-    assert "no sampled episode is right" in capsys.readouterr().err
+def test_rejection_sampling_samples_there(options, server):
+    with contextlib.suppress(InputError):  # a random model may get nothing right
+        rft(**options, samples=2, vllm_url=server.url)
+    assert len(read_episodes(options["output"] / "round-1" / "samples" / "000000.jsonl")) == 8
     assert {request["sampling_params"]["top_k"] for request, _ in server.exchanges} == {6}
 
 

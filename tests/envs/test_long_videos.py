@@ -73,7 +73,7 @@ def test_generate_looks_only_at_the_footage_that_it_needs(stand_ins, tmp_path, c
     video = Street(0, 400).write(tmp_path / "footage" / "long.mp4")
     env = read_yaml(ROOT / "envs" / "tracks.yaml") | {"perception": MODELS}
     options = {"videos": video, "env": env, "instances": "tracked", "output": tmp_path / "data", "durations": [16]}
-    options |= {"train": 10, "validation": 0, "test": 0}
+    options |= {"train": 16, "validation": 0, "test": 0, "families": ["left_or_right", "stays"]}
     generate(**options, dry_run=True)
     assert "Would ask about 64 s of the 7 min" in caplog.text and not (tmp_path / "data").exists()
     generate(**options)

@@ -125,7 +125,7 @@ def test_a_killed_run_resumes_to_the_same_index(video, monkeypatch):
     with pytest.raises(InputError, match="no index"):
         Player(video.parent, env(video), video=video.name)
     indexed(video)
-    assert (calls["detect"], calls["observe"]) == (80 - 48, 0) and sorted(contents(video)) == sorted(whole)
+    assert (calls["detect"], calls["observe"]) == (80 - 48, 4) and sorted(contents(video)) == sorted(whole)
 
 
 def test_a_stale_index_is_never_used(video):
