@@ -14,6 +14,7 @@ CONTEXT_LENGTHS = (0, 1, 2, 3, 5, 8, 12, 20, 32, 48)
 CONTEXTS_KEPT = 2**16
 CASES_KEPT = 12  # for each context. Older ones are of a policy that has changed since
 PROMPT_TOKENS = 1024  # that a turn may copy from
+GRADES, OUTCOMES_KEPT = 20, 64
 ANY_DIGIT = -1
 
 
@@ -21,6 +22,11 @@ class Copy(NamedTuple):
     """The token that follows `cue` in the prompt. With no cue, the one that follows the turn's own last tokens."""
 
     cue: int | None = None
+
+
+class Guess(NamedTuple):
+    token: int
+    sureness: float
 
 
 Rule = int | Copy  # a way to tell the next token: by its id, or by where it is found
@@ -56,11 +62,17 @@ class Drafter:
         self._end_of_turn = end_of_turn
         self._shapes: dict[int, int] = {}
         self._cases: LRUCache[tuple[int, ...], deque[list[Rule]]] = LRUCache(CONTEXTS_KEPT)
+        # Whether guesses of each grade of sureness were right. A few cases make the counts too sure of free text.
+        self._outcomes: defaultdict[int, deque[bool]] = defaultdict(lambda: deque(maxlen=OUTCOMES_KEPT))
 
     def forget(self) -> None:
         self._cases.clear()
+        self._outcomes.clear()
 
     def learn(self, prompt: Prompt, turn: list[int]) -> None:
+        for index, token in enumerate(turn):
+            if guess := self._guess(prompt, turn[:index]):
+                self._outcomes[int(guess.sureness * GRADES)].append(guess.token == token)
         for index, token in enumerate(turn):
             rules = prompt.rules_for(token, turn[:index])
             for context in self._contexts(prompt, turn[:index]):
@@ -70,13 +82,17 @@ class Drafter:
         """The likeliest next tokens, for as long as all of them are right with that chance."""
         draft: list[int] = []
         chance = 1.0
-        while len(draft) < min(room, LONGEST_DRAFT) and (chances := self._chances(prompt, turn + draft)):
-            token = max(chances, key=chances.__getitem__)
-            chance *= chances[token]
-            if chance < least_chance or token == self._end_of_turn:
+        while len(draft) < min(room, LONGEST_DRAFT) and (guess := self._guess(prompt, turn + draft)):
+            outcomes = self._outcomes[int(guess.sureness * GRADES)]
+            chance *= (sum(outcomes) + guess.sureness) / (len(outcomes) + 1)
+            if chance < least_chance or guess.token == self._end_of_turn:
                 break
-            draft.append(token)
+            draft.append(guess.token)
         return draft
+
+    def _guess(self, prompt: Prompt, turn: list[int]) -> Guess | None:
+        chances = self._chances(prompt, turn)
+        return Guess(*max(chances.items(), key=lambda pair: pair[1])) if chances else None
 
     def _chances(self, prompt: Prompt, turn: list[int]) -> dict[int, float]:
         """Of each token, by its best rule. What a shorter context says counts as one more case of the longer."""

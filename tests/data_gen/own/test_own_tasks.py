@@ -59,7 +59,7 @@ def test_the_script_seeks_only_times_that_it_was_given_or_shown(videos, tmp_path
     calls = {id: [step.tool for step in episode.steps[:-1]] for id, episode in episodes.items()}
     assert calls == {"row1": ["scan", "scan", "scan", "seek", "zoom"], "row2": ["seek", "zoom"], "row3": []}
     steps = episodes["row1"].steps
-    assert steps[1].arguments["time"] in steps[0].result["times"]
+    assert steps[3].arguments["time"] in steps[2].result["times"]
     assert list(report["not_demonstrated"].values()) == [1]
 
 
