@@ -144,8 +144,8 @@ def compare(name: str, options: argparse.Namespace) -> dict[str, Any]:
     return {"speedup": speedup, "baseline": "trl.GRPOTrainer", **results}
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_options(description: str | None = __doc__) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--videos", type=Path, default=Path(__file__).parents[2] / "shared" / "footage" / "videos")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--steps", type=int, default=3, help="timed steps, after one to warm up")
