@@ -17,6 +17,7 @@ from peft.tuners import lora
 MAX_COPY_BYTES = 2**31  # the laid-out weights are a second copy
 USUAL_ROWS = 8
 SAME_INPUT = [("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj")]
+CROSS_ATTENTION = ("encoder_attn", "cross_attn")  # whose queries have another input
 
 # oneDNN and torch each keep a kernel for up to 1,024 shapes. Each batch has new ones, which would add up to gigabytes.
 for _limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
@@ -32,7 +33,8 @@ class CPULinears:
         usable = dict.fromkeys(layer for layer in layers if layer not in inner and _has_kernel(_base(layer)))
         if sum(_base(layer).weight.nbytes for layer in usable) > MAX_COPY_BYTES:
             usable = {}
-        siblings = (tuple(getattr(layer, name, None) for name in names) for layer in layers for names in SAME_INPUT)
+        blocks = [x for module in modules for name, x in module.named_modules() if not name.endswith(CROSS_ATTENTION)]
+        siblings = (tuple(getattr(block, name, None) for name in names) for block in blocks for names in SAME_INPUT)
         self._groups: list[Any] = [group for group in siblings if all(each in usable for each in group)]
         joined = {layer for group in self._groups for layer in group}
         self._groups += [(layer,) for layer in usable if layer not in joined]
