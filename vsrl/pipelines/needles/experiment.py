@@ -53,9 +53,9 @@ def needles(plan: Plan) -> None:
 
 
 def _plant(plan: Plan, name: str, section: Section) -> Path:
-    folder = plan.output / name
+    folder = plan.output / "planted" / name
     options = GenerateOptions(output=folder, env=plan.env, videos=plan.videos, families={"needle": 1}, **section)
-    run_stage(plan.output, f"Plant the {name} videos", folder / DEMONSTRATIONS, lambda: generate(options))
+    run_stage(folder.parent, f"Plant the {name} videos", folder / DEMONSTRATIONS, lambda: generate(options))
     return folder
 
 
