@@ -179,7 +179,7 @@ class Pipeline:
 
     def _moved_videos(self) -> Section:
         """The splits name their videos relative to themselves, which holds until either is moved."""
-        if any(video_exists(task.video) for task in read_tasks(self.data / "test.jsonl")):
+        if any(video_exists(task.video) for task in read_tasks(self.data / "train.jsonl")):
             return {}
         return {"videos": str(self.options.videos or folder_of(self.options.tasks))}
 
