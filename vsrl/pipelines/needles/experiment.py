@@ -12,7 +12,6 @@ from vsrl.pipelines.learn.options import LearnOptions, Section
 from vsrl.pipelines.learn.run import Pipeline
 from vsrl.pipelines.learn.summary import Reports, summarise, table
 from vsrl.pipelines.needles.plan import Plan
-from vsrl.pipelines.stages import run_stage
 from vsrl.records import Task, read_tasks, write_tasks
 from vsrl.support import replacing, write_json
 from vsrl.support.progress import in_words
@@ -55,7 +54,8 @@ def needles(plan: Plan) -> None:
 def _plant(plan: Plan, name: str, section: Section) -> Path:
     folder = plan.output / "planted" / name
     options = GenerateOptions(output=folder, env=plan.env, videos=plan.videos, families={"needle": 1}, **section)
-    run_stage(folder.parent, f"Plant the {name} videos", folder / DEMONSTRATIONS, lambda: generate(options))
+    if not (folder / DEMONSTRATIONS).exists():
+        generate(options)
     return folder
 
 
