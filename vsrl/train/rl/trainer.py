@@ -88,6 +88,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self.aux_loss_enabled = False  # it balances the routers of a mixture of experts, which stay frozen here
         self._vllm = VLLMEngine(self.vllm_generation, policy.vlm, policy.turn_tokens) if args.use_vllm else None
         self._served: ServerEngine | None = None
+        backward = self.accelerator.backward  # DeepSpeed's fails on a micro-batch that has made no pass
+        self.accelerator.backward = lambda loss, **how: None if self._waits_for_the_next else backward(loss, **how)
 
     def sample_on(self, server: Server) -> None:
         """TRL then sends the weights before each batch, and corrects for vLLM's other rounding, as with its own."""
@@ -112,6 +114,11 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     @property
     def _steps_a_generation(self) -> int:
         return self.args.steps_per_generation * self.num_iterations
+
+    @property
+    def _waits_for_the_next(self) -> bool:
+        """Of micro-batches that are joined, the last makes the pass, since ranks add up their gradients in it."""
+        return (self._step + 1) % self._joined > 0
 
     @property
     def _first_row(self) -> int:
@@ -264,8 +271,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 
     def _compute_loss(self, model: Any, inputs: dict[str, Any]) -> torch.Tensor:
         vlm = self.policy.vlm
-        if (self._step + 1) % self._joined:  # the last of those that are joined makes the pass, since ranks sync in it
-            return torch.zeros((), device=vlm.device, requires_grad=True)
+        if self._waits_for_the_next:
+            return torch.zeros((), device=vlm.device)
         needs_entropy = self._entropy_bonus_enabled or self.top_entropy_quantile < 1
         trl_loss = super()._compute_loss
         if not self._options.credits_turns:  # some of TRL's losses take only one advantage a row
