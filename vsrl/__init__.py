@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 # Read when torch is imported. By default its threads spin for milliseconds, on a core that the one they wait for needs.
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 gymnasium.register("vsrl/VideoQA-v0", entry_point="vsrl.envs.adapters.gym:VideoQAEnv")
 
