@@ -37,15 +37,23 @@ def test_frames_count_from_one_and_only_the_labelled_stretch_is_used(read):
 @settings(max_examples=50)
 @given(
     rows=st.permutations(WALK),
-    separator=st.sampled_from([",", ", ", ";", " ", "\t"]),
+    separator=st.sampled_from([",", ", ", ",\t", ";", " ; ", " ", "   ", "\t"]),
     end=st.sampled_from(["\n", "\r\n", "\r", ",\n", "\n\n"]),
-    top=st.sampled_from(["", "\ufeff", "frame,id,x,y,w,h\n", "# tracks\n"]),
+    top=st.sampled_from(["", "\ufeff", "frame,id,x,y,w,h\n", "# tracks\n", "sep=;\n", "Camera 2,,,,,\n\n"]),
     rest=st.sampled_from([[], [0.9], [1, 1, 1.0], [1, -1, -1], [1, -1, -1, -1], [1, -4.1, -7.3, 0]]),
     number=st.sampled_from([str, float, "{:.18e}".format]),
 )
 def test_every_way_to_save_them_gives_the_same_tracks(read, rows, separator, end, top, rest, number):
     things, _ = read(top + lines([[*map(number, row), *rest] for row in rows], separator, end))
     assert things == read(lines(WALK))[0]
+
+
+@given(separator=st.sampled_from([",", ", ", ";", "\t"]), column=st.integers(0, 6))
+def test_an_empty_cell_is_refused_and_does_not_move_the_others(read, separator, column):
+    row = [*WALK[0], 1, 1, 1]
+    row[column] = ""
+    with pytest.raises(InputError, match=f"line 1: column {column + 1} is empty"):
+        read(lines([row], separator))
 
 
 @given(st.text("0123456789,.-e \nna", max_size=60))

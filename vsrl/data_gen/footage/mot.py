@@ -16,9 +16,10 @@ from vsrl.records.paths import split_rate
 from vsrl.support import InputError, read_text
 from vsrl.video.probe import frame_times
 
-MAX_COLUMNS = 11
+MIN_COLUMNS, MAX_COLUMNS = 6, 11
 MIN_VISIBILITY = 0.25
 NO_PEOPLE = {3, 4, 5, 6, 9, 10, 11}  # MOT16's classes of vehicles and occluders
+_SEPARATOR = re.compile(r" ?[,;\t] ?| ")
 
 
 class Label(NamedTuple):
@@ -99,23 +100,25 @@ def _read(file: Path, given: Layout, kinds: int) -> list[Label]:
     rows: dict[str, list[float]] = {}
     headings: list[str] = []
     for number, line in enumerate(read_text(file).split("\n"), start=1):
-        cells = _cells(line.replace('"', "").strip(" \t\r,;"))
-        if rows or headings or not cells or not cells[0].lower().lstrip("#").startswith("frame"):
-            if cells and not cells[0].startswith("#"):
-                rows[f"{file}, line {number}"] = _numbers(f"{file}, line {number}", cells)
-        elif {"x2", "xmax", "right"} & {cell.lower() for cell in cells}:
-            raise InputError(f"{file}: its boxes must end in width and height, and not in a second corner")
-        else:
+        cells = _cells(line.replace('"', "").strip(" ").rstrip(" \t,;"))
+        is_title = not rows and len(cells) < MIN_COLUMNS and not cells[0][:1].isdigit()  # or Excel's `sep=`
+        if cells == [""] or is_title:
+            continue
+        if not (rows or headings) and cells[0].lower().lstrip("#").startswith("frame"):
             headings = cells
+        elif not cells[0].startswith("#"):
+            rows[f"{file}, line {number}"] = _numbers(f"{file}, line {number}", cells)
+    if {"x2", "xmax", "right"} & {heading.lower() for heading in headings}:
+        raise InputError(f"{file}: its boxes must end in width and height, and not in a second corner")
     layout = settle(file, given, headings, list(rows.values()), kinds) if rows else given
     return [_label(where, row, layout) for where, row in rows.items()]
 
 
 def _cells(line: str) -> list[str]:
-    """Between semicolons or tabs, a comma is a decimal point."""
+    """Between semicolons or tabs, a comma is a decimal point. An empty cell stays, or the others would move up."""
     if ";" in line or ("\t" in line and ",\t" not in line):
         line = line.replace(",", ".")
-    return line.replace(";", " ").replace(",", " ").split()
+    return _SEPARATOR.split(" ".join(filter(None, line.replace(",\t", ",").split(" "))))
 
 
 def _label(where: str, row: list[float], layout: Layout) -> Label:
@@ -129,12 +132,14 @@ def _label(where: str, row: list[float], layout: Layout) -> Label:
 
 
 def _numbers(where: str, cells: list[str]) -> list[float]:
+    if "" in cells:
+        raise InputError(f"{where}: column {cells.index('') + 1} is empty")
     try:
         frame, id, _, _, width, height, *_ = values = [float(cell) for cell in cells]
     except ValueError as error:
         raise InputError(f"{where}: expected the numbers frame, id, left, top, width, height") from error
     if not all(map(math.isfinite, values)) or len(values) > MAX_COLUMNS:
-        raise InputError(f"{where}: expected 6 to {MAX_COLUMNS} finite numbers")
+        raise InputError(f"{where}: expected {MIN_COLUMNS} to {MAX_COLUMNS} finite numbers")
     if frame < 1 or frame % 1:
         raise InputError(f"{where}: frame: must be a whole number, counted from 1")
     if id < 0 or id % 1:
