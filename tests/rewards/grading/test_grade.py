@@ -23,6 +23,10 @@ CASES = [
         [],
         ["7, 8", "7\n8", "Maybe 7", "It is not 7.", "7B", "A7", "A-7"],
     ),
+    (SIGN, "12", ["12", "At 12s the sign shows 12."], [], ["The number on the sign at 12s is"]),
+    ("What colour is the ball between 1s and 4s?", "red", ["The ball between 1s and 4s is a red ball."], [], ["1s"]),
+    ("Which ball shows between 1s and 4s?", "red", ["The ball between 1s and 4s is red."], [], ["blue"]),
+    ("What is between the cup and the plate?", "fork", ["A fork is between the cup and the plate."], [], ["a cup"]),
     (COUNT, "3 people", ["3", "There are three people walking."], ["Yes, 3."], ["more than 3", "3+", "at least 3"]),
     (COUNT, "3", ["about 3"], [], ["forty three", "fewer than 3", "up to 3", "3. No, there are 4 people.", "> 3"]),
     (COUNT, "1", ["one", "There is one person."], [], ["There is no one.", "one hundred", "1 million"]),
@@ -191,3 +195,32 @@ def test_a_long_response_is_graded(piece):
     """Anything quadratic would not finish."""
     for truth in ("blue", "7", "yes", [1, 2]):
         assert not graded("What?", truth, piece * 20_000).fair
+
+
+@pytest.mark.parametrize(
+    ("question", "sentence", "options"),
+    [
+        ("In the next 1s, does he move left or right in the picture?", "He moves {} in the picture.", "left|right"),
+        ("Does she put the cup or the plate on the table?", "She puts the {} on the table.", "cup|plate"),
+        ("Does she take the cup or the plate first?", "She takes the {} first.", "cup|plate"),
+        ("Does the man or the woman open the door?", "The {} opens the door.", "man|woman"),
+        ("Does he walk or run across the street?", "He {} across the street.", "walks|runs"),
+        ("Does the man walk or run fast?", "The man {} fast.", "walks|runs"),
+        ("Does the person move or stay, at the end?", "The person {} at the end.", "moves|stays"),
+        ("Is a dog or a cat sleeping on the sofa?", "A {} is sleeping on the sofa.", "dog|cat"),
+        ("Does he wear a hat or a safety helmet?", "He wears a {}.", "hat|safety helmet"),
+        ("Does the fire truck or the police car stop?", "The {} stops.", "fire truck|police car"),
+        ("Does the big ball or the small ball fall?", "The {} ball falls.", "big|small"),
+        ("Who wins, Alice or Bob?", "{} wins.", "Alice|Bob"),
+        ("What does he hold, a cup, a plate or a knife?", "He holds a {}.", "cup|plate|knife"),
+        ("At 5s, is it a cup, a plate, or a knife?", "At 5s it is a {}.", "cup|plate|knife"),
+        ("Is the cat in the box or under the table?", "The cat is {}.", "in the box|under the table"),
+    ],
+)
+def test_an_option_may_be_given_in_the_words_of_the_question(question, sentence, options):
+    for truth, said in itertools.product(options.split("|"), repeat=2):
+        task = Task(id="a", video="a.mp4", question=question, answer=truth)
+        result = grade(task, sentence.format(said))
+        assert (result.strict, result.fair) == (said == truth, said == truth), (truth, said)
+        if said != truth:
+            assert not any(grade(task, sentence.format(f"{truth} and {said}"))[1:3]), (truth, said)

@@ -37,9 +37,10 @@ def grade_number(statement: Statement | None, truth: Amount, question: Question,
 
 
 def _amounts_in(text: str, question: Question) -> list[Amount]:
-    """Not those that only repeat the question, as in "At 12s it shows 7", unless the text says nothing else."""
+    """Not those that only repeat the question, as in "At 12s it shows 7", unless they are all that the text says."""
     words = words_of(text)
-    return [word.amount for word in question.telling(words) or words if word.amount]
+    unquoted = [*words[:1], *(b for a, b in itertools.pairwise(words) if (a.key, b.key) not in question.pairs)]
+    return [word.amount for word in question.telling(words) or unquoted if word.amount]
 
 
 def _only_amount(statement: Statement, question: Question) -> Amount | None:

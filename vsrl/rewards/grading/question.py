@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from vsrl.rewards.grading.statement import plain
 from vsrl.rewards.grading.units import unit_named
-from vsrl.rewards.grading.words import NEGATIONS, PAUSE, Word, keys_of, without_pauses, words_of
+from vsrl.rewards.grading.words import NEGATIONS, PAUSE, Word, all_words_of, keys_of, without_pauses, words_of
 
 WEAK_PREPOSITIONS = keys_of("in on at to of by")
 PRONOUNS = keys_of("i he she they we you his her their its this that these those")
@@ -36,6 +36,11 @@ RIVALS = [
     )
 ]
 _OPTION_WORDS = 2
+_BETWEEN_PHRASES = PRONOUNS | WEAK_PREPOSITIONS | keys_of("do does did has have had can will would") | {PAUSE}
+_ASKS = re.compile(r"\b(?:who|whose|what|which|where|when|why|how)\b", re.IGNORECASE)
+_ARTICLE = re.compile(r" ?(?:an?|the) ")
+_BARE_ITEM = re.compile(r" ?(?:(?:an?|the) )?\S+(?: \S+)? ?")
+_ENDS_IN_THE_AND_TWO_WORDS = re.compile(r"\b(?:an?|the) \S+ \S+ $")
 
 
 class Question(NamedTuple):
@@ -80,23 +85,45 @@ def read_question(text: str) -> Question:
 def _options(text: str, keys: set[str]) -> list[frozenset[str]]:
     for rivals in RIVALS:
         if len(named := [each for each in rivals if each <= keys]) > 1 and re.search(r"\bor\b|[/:]|between", text):
-            return [each | _nouns_after(each, text) for each in named]
+            return _with_their_noun(named, text)
     for sentence in reversed(re.split(r"[.?!](?:\s|$)|\n", text)):
-        listing = re.split(r":\s|\bbetween\b", sentence)
+        # Elsewhere, "between" says when or where.
+        is_choice = re.search(r"\b(?:who|which|choose|pick|select|decide)\b", sentence, re.IGNORECASE)
+        listing = re.split(r":\s|\bbetween\b(?! \d)" if is_choice else r":\s", sentence)
         if len(listing) > 1 and len(items := re.split(r",|/|\bor\b|\band\b", listing[-1])) > 1:
             return [frozenset(_content(item)) for item in items]
-        if re.search(r"\bor\b|[a-z]/[a-z]", sentence):
-            items = [content for item in re.split(r",|/|\bor\b", sentence) if (content := _content(item))]
-            size = min(len(items[-1]), _OPTION_WORDS) if items else 0
-            return [frozenset(item[-size:]) for item in items[:-1]] + [frozenset(x[:size]) for x in items[-1:]]
+        if joints := list(re.finditer(r"\bor\b|(?<=[a-z])/(?=[a-z])", sentence)):
+            return _around_or(sentence[: joints[-1].start()], sentence[joints[-1].end() :].partition(",")[0])
     return []
 
 
-def _nouns_after(rival: frozenset[str], text: str) -> frozenset[str]:
+def _with_their_noun(rivals: list[frozenset[str]], text: str) -> list[frozenset[str]]:
     """The "ball" of "the red ball or the blue ball", so that it is known to tell nothing apart."""
-    keys = [word.key for word in words_of(text)]
-    nouns = Counter(keys)
-    return frozenset(b for a, b in itertools.pairwise(keys) if a in rival and nouns[b] > 1 and b not in (PAUSE, "or"))
+    pairs = list(itertools.pairwise(word.key for word in words_of(text)))
+    following = Counter(b for a, b in set(pairs) if any(a in each for each in rivals) and b not in (PAUSE, "or"))
+    return [each | {b for a, b in pairs if a in each and following[b] > 1} for each in rivals]
+
+
+def _around_or(before: str, after: str) -> list[frozenset[str]]:
+    """Nothing marks where the first option begins or the last one ends, so all are taken to be as short as any."""
+    items = [item for item in re.split(r",|/|\bor\b", before) if _phrases(item)]
+    if not (items and _phrases(after)):
+        return []
+    start = len(items) - 1
+    while start and _BARE_ITEM.fullmatch(items[start]) and not _ASKS.search(items[start - 1]):
+        start -= 1
+    earlier, last = [_phrases(item)[-1] for item in items[start:]], _phrases(after)[0]
+    size = min(_OPTION_WORDS, *map(len, [*earlier, last]))
+    if _ENDS_IN_THE_AND_TWO_WORDS.search(before) and not _ARTICLE.match(after) and earlier[-1][-1] not in last:
+        size = 1  # as in "Does the man walk or run fast?"
+    return [*(frozenset(phrase[-size:]) for phrase in earlier), frozenset(last[:size])]
+
+
+def _phrases(text: str) -> list[list[str]]:
+    """The runs of words between articles, pronouns and the like."""
+    inside = {word for word in words_of(text) if word.key not in _BETWEEN_PHRASES}
+    runs = itertools.groupby(all_words_of(text), inside.__contains__)
+    return [[word.key for word in run] for is_inside, run in runs if is_inside]
 
 
 def _content(text: str) -> list[str]:
