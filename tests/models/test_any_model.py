@@ -74,7 +74,7 @@ def test_sampled_and_scored_logprobs_are_the_models_own(name, forced, tiny_model
 
 
 def test_packing_that_disagrees_with_the_model_is_not_used(smolvlm, monkeypatch, caplog):
-    monkeypatch.setattr(scoring, "attend_to_history", lambda *inputs: packing.attend_to_history(*inputs[:3], 1.0))
+    monkeypatch.setattr(scoring, "attend_to_history", lambda *parts, scale: packing.attend_to_history(*parts, 1.0))
     with caplog.at_level(logging.INFO, "vsrl"):
         assert not load_for_inference(smolvlm, "float32").is_packed
     assert "general engine, since its packed log-probabilities are off" in caplog.text

@@ -51,7 +51,7 @@ def test_same_logprobs_and_gradients(model, task, checkpointing, projector):
 def test_a_loss_in_chunks_is_the_same(smolvlm, task, monkeypatch):
     vlm = trainable(smolvlm)
     traces = rollout(vlm, task)
-    monkeypatch.setattr(scoring, "CHUNK_LOGITS", 7 * vlm.text_model.config.vocab_size)
+    monkeypatch.setattr(scoring, "CHUNK_LOGITS", {"cpu": 7 * vlm.text_model.config.vocab_size})
     widest = []
     with torch.autograd.graph.saved_tensors_hooks(lambda x: widest.append(x.shape[-1:]) or x, lambda x: x):
         chunked = gradients(vlm, score, traces)

@@ -1,5 +1,6 @@
 """Generates with a KV cache and with drafts, and computes once the tokens that several episodes share."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Hashable
 
@@ -8,6 +9,7 @@ import torch
 from vsrl.engines.kv_cache import GROWTH, KVCache
 from vsrl.engines.plain import PlainEngine, Turns
 from vsrl.models import Token, Trace
+from vsrl.models.cpu_linear import Forwards, replacing_forwards
 from vsrl.models.drafts import Prompt
 from vsrl.models.packing import Pack
 from vsrl.models.tokens import Patch
@@ -20,9 +22,14 @@ PASS_COST = {"cpu": 24, "other": 256}  # a pass with no tokens would cost about 
 class PackedEngine(PlainEngine):
     _cache: KVCache | None = None
 
+    @functools.cached_property
+    def _forwards(self) -> Forwards:
+        """Made once for all turns, since no engine outlives an update."""
+        return self._vlm.cpu_linears.forwards()
+
     @torch.inference_mode()
     def generate(self, traces: list[Trace]) -> list[list[int]]:
-        with stopwatch.stage("sampling"), self._vlm.cpu_linears.in_use():
+        with stopwatch.stage("sampling"), replacing_forwards(self._forwards):
             if self._cache is None or traces[0] not in self._cache.paths:
                 self._cache = KVCache(traces, self._vlm.device)
                 self._positions = dict.fromkeys(traces, 0)  # of the first token that is not cached

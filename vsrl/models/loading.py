@@ -25,7 +25,7 @@ from transformers.utils import cached_file
 
 from vsrl.models.architectures import ARCHITECTURES, Architecture, General, TextOnly
 from vsrl.models.engine_choice import choose_engine
-from vsrl.models.lora import Lora
+from vsrl.models.lora import Lora, add_adapters_in_place
 from vsrl.models.vlm import VLM
 from vsrl.support import InputError, read_json, split_endpoint
 from vsrl.support.machine import Dtype, moved_base
@@ -71,6 +71,7 @@ def load_for_training(
     vlm = choose_engine(VLM(network.to(device), architecture))
     if not in_4_bits:
         skip_input_casts(vlm.text_model)
+        add_adapters_in_place(vlm.text_model)
     if vlm.vision.is_frozen:  # out of the trainer's reach: under ZeRO-3, ranks with different cache misses would hang
         for module in architecture.vision_modules:
             delattr(vlm.body, module)

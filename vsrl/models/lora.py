@@ -1,4 +1,4 @@
-"""Which layers a new adapter trains, and how much of an adapter survives merging."""
+"""Which layers a new adapter trains, how it is added to them, and how much of it survives merging."""
 
 import re
 from dataclasses import dataclass
@@ -42,6 +42,31 @@ class Lora:
             raise ValueError(f"its text layers have no module called {' or '.join(self.target_modules or ())}")
         modules: str | list[str] = "|".join(targets) or []
         return LoraConfig(r=self.rank, lora_alpha=self.alpha, target_modules=modules, target_parameters=experts or None)
+
+
+class InPlaceLora(lora.Linear):
+    """Adds the adapter's product into the layer's output. PEFT makes three more tensors of that size."""
+
+    def forward(self, x: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
+        name = self.active_adapters[0]
+        is_applied = name in self.lora_B and not (self.disable_adapters or self.merged)
+        if not is_applied or hasattr(self.lora_B[name].weight, "ds_id"):  # ZeRO-3 gathers only for a module's own call
+            return super().forward(x, *args, **kwargs)
+        rows = x.flatten(0, -2)
+        outputs = self.base_layer(rows)
+        low = self.lora_A[name](self.lora_dropout[name](self._cast_input_dtype(rows, self.lora_A[name].weight.dtype)))
+        up = self.lora_B[name].weight.T
+        outputs.addmm_(low.to(outputs.dtype), up.to(outputs.dtype), alpha=self.scaling[name])
+        return outputs.unflatten(0, x.shape[:-1])
+
+
+def is_plain_lora(layer: Any) -> bool:
+    return type(layer) in (lora.Linear, InPlaceLora) and not layer.lora_variant and not any(layer.lora_bias.values())
+
+
+def add_adapters_in_place(network: Any) -> None:
+    for layer in filter(is_plain_lora, network.modules()):
+        layer.__class__ = InPlaceLora
 
 
 @torch.no_grad()

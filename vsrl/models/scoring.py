@@ -1,6 +1,7 @@
 """Log-probabilities of the policy's own tokens, for a loss."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -10,7 +11,7 @@ from vsrl.models.packing import Pack, attend_to_history
 from vsrl.models.tokens import Token, Trace, images_in
 from vsrl.models.vlm import VLM
 
-CHUNK_LOGITS = 2**24
+CHUNK_LOGITS = {"cpu": 2**22, "other": 2**24}  # on a CPU, each larger tensor takes new pages from the system
 
 Pass = Callable[[Any], torch.Tensor]  # from a network to its logits
 
@@ -45,13 +46,15 @@ def _packed_pass(vlm: VLM, traces: list[Trace]) -> tuple[Pass, torch.Tensor]:
     """With the row of its logits that each target takes. A shared prefix is computed once."""
     pack = Pack(vlm.architecture)
     branches = [pack.add(trace.tokens[: trace.targets[-1]]) for trace in traces]
-    paths = [(each.own, torch.tensor(each.indices, device=vlm.device)) for each in branches if each.has_own]
+    owners = [each for each in branches if each.has_own]
+    paths = torch.tensor([index for each in owners for index in each.indices], device=vlm.device)
+    own_sizes = [each.own.stop - each.own.start for each in owners]
+    path_sizes = [len(each.indices) for each in owners]
 
     def attend(_: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
-        parts = [
-            attend_to_history(queries[:, :, own], keys.index_select(2, path), values.index_select(2, path), scale)
-            for own, path in paths
-        ]
+        # Split and not sliced, since the gradient of each slice would be a whole row of mostly zeros.
+        key_parts, value_parts = (each.index_select(2, paths).split(path_sizes, 2) for each in (keys, values))
+        parts = list(map(partial(attend_to_history, scale=scale), queries.split(own_sizes, 2), key_parts, value_parts))
         return torch.cat(parts, dim=2)
 
     before = [
@@ -91,7 +94,7 @@ def _pick_in_chunks(
     vlm: VLM, logits: torch.Tensor, rows: torch.Tensor, ids: torch.Tensor, temperature: float, entropy: bool
 ) -> torch.Tensor:
     """A chunk's float32 copies are dropped at once, and made again for the backward pass."""
-    size = max(CHUNK_LOGITS // logits.shape[1], 1)
+    size = max(CHUNK_LOGITS["cpu" if logits.is_cpu else "other"] // logits.shape[1], 1)
     if len(logits) <= size:
         return _pick(vlm, logits, rows, ids, temperature, entropy)
     parts = []
