@@ -1,5 +1,6 @@
 """The most memory that a run will take, from the shapes of its model and the lengths of its episodes."""
 
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -66,7 +67,8 @@ def estimate_memory(
     if args.device.type == "cpu":
         throughout["the program itself"] = peak_memory_bytes()
         copied = (vision, text if played else 0)
-        throughout["weights laid out for the CPU"] = sum(size for size in copied if size <= MAX_COPY_BYTES)
+        laid_out = sum(size for size in copied if size <= MAX_COPY_BYTES)
+        throughout["weights laid out for the CPU"] = laid_out * 2 / width  # most models were saved in 16 bits
     elif getattr(args, "use_vllm", False) and args.vllm_mode == "colocate" and args.device.type == "cuda":
         total = torch.cuda.get_device_properties(args.device).total_memory
         throughout["vLLM"] = args.vllm_gpu_memory_utilization * total
@@ -83,6 +85,9 @@ def _learning(options: TrainOptions, args: Any, architecture: Architecture, long
     if isinstance(options, RFTOptions) or architecture.why_not_packed():
         sharing = 1
     tokens = rows * (longest.tokens - longest.shared) + rows / sharing * longest.shared
+    if isinstance(options, GRPOOptions) and options.imitation:  # each group brings its best ending, and replays
+        imitated = math.ceil(rows / args.num_generations) * (1 + options.replays)
+        rows, tokens = rows + imitated, tokens + imitated * longest.tokens
     if isinstance(options, GRPOOptions) and options.micro_batch_tokens:
         joined = min(options.micro_batch_tokens / tokens, args.steps_per_generation)
         rows, tokens = rows * max(joined, 1), tokens * max(joined, 1)
@@ -93,7 +98,7 @@ def _learning(options: TrainOptions, args: Any, architecture: Architecture, long
     logits = rows * longest.targets * text.vocab_size
     return {
         "activations": text.num_hidden_layers * kept + layer,
-        "logits": 3 * width * logits + FLOAT32_COPIES * 4 * min(logits, CHUNK_LOGITS),
+        "logits": 3 * width * logits + FLOAT32_COPIES * 4 * min(logits, CHUNK_LOGITS[_kind(args.device)]),
     }
 
 
@@ -120,7 +125,7 @@ def _vision_pass(architecture: Architecture, device: torch.device, frame_size: i
     """In numbers."""
     if not (frame_size and (tower := getattr(architecture.config, "vision_config", None))):
         return 0
-    pixels = max(PIXELS_PER_PASS["cpu" if device.type == "cpu" else "other"], frame_size**2)
+    pixels = max(PIXELS_PER_PASS[_kind(device)], frame_size**2)
     patch = getattr(tower, "patch_size", 16)
     return pixels / (patch if isinstance(patch, int) else patch[0]) ** 2 * _kept_by_a_layer(tower)
 
@@ -128,3 +133,7 @@ def _vision_pass(architecture: Architecture, device: torch.device, frame_size: i
 def _kept_by_a_layer(config: Any) -> int:
     """Numbers that a token leaves for the backward pass."""
     return 8 * config.hidden_size + 4 * getattr(config, "intermediate_size", 4 * config.hidden_size)
+
+
+def _kind(device: torch.device) -> str:
+    return "cpu" if device.type == "cpu" else "other"
