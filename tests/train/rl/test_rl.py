@@ -21,7 +21,7 @@ from vsrl.train.options import GRPOOptions, LearningOptions
 from vsrl.train.rl.advantages import best_ending, best_of, episode_advantages, turn_advantages
 from vsrl.train.rl.collect import Group, collect
 from vsrl.train.rl.endings import CALL_DISCOUNT, FRAME_DISCOUNT, SURE_ENOUGH, Ending
-from vsrl.train.rl.experience import Tally, estimate_worths
+from vsrl.train.rl.experience import Tally, estimate_worths, well_tried
 from vsrl.train.rl.replay import Replay, discoveries_in
 
 ENV = {"system_prompt": "Look.", "tools": ["seek", "zoom"], "max_turn_tokens": 48, "overview": {"frames": 1}}
@@ -46,7 +46,8 @@ def collected(policy, task, scripts, recalled=None, **options):
 
 def with_likelihoods(group, likelihood_of, recalled=None):
     endings = {calls: Ending(x.point, x.trace, likelihood_of(calls)) for calls, x in group.endings.items()}
-    return Group(group.rollouts, group.scores, endings, estimate_worths(endings, recalled or {}))
+    recalled = recalled or {}
+    return Group(group.rollouts, group.scores, endings, estimate_worths(endings, recalled), well_tried(recalled))
 
 
 def test_a_reward_rises(smolvlm, tasks_file, tmp_path):
@@ -153,6 +154,22 @@ def test_a_call_that_paid_for_like_questions_is_tried_and_beats_a_lucky_one(poli
     likelihoods = {(): 0.1, (SEEK,): 0.5, (ZOOM,): 0.3}.get
     assert best_of(with_likelihoods(group, likelihoods))[0].point.calls == (SEEK,)
     assert best_of(with_likelihoods(group, likelihoods, recalled))[0].point.calls == (ZOOM,)
+
+
+@pytest.mark.parametrize("stop", [(), (SEEK,)])
+def test_answering_sooner_is_imitated_only_if_it_was_right_for_like_questions_too(policy, task, stop):
+    group = collected(policy, task, [[SEEK, ZOOM, "Answer: 7"]], imitation=1)
+
+    def likelihood_of(calls):
+        return 1.0 if len(calls) >= len(stop) else 0.1
+
+    def shortfall(gain):
+        recalled = {stop: Tally(total=gain, weight=1)} if gain is not None else {}
+        best, shortfall = best_of(with_likelihoods(group, likelihood_of, recalled))
+        return shortfall if best.point.calls == stop else 0
+
+    same_gain = 2 if stop else 0
+    assert shortfall(None) == 0 and shortfall(same_gain - 3) < 0.01 and shortfall(same_gain) > 0.2
 
 
 def test_a_bad_call_is_never_imitated_and_nor_is_what_is_known(policy, task):

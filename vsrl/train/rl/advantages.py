@@ -142,7 +142,10 @@ def best_of(group: Group) -> tuple[Ending, float]:
     estimates = group.estimates
     best = max((calls for calls, ending in group.endings.items() if ending.point.is_clean), key=estimates.__getitem__)
     lacking = max(1 - fmean(estimates[path] for path in _own_paths(group)) / estimates[best], 0)
-    if best:
+    stops_sooner = any(path[: len(best)] == best != path for path in _own_paths(group))
+    if stops_sooner and best not in group.tried:  # a policy that is made to answer early guesses, and is sure of it
+        clarity = 0.0
+    elif best:
         clarity = min(math.log(estimates[best] / estimates[()], CLEAR_GAIN), 1) ** 2
     else:  # that no look has helped yet is no reason to stop looking
         clarity = 1 if estimates[best] >= NEEDS_NO_LOOK else 0

@@ -26,6 +26,7 @@ class Group:
     scores: list[Scores | None]  # None for an episode that says nothing about the policy
     endings: dict[Calls, Ending]  # empty unless the options ask for likelihoods
     estimates: dict[Calls, float]  # of the worth of each ending, with less luck in them
+    tried: set[Calls]  # on similar questions
 
 
 def collect(
@@ -48,6 +49,7 @@ def collect(
         played = [(rollout, each) for rollout, each in zip(rollouts[own], scores[own], strict=True) if each is not None]
         endings = {}
         recalled = recall(task)
+        tried = well_tried(recalled)
         if played and options.needs_likelihoods:
             points = points_of([rollout for rollout, _ in played])
             wrong = fmean(not is_right(rollout.episode, each) for rollout, each in played)
@@ -56,8 +58,8 @@ def collect(
                 points += take_hints(policy, points, hints, math.ceil(options.analogies * wrong) or 1)
                 count = math.ceil(options.detours * wrong)
                 rng = random.Random(seeds[0])
-                points += take_detours(policy, points, count, rng, hints, well_tried(recalled))
+                points += take_detours(policy, points, count, rng, hints, tried)
             endings = end_at(policy, network, points, str(task.answer))
-        groups[number] = Group(rollouts[own], scores[own], endings, estimate_worths(endings, recalled))
+        groups[number] = Group(rollouts[own], scores[own], endings, estimate_worths(endings, recalled), tried)
         start = own.stop
     return groups
