@@ -36,16 +36,15 @@ def summarise(folder: Path, rows: Iterable[str]) -> Reports:
     return reports
 
 
-def table(reports: Reports) -> str:
+def table(reports: Reports, meanings: dict[str, str] = ROWS) -> str:
     families = list(reports["grpo"]["breakdowns"].get("family", {}))[:MOST_FAMILIES]
     rows = [["policy", "right", "95% interval", *families, "calls"]]
     for row, report in reports.items():
         by_family = [f"{report['breakdowns']['family'][family]['accuracy']:.0%}" for family in families]
         interval = "{:.0%} to {:.0%}".format(*report["ci95"])
         calls = f"{report['mean_tool_calls']:.1f}"
-        rows.append(
-            [f"{row}: {ROWS[row]}" if row in ROWS else row, f"{report['accuracy']:.0%}", interval, *by_family, calls]
-        )
+        name = f"{row}: {meanings[row]}" if row in meanings else row
+        rows.append([name, f"{report['accuracy']:.0%}", interval, *by_family, calls])
     parts = {family: reports["grpo"]["breakdowns"]["family"][family] for family in families} or {"all": reports["grpo"]}
     calls_made = [f"  {name}: {_calls(figures)}" for name, figures in parts.items()]
     title = f"{reports['grpo']['total']} test questions."

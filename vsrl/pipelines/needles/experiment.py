@@ -48,7 +48,7 @@ def needles(plan: Plan) -> None:
         run.test_uniform(frames=plan.even_frames)
         reports = summarise(run.folder, ROWS)
         _plot(reports, lengths, run.folder / "by_length.png")
-    print(f"\n{table(reports)}\n\nSee {run.folder / 'by_length.png'}.")
+    print(f"\n{table(reports, ROWS)}\n\nSee {run.folder / 'by_length.png'}.")
 
 
 def _plant(plan: Plan, name: str, section: Section) -> Path:

@@ -33,12 +33,12 @@ def plant(scene: Scene) -> Question:
         _add_pair(scene, *scene.random.choice(never_asked), scene.random.choice(DIGITS), scene.random.choice(apart))
 
     def solve() -> Script:
-        found = yield call("", "search", query=f"a {_name(thing)}")
+        found = yield call("", "search", query=_with_article(thing))
         thought = ""
         for time in map(middle, found["segments"]):
             yield call(thought, "seek", time=tidy(time))
             shown = next((each for each in scene.instances if each.shape != "sign" and each.is_visible(time)), None)
-            thought = f"I see a {_name(shown)}." if shown else "I see nothing."
+            thought = f"I see {_with_article(shown)}." if shown else "I see nothing."
             if shown is thing:
                 yield answer(thought, digit)
 
@@ -55,3 +55,7 @@ def _add_pair(scene: Scene, colour: str, shape: str, text: str, start: int) -> t
 
 def _name(thing: Instance) -> str:
     return f"{thing.look} {thing.shape}"
+
+
+def _with_article(thing: Instance) -> str:
+    return f"{'an' if thing.look[0] in 'aeiou' else 'a'} {_name(thing)}"
