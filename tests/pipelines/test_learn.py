@@ -7,7 +7,11 @@ import pytest
 from support import ROOT, read_rows, scripted, vsrl, write_video
 
 from vsrl.agent import actor, roll_out
+from vsrl.pipelines.learn.options import LearnOptions
+from vsrl.pipelines.learn.run import Pipeline
 from vsrl.pipelines.learn.summary import verdict
+from vsrl.records import read_episodes
+from vsrl.support.files import write_csv
 from vsrl.train import sft
 
 ROWS = ["base", "uniform", "sft", "grpo", "no_tools", "blank_frames"]
@@ -60,6 +64,26 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
     ).read_bytes()
     with pytest.raises(SystemExit, match="another version of the tasks"):
         learn(videos=4)
+
+
+def test_telling_calls_take_the_place_of_random_ones(smolvlm, video, tmp_path):
+    (tmp_path / "meter.py").write_text(
+        'def meter(context) -> str:\n    """Read it."""\n    return f"It shows {7 * round(context.cursor) % 11}."\n'
+    )
+    rows = [(video, f"What does it show at {time}s?", 7 * time % 11) for time in range(1, 13)]
+    write_csv(tmp_path / "questions.csv", [("video", "question", "answer"), *rows, (video, "Who is there?", "a man")])
+    other = write_video(tmp_path / "other.mp4", first=160)
+    write_csv(tmp_path / "held_out.csv", [("video", "question", "answer"), (other, "Who?", "a man")])
+    held_out = dict.fromkeys(["validation", "test"], tmp_path / "held_out.csv")
+    env = {"tools": ["seek", f"{tmp_path}/meter.py:meter"], "max_steps": 2, "max_turn_tokens": 30}
+    tasks = tmp_path / "questions.csv"
+    run = Pipeline(LearnOptions(tasks=tasks, **held_out, env=env, model=str(smolvlm), output=tmp_path / "run"))
+    with run.output:
+        run.prepare()
+    episodes = read_episodes(run.data / "cold_start.jsonl")
+    found = [[step.action for step in x.steps[:-1]] for x in episodes if "show" in x.task.question]
+    assert sorted(found) == sorted([[f"Action: seek({time})", "Action: meter()"] for time in range(1, 13)] * 2)
+    assert any(episode.task.question == "Who is there?" for episode in episodes)
 
 
 def test_a_model_that_calls_tools_gets_no_cold_start(learn, tmp_path, monkeypatch):

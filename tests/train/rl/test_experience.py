@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from vsrl.envs.analogy import Analogy
 from vsrl.records import Task
-from vsrl.train.rl.analogy import Analogy
 from vsrl.train.rl.experience import Experience, Tally, Trial, most_promising
 
 QUESTIONS = [

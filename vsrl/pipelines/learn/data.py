@@ -8,6 +8,7 @@ from vsrl.agent import load_actor
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.data_gen.generate import DEMONSTRATIONS
 from vsrl.data_gen.options import SPLITS
+from vsrl.data_gen.teachers.hindsight import find_demonstrations
 from vsrl.data_gen.teachers.random_calls import call_at_random
 from vsrl.envs import EnvSetup
 from vsrl.memory import build_indexes
@@ -21,7 +22,9 @@ HELD_OUT = {"validation": (0.12, 100), "test": (0.2, 400)}
 ENOUGH_TRAINING_TASKS, ENOUGH_TEST_TASKS, ENOUGH_TEST_VIDEOS = 100, 40, 3
 RANDOM_DEMONSTRATIONS = 128  # enough for the format; more would only teach the training answers by heart
 MOST_REPEATS = 6  # of a question among them
+FOUND_REPEATS = 2  # reading a text takes longer to learn than the format does
 TRIAL_TASKS = 12
+SEARCH_SHARE = 0.1  # of --minutes
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +94,7 @@ def check_enough(splits: dict[str, list[Task]]) -> None:
 
 
 def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvSetup, folder: Path) -> list[Episode]:
-    """All the demonstrations that know where to look and, unless the model already calls tools, some that do not."""
+    """Those that know where to look and, unless the model already calls tools, telling calls or else random ones."""
     given = [episode for path in options.demonstrations for episode in read_episodes(path, options.videos)]
     held_out = {id(task) for task in sharing_footage([x.task for x in given], splits["validation"] + splits["test"])}
     if held_out:
@@ -101,7 +104,12 @@ def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvS
     if calls_tools(options.model, setup, splits["train"][:TRIAL_TASKS]):
         log.info("The model already calls tools, so it needs no random calls to start from.")
         return informed
-    at_random = [episode for episode in made if not episode.task.evidence][:RANDOM_DEMONSTRATIONS]
+    blind = [episode for episode in made if not episode.task.evidence]
+    minutes = options.minutes and SEARCH_SHARE * options.minutes
+    found = find_demonstrations(setup, [episode.task for episode in blind], options.seed, minutes)
+    informed += found * FOUND_REPEATS
+    explained = {episode.task.id for episode in found}
+    at_random = [episode for episode in blind if episode.task.id not in explained][:RANDOM_DEMONSTRATIONS]
     # One episode for each question of a small table would be too few to teach the format.
     missing = max(RANDOM_DEMONSTRATIONS - len(informed) - len(at_random), 0)
     tasks = [episode.task for episode in at_random] * MOST_REPEATS

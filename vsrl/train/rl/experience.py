@@ -9,13 +9,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from vsrl.envs.analogy import LEAST_LIKENESS, Analogy
 from vsrl.records import Task
-from vsrl.train.rl.analogy import Analogy
 from vsrl.train.rl.endings import SURE_ENOUGH, Calls, Ending
 
 GROUPS_KEPT = 256
 FADING = 0.82  # for each later trial of a like question, since an old one says what a weaker policy could read
-LEAST_LIKENESS = 0.8
 SHARPNESS = 4  # the power of the likeness in a weight, so that the nearest questions decide
 ENOUGH_TRIES = 0.9  # of a path, for it to count as tried
 USUAL_LUCK = 0.4  # until losses have been seen
