@@ -1,5 +1,6 @@
 """No command loses a user's file or reuses stale work, and each of them survives a kill."""
 
+import contextlib
 import functools
 import io
 import json
@@ -17,7 +18,8 @@ from support import read_rows, scripted, vsrl, write_rows, write_video
 
 from vsrl.agent import actor, roll_out
 from vsrl.cli import COMMANDS
-from vsrl.support import write_json
+from vsrl.support import InputError, write_json
+from vsrl.support.output import Dependencies, Output
 
 MINE = "mine, and not to be lost"
 TRAINING = "--model base --env env.yaml --output out --max-steps 2 --save-steps 1"
@@ -262,3 +264,27 @@ def test_a_run_its_videos_and_its_base_model_can_be_moved(capsys):
     assert "--base-model" in refusal("eval", line=line) + capsys.readouterr().err
     run("eval", "--base-model", "base", line=line)
     assert json.loads(Path("tested/report.json").read_text())["correct"] == 4
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "resumes"),
+    [
+        (20, "20", True),
+        ("5e-4", 0.0005, True),
+        (True, "true", True),
+        ([1, 2], ["1", "2"], True),
+        (20, "21", False),
+        (20, "many", False),
+        (True, "false", False),
+        ("1", "1.0", False),
+        ([1], ["1", "2"], False),
+    ],
+)
+def test_an_option_is_the_same_from_a_flag_as_from_a_program(tmp_path, before, now, resumes):
+    def output(value):
+        return Output(tmp_path, "job", ["done.json"], False, Dependencies({"grpo": {"option": value}}), reuses=True)
+
+    with output(before):
+        write_json(tmp_path / "done.json", {})
+    with contextlib.nullcontext() if resumes else pytest.raises(InputError, match="holds work with grpo"):
+        assert output(now).is_finished

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter, ValidationError
 
 from vsrl.support.errors import InputError
 from vsrl.support.files import read_json, watchers, write_json
@@ -191,10 +192,23 @@ def output_file(path: Path, depends: Dependencies, is_released: bool = False) ->
 def _change(before: dict[str, Any], now: Dependencies) -> str | None:
     """What the recorded work had, if it differs. A setting that is newer than the record is no change."""
     for name, value in json.loads(json.dumps(now.settings)).items():
-        if before["settings"].get(name, value) != value:
+        if not _is_same(before["settings"].get(name, value), value):
             return f"{name} = {before['settings'][name]}"
     changed = (name for name, digest in now.digests.items() if before["digests"].get(name, digest) != digest)
     return next((f"another version of {name}" for name in changed), None)
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """A flag gives as text what a file or a program gives as a number, where only TRL knows the option's type."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_is_same(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_is_same, one, other))
+    for text, value in ((one, other), (other, one)):
+        if isinstance(text, str) and isinstance(value, int | float):
+            with contextlib.suppress(ValidationError):
+                return TypeAdapter(bool if isinstance(value, bool) else float).validate_python(text) == value
+    return one == other
 
 
 def released_json(path: Path, key: str = "vsrl_format") -> dict[str, Any] | None:

@@ -48,7 +48,7 @@ class Plan(NamedTuple):
 def find_demonstrations(setup: EnvSetup, tasks: list[Task], seed: int, minutes: float | None) -> list[Episode]:
     """One for each task that a telling plan is found for. The search stops after `minutes`."""
     deadline = time.monotonic() + 60 * (minutes or math.inf)
-    episodes = []
+    episodes: list[Episode] = []
     for similar in similar_questions(tasks):
         search = _Search(setup, random.Random(seed), deadline)
         try:
