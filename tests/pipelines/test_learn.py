@@ -2,6 +2,7 @@ import csv
 import functools
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from support import ROOT, read_rows, scripted, vsrl, write_video
@@ -13,6 +14,7 @@ from vsrl.pipelines.learn.summary import verdict
 from vsrl.records import read_episodes
 from vsrl.support.files import write_csv
 from vsrl.train import sft
+from vsrl.train.base import PolicyTrainer
 
 ROWS = ["base", "uniform", "sft", "grpo", "no_tools", "blank_frames"]
 QUESTIONS = [("What does the man put down at 3s?", "a cup"), ("Which door opens?\nA. left\nB. right", "B")]
@@ -66,7 +68,7 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
         learn(videos=4)
 
 
-def test_telling_calls_take_the_place_of_random_ones(smolvlm, video, tmp_path):
+def test_telling_calls_take_the_place_of_random_ones(smolvlm, video, tmp_path, monkeypatch):
     (tmp_path / "meter.py").write_text(
         'def meter(context) -> str:\n    """Read it."""\n    return f"It shows {7 * round(context.cursor) % 11}."\n'
     )
@@ -82,8 +84,23 @@ def test_telling_calls_take_the_place_of_random_ones(smolvlm, video, tmp_path):
         run.prepare()
     episodes = read_episodes(run.data / "cold_start.jsonl")
     found = [[step.action for step in x.steps[:-1]] for x in episodes if "show" in x.task.question]
-    assert sorted(found) == sorted([[f"Action: seek({time})", "Action: meter()"] for time in range(1, 13)] * 2)
+    assert sorted(found) == sorted([[f"Action: seek({time})", "Action: meter()"] for time in range(1, 13)] * 3)
     assert any(episode.task.question == "Who is there?" for episode in episodes)
+
+    monkeypatch.setattr(run, "train", lambda name, trainer, kind, values: values["learning_rate"])
+    assert run.reinforce("grpo", "start") == 4e-5
+    run.options.grpo["learning_rate"] = 1e-3
+    assert run.reinforce("grpo", "start") == 1e-3
+
+
+@pytest.mark.parametrize(("accuracy", "kept"), [(-1, "sft"), (2, "grpo")])
+def test_the_cold_start_is_exported_if_grpo_does_worse_on_validation(learn, monkeypatch, accuracy, kept):
+    figures = {"validation/accuracy": accuracy, "validation/tool_calls": 0}
+    monkeypatch.setattr(PolicyTrainer, "_validate", lambda _: figures)
+    exported = []
+    monkeypatch.setattr("vsrl.pipelines.learn.run.export", lambda options: exported.append(Path(options.model).name))
+    learn("--sft", "max_steps=1", "--uniform", "max_steps=1")
+    assert exported == [kept]
 
 
 def test_a_model_that_calls_tools_gets_no_cold_start(learn, tmp_path, monkeypatch):

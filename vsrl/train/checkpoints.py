@@ -12,13 +12,21 @@ from vsrl.support.output import Output
 CALL_COST = 0.03  # in accuracy, or one lucky task would decide for a policy that wastes calls
 
 
-def best_checkpoint(run: Path, history: list[dict[str, Any]]) -> Path | None:
-    """Of those that were validated. Of equals, the latest."""
-    worths = {
-        f"checkpoint-{entry['step']}": entry["validation/accuracy"] - CALL_COST * entry["validation/tool_calls"]
+def worth_of(accuracy: float, calls: float) -> float:
+    return accuracy - CALL_COST * calls
+
+
+def validation_worths(history: list[dict[str, Any]]) -> dict[str, float]:
+    return {
+        f"checkpoint-{entry['step']}": worth_of(entry["validation/accuracy"], entry["validation/tool_calls"])
         for entry in history
         if "validation/accuracy" in entry
     }
+
+
+def best_checkpoint(run: Path, history: list[dict[str, Any]]) -> Path | None:
+    """Of those that were validated. Of equals, the latest."""
+    worths = validation_worths(history)
     validated = [path for path in checkpoints_in(run) if path.name in worths]
     return max(reversed(validated), key=lambda path: worths[path.name], default=None)
 

@@ -32,6 +32,7 @@ from vsrl.support import InputError, folder_of, read_json, read_yaml, validate, 
 from vsrl.support.files import write_text
 from vsrl.support.output import Output
 from vsrl.train import grpo, sft
+from vsrl.train.checkpoints import validation_worths, worth_of
 from vsrl.train.options import GRPOOptions, SFTOptions
 from vsrl.train.run import RUN_FILES
 from vsrl.train.trl_config import trl_config
@@ -42,6 +43,8 @@ COLD_START_SHARE, UNIFORM_SHARE, LEAST_GRPO_SHARE = 0.2, 0.12, 0.25
 FILES = ["summary.json", RECORD, "configs/sft.yaml", "configs/grpo.yaml", "configs/uniform.yaml", "export/*"]
 FILES += [f"data/{name}.jsonl" for name in (*SPLITS, "demonstrations", "cold_start", "uniform")]
 FILES += [f"eval/{row}/*.json*" for row in ROWS] + [f"{x}/{name}" for x in RECIPE for name in RUN_FILES]
+FILES += ["validation/*.json*"]
+REFINING_RATE = 4e-5  # of GRPO after telling calls, which the recipe's rate would undo
 MOST_EPOCHS = 10  # of GRPO
 DECAY_SHARE = 1 / 3  # of GRPO, over which its learning rate falls to zero
 
@@ -94,9 +97,25 @@ class Pipeline:
         self.test("blank_frames", trained, blank_frames=True)
         if not self.setup.settings.text_only:  # its model may be unable to see
             self.test_uniform()
-        exported = ExportOptions(model=trained, env=self._env, output=self.folder / "export")
+        summary = summarise(self.folder, ROWS)
+        best = trained
+        # The start is validated only if the test leaves doubt, since that takes time.
+        if summary["grpo"]["gains"]["sft"]["ci95"][0] <= 0 and self._validates_better(start, trained):
+            log.warning("No checkpoint of GRPO did as well on validation as the cold start, so that is exported.")
+            best = start
+        exported = ExportOptions(model=best, env=self._env, output=self.folder / "export")
         self.stage("Export", exported.output / CARD, lambda: export(exported))
-        return Run(self.folder, read_history(Path(trained)), summarise(self.folder, ROWS))
+        return Run(self.folder, read_history(Path(trained)), summary)
+
+    def _validates_better(self, start: str, trained: str) -> bool:
+        worths = validation_worths(read_history(Path(trained)))
+        if start == self.options.model or not worths:
+            return False
+        paths = {"tasks": self.data / "validation.jsonl", "output": self.folder / "validation"}
+        options = self._test_options("sft", start, **paths)
+        self.stage("Validate: sft", options.output / REPORT, lambda: evaluate(options))
+        report = read_json(options.output / REPORT)
+        return worth_of(report["accuracy"], report["mean_tool_calls"]) > max(worths.values())
 
     def stage(self, title: str, last_file: Path, work: Callable[[], object]) -> None:
         run_stage(self.folder, title, last_file, work)
@@ -106,9 +125,10 @@ class Pipeline:
             data.split_tasks(self.options, self._given, self.setup, self.data)
             splits = data.read_splits(self.data)
             data.check_enough(splits)
-            episodes = data.cold_start(self.options, splits, self.setup, self.data)
+            episodes, explained = data.cold_start(self.options, splits, self.setup, self.data)
             write_episodes(self.data / "cold_start.jsonl", episodes)
-            write_json(self.data / "splits.json", {split: len(tasks) for split, tasks in splits.items()})
+            sizes = {split: len(tasks) for split, tasks in splits.items()}
+            write_json(self.data / "splits.json", sizes | {"explained": explained})
 
         self.stage("Split the questions", self.data / "splits.json", work)
 
@@ -130,6 +150,8 @@ class Pipeline:
         if sizes["validation"]:
             values |= {"validation": str(self.data / "validation.jsonl"), "keep_best": True}
         values |= {"minutes": self._minutes_left(), **self._grpo_section(sizes["train"], changes or {})}
+        if 2 * sizes.get("explained", 0) > sizes["train"] and "learning_rate" not in self.options.grpo:
+            values["learning_rate"] = REFINING_RATE
         return self.train(name, grpo.grpo, GRPOOptions, values)
 
     def train(self, name: str, trainer: Callable[[Any], Run], kind: Any, values: Section) -> str:
