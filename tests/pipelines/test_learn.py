@@ -68,7 +68,7 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
         learn(videos=4)
 
 
-def test_telling_calls_take_the_place_of_random_ones(smolvlm, video, tmp_path, monkeypatch):
+def test_telling_calls_take_the_place_of_random_ones(smolvlm, video, tmp_path):
     (tmp_path / "meter.py").write_text(
         'def meter(context) -> str:\n    """Read it."""\n    return f"It shows {7 * round(context.cursor) % 11}."\n'
     )
@@ -84,13 +84,8 @@ def test_telling_calls_take_the_place_of_random_ones(smolvlm, video, tmp_path, m
         run.prepare()
     episodes = read_episodes(run.data / "cold_start.jsonl")
     found = [[step.action for step in x.steps[:-1]] for x in episodes if "show" in x.task.question]
-    assert sorted(found) == sorted([[f"Action: seek({time})", "Action: meter()"] for time in range(1, 13)] * 3)
+    assert sorted(found) == sorted([[f"Action: seek({time})", "Action: meter()"] for time in range(1, 13)] * 2)
     assert any(episode.task.question == "Who is there?" for episode in episodes)
-
-    monkeypatch.setattr(run, "train", lambda name, trainer, kind, values: values["learning_rate"])
-    assert run.reinforce("grpo", "start") == 4e-5
-    run.options.grpo["learning_rate"] = 1e-3
-    assert run.reinforce("grpo", "start") == 1e-3
 
 
 @pytest.mark.parametrize(("accuracy", "kept"), [(-1, "sft"), (2, "grpo")])

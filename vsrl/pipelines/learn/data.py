@@ -3,7 +3,6 @@
 import logging
 import random
 from pathlib import Path
-from typing import NamedTuple
 
 from vsrl.agent import load_actor
 from vsrl.data_gen import GenerateOptions, generate
@@ -23,16 +22,11 @@ HELD_OUT = {"validation": (0.12, 100), "test": (0.2, 400)}
 ENOUGH_TRAINING_TASKS, ENOUGH_TEST_TASKS, ENOUGH_TEST_VIDEOS = 100, 40, 3
 RANDOM_DEMONSTRATIONS = 128  # enough for the format; more would only teach the training answers by heart
 MOST_REPEATS = 6  # of a question among them
-FOUND_REPEATS = 3  # with two, a small model mixes up the plans of questions that differ in a few words
+FOUND_REPEATS = 2  # reading a text takes longer to learn than the format does
 TRIAL_TASKS = 12
 SEARCH_SHARE = 0.1  # of --minutes
 
 log = logging.getLogger(__name__)
-
-
-class ColdStart(NamedTuple):
-    episodes: list[Episode]
-    explained: int  # training tasks for which telling calls were found
 
 
 def read_given(options: LearnOptions) -> dict[str, list[Task]]:
@@ -99,7 +93,7 @@ def check_enough(splits: dict[str, list[Task]]) -> None:
         log.warning("No video is left for validation, so the last checkpoint is kept rather than the best.")
 
 
-def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvSetup, folder: Path) -> ColdStart:
+def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvSetup, folder: Path) -> list[Episode]:
     """Those that know where to look and, unless the model already calls tools, telling calls or else random ones."""
     given = [episode for path in options.demonstrations for episode in read_episodes(path, options.videos)]
     held_out = {id(task) for task in sharing_footage([x.task for x in given], splits["validation"] + splits["test"])}
@@ -109,7 +103,7 @@ def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvS
     informed = [x for x in given if id(x.task) not in held_out] + [x for x in made if x.task.evidence]
     if calls_tools(options.model, setup, splits["train"][:TRIAL_TASKS]):
         log.info("The model already calls tools, so it needs no random calls to start from.")
-        return ColdStart(informed, 0)
+        return informed
     blind = [episode for episode in made if not episode.task.evidence]
     minutes = options.minutes and SEARCH_SHARE * options.minutes
     found = find_demonstrations(setup, [episode.task for episode in blind], options.seed, minutes)
@@ -121,7 +115,7 @@ def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvS
     tasks = [episode.task for episode in at_random] * MOST_REPEATS
     rng = random.Random(options.seed)
     more = [call_at_random(setup, task, rng, budget_end=0) for task in tasks[:missing]]
-    return ColdStart(informed + at_random + [episode for episode in more if isinstance(episode, Episode)], len(found))
+    return informed + at_random + [episode for episode in more if isinstance(episode, Episode)]
 
 
 def calls_tools(model: str, setup: EnvSetup, tasks: list[Task]) -> bool:

@@ -44,7 +44,6 @@ FILES = ["summary.json", RECORD, "configs/sft.yaml", "configs/grpo.yaml", "confi
 FILES += [f"data/{name}.jsonl" for name in (*SPLITS, "demonstrations", "cold_start", "uniform")]
 FILES += [f"eval/{row}/*.json*" for row in ROWS] + [f"{x}/{name}" for x in RECIPE for name in RUN_FILES]
 FILES += ["validation/*.json*"]
-REFINING_RATE = 4e-5  # of GRPO after telling calls, which the recipe's rate would undo
 MOST_EPOCHS = 10  # of GRPO
 DECAY_SHARE = 1 / 3  # of GRPO, over which its learning rate falls to zero
 
@@ -125,10 +124,9 @@ class Pipeline:
             data.split_tasks(self.options, self._given, self.setup, self.data)
             splits = data.read_splits(self.data)
             data.check_enough(splits)
-            episodes, explained = data.cold_start(self.options, splits, self.setup, self.data)
+            episodes = data.cold_start(self.options, splits, self.setup, self.data)
             write_episodes(self.data / "cold_start.jsonl", episodes)
-            sizes = {split: len(tasks) for split, tasks in splits.items()}
-            write_json(self.data / "splits.json", sizes | {"explained": explained})
+            write_json(self.data / "splits.json", {split: len(tasks) for split, tasks in splits.items()})
 
         self.stage("Split the questions", self.data / "splits.json", work)
 
@@ -150,8 +148,6 @@ class Pipeline:
         if sizes["validation"]:
             values |= {"validation": str(self.data / "validation.jsonl"), "keep_best": True}
         values |= {"minutes": self._minutes_left(), **self._grpo_section(sizes["train"], changes or {})}
-        if 2 * sizes.get("explained", 0) > sizes["train"] and "learning_rate" not in self.options.grpo:
-            values["learning_rate"] = REFINING_RATE
         return self.train(name, grpo.grpo, GRPOOptions, values)
 
     def train(self, name: str, trainer: Callable[[Any], Run], kind: Any, values: Section) -> str:
