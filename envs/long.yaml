@@ -1,10 +1,13 @@
 # For videos of up to a few hours. Build the indexes first: vsrl index VIDEOS --env envs/long.yaml
 tools:
-  search: {results: 5, moments: true}  # moments: list the time of each frame that matched, which `seek` can be given
+  search:
+    results: 5
+    moments: true  # list the time of each frame that matched, which `seek` can be given
+    closer: true   # rank the results again, with two captions each. That takes up to a minute on a CPU
   seek: {size: 256}
   scan: {size: 256, frames: 6}
   zoom: {size: 256}
-  captions: {}                         # these two are made for a stretch when it is first asked about
+  captions: {}     # these two are made for a stretch when it is first asked about
   objects_between: {max_seconds: 20}
 
 memory:

@@ -16,8 +16,9 @@ COUNT = '"SELECT category, first_seen, last_seen FROM objects ORDER BY 1, 2"'
 def player(scene, stand_ins, tmp_path):
     video = shutil.copy(scene, tmp_path / "a.mp4")
 
-    def play(parts=("embeddings",), **task):
-        env = {"tools": TOOLS, "perception": MODELS, "memory": {"folder": tmp_path / "indexes", "parts": parts}}
+    def play(parts=("embeddings",), search=None, seconds=2, **task):
+        memory = {"folder": tmp_path / f"indexes-{seconds}", "parts": parts, "segment_seconds": seconds}
+        env = {"tools": TOOLS | ({"search": search} if search else {}), "perception": MODELS, "memory": memory}
         index(videos=video, env=env)
         return Player(tmp_path, env, video=video.name, **task)
 
@@ -57,6 +58,21 @@ def test_a_search_can_list_moments(player):
     rollout = player()
     rollout("search(green and blue)")
     assert rollout.text.splitlines()[0] == "9s"
+
+
+def test_a_closer_search_scores_halves_as_a_full_index_of_them_does(player):
+    closer = player(search={"closer": True}, seconds=4)("search(green and blue)")["segments"]
+    assert calls["observe"] == 2 * 3 and len({each["start"] // 4 for each in closer}) == 3
+    full = player(["embeddings", "captions"], search={"results": 20})("search(green and blue)")["segments"]
+    assert closer[0] == pytest.approx(full[0], abs=1e-3)
+    by_start = {each["start"]: each for each in full}
+    assert all(each == pytest.approx(by_start[each["start"]], abs=1e-3) for each in closer)
+
+
+def test_a_closer_search_stays_inside_a_window_and_on_its_clock(player):
+    found = player(search={"closer": True, "results": 9}, seconds=4, start=5, end=12.01)("search(green and blue)")
+    assert found["segments"][0]["start"] == 3
+    assert all(0 <= each["start"] <= each["end"] <= 7.01 for each in found["segments"])
 
 
 def test_an_index_reads_forwards_once_and_skips_what_is_still(player, monkeypatch):

@@ -8,9 +8,10 @@ import av
 import numpy as np
 import pytest
 from stand_ins import Player
-from support import FOOTAGE, needs_footage
+from support import FOOTAGE, ROOT, needs_footage
 
 from vsrl.data_gen.index import IndexOptions, index
+from vsrl.support import read_yaml
 
 
 @needs_footage
@@ -31,6 +32,18 @@ def test_search_finds_the_cart_and_the_golfers(tmp_path):
     rollout = Player(tmp_path, env, video=str(video))
     assert 14 <= rollout("search(a golf cart)")["segments"][0]["start"] < 18
     assert 18 <= rollout("search(a man swings a golf club)")["segments"][0]["start"] < 28
+
+
+@needs_footage
+def test_the_environment_for_long_videos_finds_the_cart_and_the_swing(tmp_path):
+    video = FOOTAGE / "videos" / "6037747123.mp4"
+    env = read_yaml(ROOT / "envs" / "long.yaml")
+    env["memory"]["folder"] = tmp_path
+    index(IndexOptions(videos=video, env=env))
+    rollout = Player(tmp_path, env, video=str(video))
+    assert rollout("search(a golf cart)")["segments"][0]["start"] == 16
+    swings = rollout("search(a man swings a golf club)")["segments"]
+    assert 18 in [each["start"] for each in swings[:2]]  # it leads by so little that another precision may swap them
 
 
 @pytest.mark.skipif(not shutil.which("espeak-ng"), reason="needs espeak-ng, to synthesise speech")

@@ -1,14 +1,14 @@
 """What the index says of one task's window. Times count from the window's start."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vsrl.memory.on_demand import captions_of, objects_between, segments_between
-from vsrl.memory.parts import IndexInput, from_blobs
+from vsrl.memory.parts import IndexInput, from_blobs, middles, with_vectors
 from vsrl.memory.settings import Part
 from vsrl.memory.sql import copy_window, run_query
 from vsrl.memory.store import Indexes, reading
@@ -56,23 +56,30 @@ class Memory:
         pictures, captions, speech = (self._rows(table, "vector") for table in ("embeddings", "captions", "speech"))
         if not (spans := np.array([row[:2] for row in pictures or captions or speech])).size:
             return []
-        scores, by_text = np.zeros((2, len(spans)))
+        scores = self._by_text(query, spans, captions + speech)
         if pictures:
             scores += from_blobs([row[2] for row in pictures]) @ self._perception.embed_descriptions([query])[0]
-        if lines := captions + speech:
-            similarities = from_blobs([row[2] for row in lines]) @ self._perception.embed_sentences([query])[0]
-            for (start, end, _), similarity in zip(lines, similarities, strict=True):
-                overlapping = slice(spans[:, 1].searchsorted(start, "right"), spans[:, 0].searchsorted(end))
-                by_text[overlapping] = np.maximum(by_text[overlapping], similarity)
-        scores += TEXT_WEIGHT * by_text
         texts = {
             start: text for start, _, text in self._rows("captions", "text") or ([] if pictures else self.speech())
         }
-        return [
-            {"start": start, "end": end, "score": round(float(scores[row]), 4), "text": texts.get(start, "")}
-            for row in np.argsort(-scores, kind="stable")[:count]
-            for start, end in [spans[row].tolist()]
-        ]
+        best = np.argsort(-scores, kind="stable")[:count]
+        return [_result(spans[row].tolist(), scores[row], texts.get(spans[row][0], "")) for row in best]
+
+    def search_closer(self, query: str, found: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """The better half of each segment, the best first. Each half gets a frame and a caption of its own."""
+        source = IndexInput(self._clip, self._settings, self._perception)
+        halves = sorted(half for each in found for half in _halves(each["start"], each["end"]))
+        if not halves:
+            return []
+        texts = captions_of(source, halves)
+        # One at a time, since a batch would round by what else is in it.
+        captions = [with_vectors(source, [(*half, text)])[0] for half, text in zip(halves, texts, strict=True)]
+        pictures = np.array([self._perception.embed_frames([frame])[0] for frame in middles(source, halves)])
+        lines = [(start, end, vector) for start, end, _, vector in captions] + self._rows("speech", "vector")
+        scores = self._by_text(query, np.array(halves), lines)
+        scores += pictures @ self._perception.embed_descriptions([query])[0]
+        better = [max(row, row + 1, key=scores.__getitem__) for row in range(0, len(halves), 2)]
+        return [_result(halves[row], scores[row], texts[row]) for row in sorted(better, key=lambda row: -scores[row])]
 
     def query(self, sql: str, start: float, end: float) -> dict[str, Any]:
         """Its tables have the objects of this stretch alone."""
@@ -92,6 +99,16 @@ class Memory:
                 return summarise(copy, self._settings.parts)
 
         return self._remember("map", compute)
+
+    def _by_text(self, query: str, spans: np.ndarray, lines: list[Any]) -> np.ndarray:
+        """For each span, what its best line adds to its score. A line has a start, an end and a stored vector."""
+        best = np.zeros(len(spans))
+        if lines:
+            similarities = from_blobs([row[2] for row in lines]) @ self._perception.embed_sentences([query])[0]
+            for (start, end, _), similarity in zip(lines, similarities, strict=True):
+                overlapping = slice(spans[:, 1].searchsorted(start, "right"), spans[:, 0].searchsorted(end))
+                best[overlapping] = np.maximum(best[overlapping], similarity)
+        return TEXT_WEIGHT * best
 
     @property
     def _window(self) -> tuple[float, float]:
@@ -115,6 +132,15 @@ class Memory:
             return within(
                 self._clip, index.execute(f"SELECT start, end, {column} FROM {table} ORDER BY start").fetchall()
             )
+
+
+def _halves(start: float, end: float) -> list[tuple[float, float]]:
+    middle = round((start + end) / 2, 2)
+    return [(start, middle), (middle, end)]
+
+
+def _result(span: Sequence[float], score: float, text: str) -> dict[str, Any]:
+    return {"start": span[0], "end": span[1], "score": round(float(score), 4), "text": text}
 
 
 def within(clip: Clip, rows: list[Any]) -> list[Any]:

@@ -56,7 +56,7 @@ def changes(source: IndexInput, start: float) -> Stretch:
     ticks = range(math.ceil(start * CHANGE_FPS) - 2, math.ceil(until * CHANGE_FPS) + 1)
     frames = [clip.frame(min(max(tick / CHANGE_FPS, 0), clip.duration), CHANGE_SIZE) for tick in ticks]
     # So that the video is decoded once: the embeddings find theirs in the cache of frames.
-    later = _middles(source, segments) if "embeddings" in source.settings.parts else []
+    later = middles(source, segments) if "embeddings" in source.settings.parts else []
     pixels = {frame: render(frame) for frame in sorted([*frames, *later], key=lambda frame: frame.time or 0)}
     differences = np.abs(np.diff(np.array([pixels[frame] for frame in frames], np.int16), axis=0)).max(axis=3)
     shares = (differences > MOVED_LEVELS).mean(axis=(1, 2))
@@ -72,7 +72,7 @@ def changes(source: IndexInput, start: float) -> Stretch:
 
 def embeddings(source: IndexInput, start: float) -> Stretch:
     segments = source.segments(start)
-    frames = _middles(source, segments)
+    frames = middles(source, segments)
     for index in range(1, len(frames)):
         if _is_still(render(frames[index - 1]), render(frames[index])):
             frames[index] = frames[index - 1]
@@ -86,7 +86,7 @@ def captions(source: IndexInput, start: float) -> Stretch:
     segments = source.segments(start)
     prompts = [caption_prompt(source, segment) for segment in segments]
     lines = [(*segment, text) for segment, text in zip(segments, source.perception.observe(prompts), strict=True)]
-    return Stretch(segments[-1][1], {"captions": _with_vectors(source, lines)})
+    return Stretch(segments[-1][1], {"captions": with_vectors(source, lines)})
 
 
 def caption_prompt(source: IndexInput, segment: tuple[float, float]) -> Observation:
@@ -108,7 +108,7 @@ def speech(source: IndexInput, start: float) -> Stretch:
     path = Path(source.clip.path)
     duration = source.clip.duration
     if subtitles := subtitles_beside(path):
-        return Stretch(duration, {"speech": _with_vectors(source, read_subtitles(subtitles))})
+        return Stretch(duration, {"speech": with_vectors(source, read_subtitles(subtitles))})
     until = min(start + SPEECH_SECONDS, duration)
     samples = read_audio(path, start, until)
     if until < duration:  # end in the quietest fifth of a second, rather than in a word
@@ -118,7 +118,7 @@ def speech(source: IndexInput, start: float) -> Stretch:
         until = round(start + len(samples) / SAMPLE_RATE, 2)
     heard = source.perception.transcribe(samples) if samples.any() else []
     lines = [(round(start + begin, 2), round(min(start + end, until), 2), text) for begin, end, text in heard]
-    return Stretch(until, {"speech": _with_vectors(source, lines)})
+    return Stretch(until, {"speech": with_vectors(source, lines)})
 
 
 PARTS: dict[Part, Callable[[IndexInput, float], Stretch]] = {
@@ -130,7 +130,7 @@ PARTS: dict[Part, Callable[[IndexInput, float], Stretch]] = {
 }
 
 
-def _middles(source: IndexInput, segments: list[tuple[float, float]]) -> list[Frame]:
+def middles(source: IndexInput, segments: list[tuple[float, float]]) -> list[Frame]:
     return [source.clip.frame(sum(segment) / 2, EMBEDDED_SIZE) for segment in segments]
 
 
@@ -140,7 +140,7 @@ def _is_still(before: Pixels, after: Pixels) -> bool:
     return (np.abs(after.astype(np.int16) - before).max(axis=2) > MOVED_LEVELS).mean() < STILL_SHARE
 
 
-def _with_vectors(source: IndexInput, lines: list[tuple[float, float, str]]) -> list[tuple[Any, ...]]:
+def with_vectors(source: IndexInput, lines: list[tuple[float, float, str]]) -> list[tuple[Any, ...]]:
     vectors = source.perception.embed_sentences([text for _, _, text in lines])
     return [(*line, _blob(vector)) for line, vector in zip(lines, vectors, strict=True)]
 

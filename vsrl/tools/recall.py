@@ -38,7 +38,10 @@ def transcript(context: ToolContext, start: Seconds, end: Seconds) -> ToolResult
 
 def search(context: ToolContext, query: str) -> ToolResult:
     """List the times that best match a description."""
-    segments = context.workspace.memory.search(_words(query), context.options["results"])
+    memory = context.workspace.memory
+    segments = memory.search(_words(query), context.options["results"])
+    if context.options["closer"]:
+        segments = memory.search_closer(_words(query), segments)
     spans = [(middle(x),) * 2 if context.options["moments"] else (x["start"], x["end"]) for x in segments]
     lines = [f"{format_span(*span)}: {x['text']}".removesuffix(": ") for span, x in zip(spans, segments, strict=True)]
     return ToolResult("\n".join(lines) or "Nothing found.", data={"segments": segments})

@@ -28,7 +28,7 @@ BUILT_IN: dict[str, tuple[Callable[..., ToolResult], dict[str, int]]] = {
     "describe": (observer.describe, {}),
     "inspect": (observer.inspect, {"frames": 3, "looks": 1}),
     "captions": (recall.captions, {}),
-    "search": (recall.search, {"results": 3, "moments": False}),
+    "search": (recall.search, {"results": 3, "moments": False, "closer": False}),
     "find": (recall.find, {"size": DEFAULT_SIZE, "results": 3}),
     "transcript": (recall.transcript, {}),
     "objects": (recall.objects, {"max_seconds": 60}),
