@@ -25,7 +25,7 @@ PLACES = ["top left", "top right", "bottom left", "bottom right", "center"]
 _NUMBER = re.compile(r"(?<![\w.:])(?:(?:\d{1,4}:){1,2}[0-5]\d|\d{1,9})(?:\.\d+)?")
 _WORD_RUN = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)*")
 _QUOTED = re.compile(r'"([^"]+)"')
-_FUNCTION_WORDS = re.compile(
+FUNCTION_WORDS = re.compile(
     r"\b(?:an?|the|is|are|was|were|do|does|did|it|that|there|of|in|on|at|to|and|or|what|which|who|when|where|why|how"
     r"|many|s)\b",
     re.IGNORECASE,
@@ -148,7 +148,7 @@ def _phrases(text: str) -> list[str]:
     """Short runs of content words. A whole run, or the start of one, most often names a thing, and is listed more."""
     text = " ".join(text.replace("[image]", ",").split()[:MOST_WORDS])
     phrases = []
-    for run in _WORD_RUN.findall(_FUNCTION_WORDS.sub(",", text)):
+    for run in _WORD_RUN.findall(FUNCTION_WORDS.sub(",", text)):
         words = run.split()
         sizes = range(1, min(len(words), LONGEST_PHRASE) + 1)
         phrases += [" ".join(words[at : at + size]) for size in sizes for at in range(len(words) - size + 1)]

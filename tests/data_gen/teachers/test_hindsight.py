@@ -5,7 +5,7 @@ import random
 import pytest
 
 from vsrl.data_gen.teachers.hindsight import find_demonstrations, similar_questions
-from vsrl.data_gen.teachers.reading import answers_read, is_beyond_luck
+from vsrl.data_gen.teachers.reading import answers_read, is_beyond_luck, quoted_numbers
 from vsrl.envs import EnvSetup, load_settings
 from vsrl.records import Task
 
@@ -48,7 +48,26 @@ def test_the_calls_take_each_questions_own_time_and_words(setup, video, make, se
     assert [episode.answer for episode in episodes] == [task.answer for task in tasks]
     for episode, (name, _, time) in zip(episodes, READINGS, strict=True):
         look, read, _ = episode.steps
-        assert look.action == f"Action: seek({time})" and read.arguments["name"].split()[0] == name
+        assert look.action.endswith(f"\nAction: seek({time})") and read.arguments["name"].split()[0] == name
+
+
+def test_a_demonstration_opens_with_the_words_that_set_its_wording_apart(setup, video):
+    tasks = tasks_of(video, [(task.question, task.answer) for task in levels(video) + alarms(video)])
+    thoughts = [episode.steps[0].action.splitlines()[0] for episode in find_demonstrations(setup, tasks, 0, None)]
+    assert thoughts == ["Thought: meter"] * 30 + ["Thought: meter too high"] * 30
+
+
+def test_a_number_is_quoted_and_answered_as_the_text_has_it(setup, video):
+    tasks = [task.model_copy(update={"answer": f"{task.answer}.2", "tolerance": 0.3}) for task in levels(video)]
+    turns = [episode.steps[-1].action for episode in find_demonstrations(setup, tasks, 0, None)]
+    assert turns == [f"Thought: shows {factor * t % 11}\nAnswer: {factor * t % 11}" for _, factor, t in READINGS]
+
+
+def test_only_a_right_number_after_the_usual_word_is_quoted():
+    tasks = tasks_of("a.mp4", [("When?", answer) for answer in (1, 2, 3, 4, "never")])
+    texts = ["At 1s. Lost after 1s.", "Lost after\n2s.", "Lost before 3s.", "Lost after 9s.", "Lost after never."]
+    assert quoted_numbers(tasks, texts) == [("after 1", "1"), ("after 2", "2"), None, None, None]
+    assert quoted_numbers(tasks[:1], ["Seen at 1s and at 5s. Lost before 1s."]) == [("before 1", "1")]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -12,13 +12,13 @@ import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from vsrl.data_gen.teachers.reading import answers_read, is_beyond_luck
+from vsrl.data_gen.teachers.reading import answers_read, is_beyond_luck, quoted_numbers
 from vsrl.envs import EnvSetup, RunningEpisode
 from vsrl.envs.actions import Answer, Call, parse_action, write_action
 from vsrl.envs.analogy import LEAST_LIKENESS, Analogy, wording
-from vsrl.envs.random_calls import random_call
+from vsrl.envs.random_calls import FUNCTION_WORDS, random_call
 from vsrl.envs.running import ANSWER_NOW
 from vsrl.records import Episode, Task
 from vsrl.support import EPISODE_FAILURES
@@ -29,6 +29,7 @@ SOURCES, DRAWS = 6, 3  # questions for which calls are drawn, and draws of each 
 VARIATIONS = 64  # draws from which the best plan may take an argument
 HEATS = [(4, 64), (8, 24), (16, 8), (32, 1)]  # on how many questions the plans are compared, and how many go on
 CALL_DISCOUNT = 0.95
+KEYWORDS = 3
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ def find_demonstrations(setup: EnvSetup, tasks: list[Task], seed: int, minutes: 
     """One for each task that a telling plan is found for. The search stops after `minutes`."""
     deadline = time.monotonic() + 60 * (minutes or math.inf)
     episodes: list[Episode] = []
+    frequencies = Counter(word for task in tasks for word in set(wording(task.question)))
     for similar in similar_questions(tasks):
         search = _Search(setup, random.Random(seed), deadline)
         try:
@@ -58,8 +60,20 @@ def find_demonstrations(setup: EnvSetup, tasks: list[Task], seed: int, minutes: 
             break
         if plan:
             log.info(f"For {len(similar)} questions like {plan.source.question!r}: {', '.join(plan.calls)}")
-            episodes += filter(None, (search.demonstration(task, plan) for task in similar))
+            episodes += search.demonstrations(similar, plan, keywords(similar, frequencies))
     return episodes
+
+
+def keywords(similar: list[Task], frequencies: Counter[str]) -> str:
+    """The rarest words that these questions share, in their order.
+
+    Two wordings may need calls that differ in one token. A small model learns that far sooner if it says these first.
+    """
+    first, *others = (wording(task.question) for task in similar)
+    words = [word for word in dict.fromkeys(first) if word.isalpha() and not FUNCTION_WORDS.fullmatch(word)]
+    shared = [word for word in words if all(word in each for each in others)]
+    rarest = sorted(shared, key=frequencies.__getitem__)[:KEYWORDS]
+    return " ".join(word for word in shared if word in rarest)
 
 
 def similar_questions(tasks: list[Task]) -> list[list[Task]]:
@@ -79,14 +93,6 @@ def similar_questions(tasks: list[Task]) -> list[list[Task]]:
 def _differ_word_for_word(one: Task, other: Task) -> bool:
     is_as_long = len(wording(one.question)) == len(wording(other.question))
     return is_as_long and Analogy(one.question, other.question).likeness >= LEAST_LIKENESS
-
-
-def _as_written(tool: Tool, turn: str) -> dict[str, Any]:
-    """A step's own arguments would not do: there a 5 has become 5.0, which is no word of the question."""
-    call = parse_action(turn)
-    assert isinstance(call, Call)
-    names = tool.schema["function"]["parameters"]["properties"]
-    return {**dict(zip(names, call.positional, strict=False)), **call.named}
 
 
 class _OutOfTime(Exception):
@@ -109,11 +115,16 @@ class _Search:
         best = self._best_of(self._variations(self._best_of(plans, tasks)), tasks)
         return best if is_beyond_luck(self._right(best, tasks), unaided, len(tasks)) else None
 
-    def demonstration(self, task: Task, plan: Plan) -> Episode | None:
-        if not (running := self._reach(task, plan.calls_for(task))):
-            return None
-        running.step(self._write(Answer(str(task.answer))))
-        return running.episode()
+    def demonstrations(self, tasks: list[Task], plan: Plan, thought: str) -> Iterator[Episode]:
+        """A number is quoted, and answered as the text has it. Otherwise the few in a table are learnt by heart."""
+        reached = [(task, running) for task in tasks if (running := self._reach(task, plan.calls_for(task)))]
+        quotes = quoted_numbers([task for task, _ in reached], [running.observation.text for _, running in reached])
+        for (task, _), quote in zip(reached, quotes, strict=True):
+            first, *rest = plan.calls_for(task)
+            if running := self._reach(task, (self._write(self._call_in(first), thought), *rest)):
+                words, answer = quote or ("", str(task.answer))
+                running.step(self._write(Answer(answer), words))
+                yield running.episode()
 
     def _best_of(self, plans: list[Plan], tasks: list[Task]) -> Plan:
         """Of equals, the first."""
@@ -136,14 +147,12 @@ class _Search:
     def _variations(self, plan: Plan) -> list[Plan]:
         """Its last call with one argument drawn again, since a draw seldom gets all of them right at once."""
         task, earlier = plan.source, plan.calls[:-1]
-        before, after = self._reach(task, earlier), self._reach(task, plan.calls)
-        assert before and after
-        tool = self._setup.tools[str(after.steps[-1].tool)]
-        arguments = _as_written(tool, plan.calls[-1])
+        before, last = self._reach(task, earlier), self._call_in(plan.calls[-1])
+        assert before
         turns = Counter([plan.calls[-1]])
-        for turn in self._draw_turns(before, [tool] * VARIATIONS):
-            for name, value in _as_written(tool, turn).items():
-                turns[self._write(Call(tool.name, named={**arguments, name: value}))] += 1
+        for turn in self._draw_turns(before, [self._setup.tools[last.tool]] * VARIATIONS):
+            for name, value in self._call_in(turn).named.items():
+                turns[self._write(Call(last.tool, named={**last.named, name: value}))] += 1
         return [Plan(task, (*earlier, turn)) for turn, _ in turns.most_common()]
 
     def _draw_calls(self, task: Task) -> Iterator[Calls]:
@@ -185,8 +194,15 @@ class _Search:
                     self._reached[task.id, calls] = None if running.step(calls[-1]).result is None else running
         return self._reached[task.id, calls]
 
-    def _write(self, action: Call | Answer) -> str:
-        return write_action(self._setup.settings.dialect, "", action)
+    def _call_in(self, turn: str) -> Call:
+        """With named arguments. In a step's own, a 5 has become 5.0, which is no word of the question."""
+        call = parse_action(turn)
+        assert isinstance(call, Call)
+        names = self._setup.tools[call.tool].schema["function"]["parameters"]["properties"]
+        return Call(call.tool, named={**dict(zip(names, call.positional, strict=False)), **call.named})
+
+    def _write(self, action: Call | Answer, thought: str = "") -> str:
+        return write_action(self._setup.settings.dialect, thought, action)
 
     def _check_time(self) -> None:
         if time.monotonic() > self._deadline:
