@@ -6,9 +6,9 @@ seeds: [0, 1, 2]
 # Options of `vsrl generate`.
 generate:
   families: [read, corner, flash, steady, search]
-  train: 600
-  validation: 80
-  test: 200
+  train: 400
+  validation: 50
+  test: 150
   durations: [20, 24]
   size: 512
 
@@ -22,15 +22,15 @@ learn:
     system_prompt: Use tools to answer about the video.
     overview: {frames: 1, size: 256}
     max_steps: 3
-    max_frames: 9
+    max_frames: 10  # `search` may need two scans and a seek
     max_turn_tokens: 16
   minutes: null
-  grpo: {max_steps: 100, validation_steps: 25, per_device_train_batch_size: 8, gradient_accumulation_steps: 2}
+  grpo: {max_steps: 24, validation_steps: 12, per_device_train_batch_size: 8, gradient_accumulation_steps: 2}
 
 # With --controls. Options of `vsrl rft`, for each of the rounds that fit in GRPO's time.
 rft:
   samples: 6
-  tasks_per_round: 64
+  tasks_per_round: 32
   skip_solved: true
   sampling_batch_size: 48
 
