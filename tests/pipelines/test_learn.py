@@ -12,6 +12,7 @@ from vsrl.pipelines.learn.options import LearnOptions
 from vsrl.pipelines.learn.run import Pipeline
 from vsrl.pipelines.learn.summary import verdict
 from vsrl.records import read_episodes
+from vsrl.support import read_yaml
 from vsrl.support.files import write_csv
 from vsrl.train import sft
 from vsrl.train.base import PolicyTrainer
@@ -84,8 +85,14 @@ def test_telling_calls_take_the_place_of_random_ones(smolvlm, video, tmp_path):
         run.prepare()
     episodes = read_episodes(run.data / "cold_start.jsonl")
     found = [[step.action for step in x.steps[:-1]] for x in episodes if "show" in x.task.question]
-    assert sorted(found) == sorted([[f"Action: seek({time})", "Action: meter()"] for time in range(1, 13)] * 2)
+    expected = [[f"Thought: show\nAction: seek({time})", "Action: meter()"] for time in range(1, 13)]
+    assert sorted(found) == sorted(expected * 2)
     assert any(episode.task.question == "Who is there?" for episode in episodes)
+
+    with run.output:
+        run.reinforce("grpo", str(smolvlm), {"max_steps": 1, "gradient_accumulation_steps": 1})
+    given = read_yaml(run.folder / "configs" / "grpo.yaml")["demonstrations"]
+    assert sorted([step.action for step in x.steps[:-1]] for x in read_episodes(Path(given))) == sorted(expected)
 
 
 @pytest.mark.parametrize(("accuracy", "kept"), [(-1, "sft"), (2, "grpo")])

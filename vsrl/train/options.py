@@ -199,3 +199,11 @@ class GRPOOptions(LearningOptions, RunOptions, RewardOptions):
 
     pass_rates: Path | None = None
     """pass_rates.jsonl from `vsrl rft`. Tasks that it always or never solved are left out."""
+    demonstrations: Files = {}
+    """Files of episodes. A task that has one imitates it when it is failed, and takes no detours. Needs --imitation."""
+
+    @model_validator(mode="after")
+    def _check_demonstrations(self) -> Self:
+        if self.demonstrations and not self.imitation:
+            raise ValueError("demonstrations need imitation, through which the policy learns")
+        return self

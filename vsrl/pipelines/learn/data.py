@@ -13,10 +13,11 @@ from vsrl.data_gen.teachers.random_calls import call_at_random
 from vsrl.envs import EnvSetup
 from vsrl.memory import build_indexes
 from vsrl.pipelines.learn.options import LearnOptions
-from vsrl.records import Episode, Task, read_episodes, read_tasks, write_tasks
+from vsrl.records import Episode, Task, read_episodes, read_tasks, write_episodes, write_tasks
 from vsrl.support import InputError
 from vsrl.video.sharing import originals, sharing_footage
 
+FOUND = "telling_calls.jsonl"
 # The share of a table that is held out, and the most tasks, since every one is played several times.
 HELD_OUT = {"validation": (0.12, 100), "test": (0.2, 400)}
 ENOUGH_TRAINING_TASKS, ENOUGH_TEST_TASKS, ENOUGH_TEST_VIDEOS = 100, 40, 3
@@ -107,6 +108,8 @@ def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvS
     blind = [episode for episode in made if not episode.task.evidence]
     minutes = options.minutes and SEARCH_SHARE * options.minutes
     found = find_demonstrations(setup, [episode.task for episode in blind], options.seed, minutes)
+    if found:
+        write_episodes(folder / FOUND, found)
     informed += found * FOUND_REPEATS
     explained = {episode.task.id for episode in found}
     at_random = [episode for episode in blind if episode.task.id not in explained][:RANDOM_DEMONSTRATIONS]

@@ -43,7 +43,7 @@ COLD_START_SHARE, UNIFORM_SHARE, LEAST_GRPO_SHARE = 0.2, 0.12, 0.25
 FILES = ["summary.json", RECORD, "configs/sft.yaml", "configs/grpo.yaml", "configs/uniform.yaml", "export/*"]
 FILES += [f"data/{name}.jsonl" for name in (*SPLITS, "demonstrations", "cold_start", "uniform")]
 FILES += [f"eval/{row}/*.json*" for row in ROWS] + [f"{x}/{name}" for x in RECIPE for name in RUN_FILES]
-FILES += ["validation/*.json*"]
+FILES += [f"data/{data.FOUND}", "validation/*.json*"]
 MOST_EPOCHS = 10  # of GRPO
 DECAY_SHARE = 1 / 3  # of GRPO, over which its learning rate falls to zero
 
@@ -147,7 +147,10 @@ class Pipeline:
         values: Section = {"model": model, "tasks": str(self.data / "train.jsonl"), "env": self._env}
         if sizes["validation"]:
             values |= {"validation": str(self.data / "validation.jsonl"), "keep_best": True}
-        values |= {"minutes": self._minutes_left(), **self._grpo_section(sizes["train"], changes or {})}
+        section = self._grpo_section(sizes["train"], changes or {})
+        if (self.data / data.FOUND).exists() and float(section["imitation"]):
+            values["demonstrations"] = str(self.data / data.FOUND)
+        values |= {"minutes": self._minutes_left(), **section}
         return self.train(name, grpo.grpo, GRPOOptions, values)
 
     def train(self, name: str, trainer: Callable[[Any], Run], kind: Any, values: Section) -> str:

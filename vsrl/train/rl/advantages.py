@@ -14,7 +14,7 @@ from vsrl.records import Episode
 from vsrl.rewards.rubric import Scores
 from vsrl.support import InputError
 from vsrl.train.options import LearningOptions
-from vsrl.train.rl.collect import Group
+from vsrl.train.rl.collect import Group, share_wrong
 from vsrl.train.rl.endings import Calls, Ending, Point
 
 NEGLIGIBLE = 0.02  # a smaller difference in worth is noise, and is not worth a backward pass
@@ -48,6 +48,9 @@ def compute_advantages(group: Group, of_episodes: Sequence[Advantage], options: 
     """Each turn has its episode's advantage, plus its own. The group's first example carries what is imitated."""
     examples = []
     imitations = best_ending(group, options.imitation) if options.imitation and group.endings else []
+    if group.demonstration:
+        weight = options.imitation * math.sqrt(share_wrong(group.rollouts, group.scores))
+        imitations.append(imitate_whole(group.demonstration, weight))
     for index, (rollout, shared) in enumerate(zip(group.rollouts, of_episodes, strict=True)):
         advantages = []
         by_turn = shared if isinstance(shared, list) else [shared] * len(rollout.turns)
@@ -129,8 +132,7 @@ def best_ending(group: Group, weight: float) -> list[Imitation]:
     imitations = [imitate(best.point, best.trace, weight, shortfall, shares.pop(best.point.calls))]
     for calls, share in shares.items():
         if share >= LEAST_SHARE:
-            trace = group.endings[calls].trace
-            imitations.append(Imitation(trace, [weight * ANSWER_WEIGHT * share] * len(trace.targets)))
+            imitations.append(imitate_whole(group.endings[calls].trace, weight * ANSWER_WEIGHT * share))
     return imitations
 
 
@@ -171,6 +173,10 @@ def imitate(point: Point, answered: Trace, weight: float, shortfall: float, answ
     weights = [weight * math.sqrt(shortfall)] * len(decisions)
     weights += [weight * ANSWER_WEIGHT * answer_share] * len(answered.targets)
     return Imitation(Trace(answered.tokens, decisions + answered.targets), weights)
+
+
+def imitate_whole(trace: Trace, weight: float) -> Imitation:
+    return Imitation(trace, [weight] * len(trace.targets))
 
 
 def _path(group: Group, index: int) -> Calls:

@@ -8,10 +8,12 @@ from statistics import fmean
 from typing import Any
 
 from vsrl.agent import Policy, Rollout
+from vsrl.models import Trace
 from vsrl.records import Task
 from vsrl.rewards.rubric import Rubric, Scores, is_right
 from vsrl.support.stopwatch import stopwatch
 from vsrl.train.options import LearningOptions
+from vsrl.train.rl.demonstrations import Demonstrations
 from vsrl.train.rl.endings import CALL_DISCOUNT, Calls, Ending, end_at, points_of, take_detours, take_hints
 from vsrl.train.rl.experience import Recalled, estimate_worths, most_promising, well_tried
 
@@ -27,6 +29,7 @@ class Group:
     endings: dict[Calls, Ending]  # empty unless the options ask for likelihoods
     estimates: dict[Calls, float]  # of the worth of each ending, with less luck in them
     tried: set[Calls]  # on similar questions
+    demonstration: Trace | None = None  # of the task, if some episode was wrong
 
 
 def collect(
@@ -37,6 +40,7 @@ def collect(
     plan: Mapping[int, tuple[Task, list[str]]],
     options: LearningOptions,
     recall: Callable[[Task], Recalled] = lambda task: {},
+    demonstrations: Demonstrations | None = None,
 ) -> dict[int, Group]:
     """`plan` gives each group its task, and a seed for each episode. All are played at once."""
     tasks = [task for task, seeds in plan.values() for _ in seeds]
@@ -46,13 +50,15 @@ def collect(
     start = 0
     for number, (task, seeds) in plan.items():
         own = slice(start, start + len(seeds))
-        played = [(rollout, each) for rollout, each in zip(rollouts[own], scores[own], strict=True) if each is not None]
-        endings = {}
+        played = [rollout for rollout, each in zip(rollouts[own], scores[own], strict=True) if each is not None]
+        endings, demonstration = {}, None
         recalled = recall(task)
         tried = well_tried(recalled)
-        if played and options.needs_likelihoods:
-            points = points_of([rollout for rollout, _ in played])
-            wrong = fmean(not is_right(rollout.episode, each) for rollout, each in played)
+        wrong = share_wrong(rollouts[own], scores[own])
+        if demonstrations and task in demonstrations:
+            demonstration = demonstrations.of(task) if wrong else None
+        elif played and options.needs_likelihoods:
+            points = points_of(played)
             with stopwatch.stage("tools"):
                 hints = most_promising(recalled, CALL_DISCOUNT)
                 points += take_hints(policy, points, hints, math.ceil(options.analogies * wrong) or 1)
@@ -60,6 +66,13 @@ def collect(
                 rng = random.Random(seeds[0])
                 points += take_detours(policy, points, count, rng, hints, tried)
             endings = end_at(policy, network, points, str(task.answer))
-        groups[number] = Group(rollouts[own], scores[own], endings, estimate_worths(endings, recalled), tried)
+        estimates = estimate_worths(endings, recalled)
+        groups[number] = Group(rollouts[own], scores[own], endings, estimates, tried, demonstration)
         start = own.stop
     return groups
+
+
+def share_wrong(rollouts: list[Rollout], scores: list[Scores | None]) -> float:
+    """Of the episodes that have scores."""
+    pairs = zip(rollouts, scores, strict=True)
+    return fmean([not is_right(rollout.episode, each) for rollout, each in pairs if each is not None] or [0])

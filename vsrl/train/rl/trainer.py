@@ -31,9 +31,17 @@ from vsrl.train.base import PolicyTrainer
 from vsrl.train.monitoring import health
 from vsrl.train.monitoring.callback import save_samples
 from vsrl.train.options import LearningOptions
-from vsrl.train.rl.advantages import Example, compute_advantages, episode_advantages, users_advantages
+from vsrl.train.rl.advantages import (
+    Example,
+    Imitation,
+    compute_advantages,
+    episode_advantages,
+    imitate_whole,
+    users_advantages,
+)
 from vsrl.train.rl.collect import Group, collect
 from vsrl.train.rl.curriculum import Curriculum
+from vsrl.train.rl.demonstrations import Demonstrations
 from vsrl.train.rl.experience import Experience, trial_of
 from vsrl.train.rl.loss import batch_loss
 from vsrl.train.rl.micro_batches import joins_that_fit
@@ -41,6 +49,7 @@ from vsrl.train.rl.replay import Replay, discoveries_in
 from vsrl.train.rl.served import ServedAdapter
 
 CURRICULUM = "curriculum.json"
+REHEARSAL_WEIGHT = 0.5  # of a demonstration that is drawn at random, against one whose task every episode failed
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +86,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         groups = args.generation_batch_size // args.num_generations * generations_a_step
         self.replay = Replay(policy, tasks, groups)
         self.experience = Experience(tasks)
+        self.demonstrations = Demonstrations(policy)
         super().__init__(
             model=policy.vlm.network,
             reward_funcs=[_looked_up(name) for name in rubric.weights],
@@ -137,7 +147,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             )
             if own[0] % self.num_generations == 0:  # this rank has the group's first episode
                 seed = f"{self.args.seed} {self._first_row + own[0]}"
-                examples[0].imitations.extend(self.replay.draw(self._options.replays, self._options.imitation, seed))
+                examples[0].imitations.extend(self._replays(group.rollouts[0].episode.task, seed))
             for example, scores in zip(examples, group.scores, strict=True):
                 if not example.trace.targets:
                     example = Example(self.policy.vlm.placeholder(), [0.0], example.imitations)
@@ -158,6 +168,12 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             "env_mask": env_mask,
             "scores": [scores for number in self._own_rows(rows) for scores in groups[number].scores],
         }
+
+    def _replays(self, task: Task, seed: str) -> list[Imitation]:
+        count, weight = self._options.replays, self._options.imitation
+        if task in self.demonstrations:
+            return [imitate_whole(trace, REHEARSAL_WEIGHT * weight) for trace in self.demonstrations.draw(count, seed)]
+        return self.replay.draw(count, weight, seed)
 
     def _micro_batches_to_join(self) -> int:
         """The same on every rank, since their passes must keep in step."""
@@ -217,7 +233,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
                         return play(self.policy, self._vllm, tasks, seeds)
                 return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.engine_class)
 
-            return collect(self.policy, network, rollout, self._rubric, plan, self._options, self.experience.recall)
+            known = self.experience.recall, self.demonstrations
+            return collect(self.policy, network, rollout, self._rubric, plan, self._options, *known)
 
     def _counts(self, stop: Stop) -> bool:
         return not (self.mask_truncated_completions and stop is Stop.BUDGET)
