@@ -25,7 +25,7 @@ learn:
     max_frames: 10  # `search` may need two scans and a seek
     max_turn_tokens: 16
   minutes: null
-  grpo: {max_steps: 32, validation_steps: 16, per_device_train_batch_size: 8, gradient_accumulation_steps: 2}
+  grpo: {max_steps: 60, validation_steps: 30, per_device_train_batch_size: 8, gradient_accumulation_steps: 2}
 
 # With --controls. Options of `vsrl rft`, for each of the rounds that fit in GRPO's time.
 rft:
