@@ -8,6 +8,7 @@ from vsrl.agent import load_actor
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.data_gen.generate import DEMONSTRATIONS
 from vsrl.data_gen.options import SPLITS
+from vsrl.data_gen.teachers.alternatives import with_alternatives
 from vsrl.data_gen.teachers.hindsight import find_demonstrations
 from vsrl.data_gen.teachers.random_calls import call_at_random
 from vsrl.envs import EnvSetup
@@ -24,6 +25,7 @@ ENOUGH_TRAINING_TASKS, ENOUGH_TEST_TASKS, ENOUGH_TEST_VIDEOS = 100, 40, 3
 RANDOM_DEMONSTRATIONS = 128  # enough for the format; more would only teach the training answers by heart
 MOST_REPEATS = 6  # of a question among them
 FOUND_REPEATS = 2  # reading a text takes longer to learn than the format does
+ALTERNATIVES_SHARE = 0.5  # of the questions with telling calls, for demonstrations that name two answers
 TRIAL_TASKS = 12
 SEARCH_SHARE = 0.1  # of --minutes
 
@@ -118,7 +120,8 @@ def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvS
     tasks = [episode.task for episode in at_random] * MOST_REPEATS
     rng = random.Random(options.seed)
     more = [call_at_random(setup, task, rng, budget_end=0) for task in tasks[:missing]]
-    return informed + at_random + [episode for episode in more if isinstance(episode, Episode)]
+    named = with_alternatives(setup, found + at_random, int(ALTERNATIVES_SHARE * len(found)), rng)
+    return informed + at_random + [episode for episode in more if isinstance(episode, Episode)] + named
 
 
 def calls_tools(model: str, setup: EnvSetup, tasks: list[Task]) -> bool:
