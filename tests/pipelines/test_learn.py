@@ -84,7 +84,8 @@ def test_telling_calls_take_the_place_of_random_ones(smolvlm, video, tmp_path):
     with run.output:
         run.prepare()
     episodes = read_episodes(run.data / "cold_start.jsonl")
-    found = [[step.action for step in x.steps[:-1]] for x in episodes if "show" in x.task.question]
+    assert sum(" or " in episode.task.question for episode in episodes) >= 5  # these name two answers
+    found = [[step.action for step in x.steps[:-1]] for x in episodes if x.task.question.endswith("s?")]
     expected = [[f"Thought: show\nAction: seek({time})", "Action: meter()"] for time in range(1, 13)]
     assert sorted(found) == sorted(expected * 2)
     assert any(episode.task.question == "Who is there?" for episode in episodes)
@@ -96,13 +97,14 @@ def test_telling_calls_take_the_place_of_random_ones(smolvlm, video, tmp_path):
 
 
 @pytest.mark.parametrize(("accuracy", "kept"), [(-1, "sft"), (2, "grpo")])
-def test_the_cold_start_is_exported_if_grpo_does_worse_on_validation(learn, monkeypatch, accuracy, kept):
+def test_the_cold_start_is_exported_if_grpo_does_worse_on_validation(learn, monkeypatch, capsys, accuracy, kept):
     figures = {"validation/accuracy": accuracy, "validation/tool_calls": 0}
     monkeypatch.setattr(PolicyTrainer, "_validate", lambda _: figures)
     exported = []
     monkeypatch.setattr("vsrl.pipelines.learn.run.export", lambda options: exported.append(Path(options.model).name))
     learn("--sft", "max_steps=1", "--uniform", "max_steps=1")
     assert exported == [kept]
+    assert ("That is the cold start" in capsys.readouterr().out) == (kept == "sft")
 
 
 def test_a_model_that_calls_tools_gets_no_cold_start(learn, tmp_path, monkeypatch):

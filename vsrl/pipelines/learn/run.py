@@ -1,6 +1,5 @@
 """The stages of `vsrl learn`, each of which is skipped once it is finished."""
 
-import logging
 import math
 import os
 from collections.abc import Callable
@@ -47,13 +46,15 @@ FILES += [f"data/{data.FOUND}", "validation/*.json*"]
 MOST_EPOCHS = 10  # of GRPO
 DECAY_SHARE = 1 / 3  # of GRPO, over which its learning rate falls to zero
 
-log = logging.getLogger(__name__)
-
 
 def learn(options: LearnOptions) -> Run:
-    run = Pipeline(options).all_stages()
+    pipeline = Pipeline(options)
+    run = pipeline.all_stages()
     print(f"\n{table(run.summary)}\n\n{verdict(run.summary)}")
     print(f"\nThe figures are in {run.output / 'summary.json'}, and the policy in {run.output / 'export'}.")
+    if pipeline.exports_cold_start:
+        right = run.summary["sft"]["accuracy"]
+        print(f"That is the cold start, which did better than GRPO on validation, and is right on {right:.0%}.")
     return run
 
 
@@ -65,6 +66,7 @@ class Pipeline:
         self.options = options
         self.folder = options.output
         self.data = options.output / "data"
+        self.exports_cold_start = False
         self._given = data.read_given(options)
         find_file(options.model, "config.json")
         has_own = options.env is not None or find_file(options.model, CARD)
@@ -97,11 +99,10 @@ class Pipeline:
         if not self.setup.settings.text_only:  # its model may be unable to see
             self.test_uniform()
         summary = summarise(self.folder, ROWS)
-        best = trained
         # The start is validated only if the test leaves doubt, since that takes time.
-        if summary["grpo"]["gains"]["sft"]["ci95"][0] <= 0 and self._validates_better(start, trained):
-            log.warning("No checkpoint of GRPO did as well on validation as the cold start, so that is exported.")
-            best = start
+        is_in_doubt = summary["grpo"]["gains"]["sft"]["ci95"][0] <= 0
+        self.exports_cold_start = is_in_doubt and self._validates_better(start, trained)
+        best = start if self.exports_cold_start else trained
         exported = ExportOptions(model=best, env=self._env, output=self.folder / "export")
         self.stage("Export", exported.output / CARD, lambda: export(exported))
         return Run(self.folder, read_history(Path(trained)), summary)
