@@ -35,6 +35,10 @@ LEARNING_RATE = 2e-4
 log = logging.getLogger(__name__)
 
 
+class NothingKept(InputError):
+    """A round has no episode to train on."""
+
+
 def rft(options: RFTOptions) -> Run:
     tasks = read_training_tasks(options)
     rubric = Rubric(options.rewards, options.judge)
@@ -107,7 +111,7 @@ def _gather(
             write_json(folder / REPORT, report)
     args.distributed_state.wait_for_everyone()
     if not (folder / REPORT).exists():
-        raise InputError(f"{folder}: no sampled episode is right and valid; start from SFT, or raise --samples")
+        raise NothingKept(f"{folder}: no sampled episode is right and valid; start from SFT, or raise --samples")
 
 
 def _fine_tuning(model: str, folder: Path, setup: EnvSetup, options: RFTOptions) -> SFTOptions:

@@ -1,5 +1,6 @@
 """`learn` on planted questions with several seeds, beside the policies that it is compared with."""
 
+import contextlib
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ from vsrl.pipelines.reproduce.plan import Plan
 from vsrl.pipelines.stages import stage_minutes
 from vsrl.support import replacing, write_json_by_name
 from vsrl.train.options import RFTOptions
-from vsrl.train.rft import rft
+from vsrl.train.rft import NothingKept, rft
 
 CONTROLS = ["more_sft", "rft"]
 ENDLESS = 10_000  # epochs, for a run that the clock ends
@@ -65,7 +66,8 @@ def _sample_and_tune(run: Pipeline, start: str, plan: Plan, minutes: float) -> s
     while spent < minutes:
         number += 1
         values = {"model": model, "tasks": str(run.data / "train.jsonl"), **plan.rft}
-        model = run.train(f"rft-{number}", rft, RFTOptions, values | {"seed": 1000 * run.options.seed + number})
+        with contextlib.suppress(NothingKept):  # each of these tasks is solved always or never, but others may not be
+            model = run.train(f"rft-{number}", rft, RFTOptions, values | {"seed": 1000 * run.options.seed + number})
         spent += _minutes_of(run, f"rft-{number}")
     return model
 
