@@ -91,3 +91,9 @@ def test_nothing_to_keep_is_explained(options, tmp_path):
     tasks = write_rows(tmp_path / "hard.jsonl", read_rows(options["tasks"])[1:2])
     with pytest.raises(InputError, match="no sampled episode is right"):
         rft(RFTOptions(**{**options, "tasks": tasks}, output=tmp_path / "run"))
+
+
+def test_tasks_that_are_all_solved_are_not_called_wrong(options, tmp_path, monkeypatch):
+    monkeypatch.setattr(actor, "roll_out", functools.partial(roll_out, engine_class=scripted(lambda row: SAMPLES[0])))
+    with pytest.raises(InputError, match="always solved"):
+        rft(RFTOptions(**options, skip_solved=True, output=tmp_path / "run"))

@@ -111,6 +111,8 @@ def _gather(
             write_json(folder / REPORT, report)
     args.distributed_state.wait_for_everyone()
     if not (folder / REPORT).exists():
+        if options.skip_solved and any(rate.right == rate.samples > 1 for rate in read_pass_rates(folder / PASS_RATES)):
+            raise NothingKept(f"{folder}: only tasks that are always solved have a good episode; drop --skip-solved")
         raise NothingKept(f"{folder}: no sampled episode is right and valid; start from SFT, or raise --samples")
 
 
