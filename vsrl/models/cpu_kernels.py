@@ -17,7 +17,7 @@ FLOAT16_LEAST_STEP = 2**-24
 for _limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
     os.environ.setdefault(_limit, "128")
 
-Product = Callable[[torch.Tensor], torch.Tensor]
+Product = Callable[..., torch.Tensor]
 
 
 def has_kernel(layer: Any) -> bool:
@@ -35,12 +35,17 @@ def lay_out(layers: list[Any]) -> Product:
     bias = torch.cat(biases) if any(layer.bias is not None for layer in layers) else None
     dtype = weight.dtype
     if _was_saved_in_16_bits(weight):  # FBGEMM then reads half the bytes, and still multiplies in float32
-        product = torch.ops.quantized.linear_dynamic_fp16.default
-        laid_out = [torch.ops.quantized.linear_prepack_fp16(weight, bias)]
-    else:
-        product = torch.ops.mkldnn._linear_pointwise.default
-        laid_out = [torch.ops.mkldnn._reorder_linear_weight(weight, USUAL_ROWS), bias, "none", [], ""]
-    return lambda inputs: product(inputs if inputs.dtype is dtype else inputs.to(dtype), *laid_out)
+        halved = torch.ops.quantized.linear_prepack_fp16(weight, bias)
+        return lambda inputs: torch.ops.quantized.linear_dynamic_fp16.default(inputs.float(), halved)
+    laid_out = torch.ops.mkldnn._reorder_linear_weight(weight, USUAL_ROWS)
+    multiply = torch.ops.mkldnn._linear_pointwise.default
+
+    def product(inputs: torch.Tensor, gelu: bool = False) -> torch.Tensor:
+        """oneDNN applies the activation as it writes each output, at almost no cost."""
+        activation = ("gelu", [], "tanh") if gelu else ("none", [], "")
+        return multiply(inputs if inputs.dtype is dtype else inputs.to(dtype), laid_out, bias, *activation)
+
+    return product
 
 
 def _was_saved_in_16_bits(weight: torch.Tensor) -> bool:

@@ -11,13 +11,14 @@ from typing import Any
 import torch
 from peft.tuners import lora
 
+from vsrl.models import cpu_llama, cpu_smolvlm
 from vsrl.models.cpu_kernels import Product, has_kernel, lay_out
-from vsrl.models.cpu_llama import lean_forward
 from vsrl.models.lora import is_plain_lora
 
 MAX_COPY_BYTES = 2**31  # the laid-out weights are a second copy
 SAME_INPUT = [("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj")]
 CROSS_ATTENTION = ("encoder_attn", "cross_attn")  # whose queries have another input
+LEAN_FORWARDS = (cpu_llama.lean_forward, cpu_smolvlm.lean_forward)
 
 Forwards = dict[torch.nn.Module, Callable[..., torch.Tensor]]
 
@@ -45,7 +46,7 @@ class CPULinears:
     def forwards(self) -> Forwards:
         """With no gradient and no dropout. They hold for as long as the adapter does not change."""
         products = {group: _adapt(group, base) for group, base in zip(self._groups, self._laid_out, strict=True)}
-        forwards = {layer: lean for layer in self._layers if (lean := lean_forward(layer, products))}
+        forwards = {layer: lean for make in LEAN_FORWARDS for layer in self._layers if (lean := make(layer, products))}
         for group, product in products.items():
             forwards.update(zip(group, _parts(group, product), strict=True))
         return forwards
@@ -71,16 +72,14 @@ def _adapt(layers: tuple[Any, ...], base: Product) -> Product:
     if not any(map(is_plain_lora, layers)):
         return base
     downs, ups = zip(*map(_adapter, layers), strict=True)
-    down, up = torch.cat(downs).T, torch.block_diag(*ups).T
+    dtype = _base(layers[0]).weight.dtype
+    down, up = torch.cat(downs).to(dtype).T, torch.block_diag(*ups).to(dtype).T
 
     def forward(inputs: torch.Tensor) -> torch.Tensor:
-        # Products this small are three times as fast in float32, and `out` keeps autocast from lowering them.
-        low = torch.mm(inputs.flatten(0, -2).float(), down, out=down.new_empty(0))
+        low = torch.mm(inputs.flatten(0, -2).to(dtype), down, out=down.new_empty(0))  # `out` keeps autocast away
         outputs = base(inputs)
-        if outputs.dtype is torch.float32:
-            outputs.view(len(low), -1).addmm_(low, up)
-            return outputs
-        return outputs.add_(torch.mm(low, up, out=up.new_empty(0)).view_as(outputs))
+        outputs.view(len(low), -1).addmm_(low, up)
+        return outputs
 
     return forward
 
