@@ -42,7 +42,7 @@ def lay_out(layers: list[Any]) -> Product:
 
     def product(inputs: torch.Tensor, gelu: bool = False) -> torch.Tensor:
         """oneDNN applies the activation as it writes each output, at almost no cost."""
-        activation = ("gelu", [], "tanh") if gelu else ("none", [], "")
+        activation: tuple[str, list[float], str] = ("gelu", [], "tanh") if gelu else ("none", [], "")
         return multiply(inputs if inputs.dtype is dtype else inputs.to(dtype), laid_out, bias, *activation)
 
     return product
