@@ -32,18 +32,30 @@ def test_a_call_takes_the_new_questions_numbers_and_words(old, new, turn, reword
 
 def test_gains_are_recalled_only_for_like_questions_and_after_a_resume():
     experience = Experience(TASKS)
-    experience.restore(json.loads(json.dumps([Trial("0", [(("seek(3)", 'zoom("top left")'), 2.0)])])))
+    experience.restore(json.loads(json.dumps([Trial("0", [(("seek(3)", 'zoom("top left")'), 2.0, 0.75)])])))
     [(calls, tally)] = experience.recall(TASKS[1]).items()
     assert calls == ("seek(12.5)", 'zoom("top right")') and tally.total / tally.weight == pytest.approx(2)
+    assert tally.discount == 0.75
     assert experience.recall(TASKS[2]) == {}
 
 
 def test_a_recent_trial_counts_for_more_than_an_old_one():
     experience = Experience(TASKS)
-    experience.trials.extend([Trial("0", [(("seek(3)",), -1.0)]), Trial("0", [(("seek(3)",), 1.0)])])
+    experience.trials.extend([Trial("0", [(("seek(3)",), -1.0, 1)]), Trial("0", [(("seek(3)",), 1.0, 1)])])
     assert experience.recall(TASKS[0])["seek(3)",].total > 0.1
 
 
 def test_a_good_path_is_first_tried_without_a_call_that_it_may_not_need():
     recalled = {("zoom",): Tally(total=0, weight=3), ("zoom", "seek"): Tally(total=6, weight=3)}
     assert most_promising(recalled, 0.9) == [("seek",), ("zoom", "seek"), ("zoom",)]
+
+
+@pytest.mark.parametrize(
+    ("of_scan", "of_seek", "seeks", "first"),
+    [(2.5, 2.2, 3, "seek"), (2.5, 2.2, 1, "scan"), (2.5, 1.0, 3, "scan"), (0.4, 0.4, 3, "scan")],
+)
+def test_a_cheaper_path_that_paid_nearly_as_well_is_tried_again_however_long_ago(of_scan, of_seek, seeks, first):
+    experience = Experience(TASKS)
+    experience.trials.extend([Trial("0", [(("seek",), of_seek, 0.86)])] * seeks)
+    experience.trials.extend([Trial("0", [((f"scan{end}",), of_scan, 0.74) for end in ("", " again")])] * 12)
+    assert most_promising(experience.recall(TASKS[0]), 0.9)[0] == (first,)

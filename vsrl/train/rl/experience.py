@@ -18,6 +18,9 @@ FADING = 0.82  # for each later trial of a like question, since an old one says 
 SHARPNESS = 4  # the power of the likeness in a weight, so that the nearest questions decide
 ENOUGH_TRIES = 0.9  # of a path, for it to count as tried
 USUAL_LUCK = 0.4  # until losses have been seen
+NEARLY_AS_WELL = 0.75  # the share of the best path's gain for which a cheaper one is tried again
+LEAST_RIVALLED = 1  # the gain of the best path, below which the search for a better one comes first
+RIVAL_TRIALS = 3  # with fewer, a cheap path may have paid by luck
 FLOOR = 0.02  # added to a likelihood, so that a ratio of two tiny ones is not taken for a gain
 
 
@@ -25,7 +28,7 @@ class Trial(NamedTuple):
     """What one group found."""
 
     task: str
-    gains: list[tuple[Calls, float]]  # in log-likelihood, from each path's last call
+    gains: list[tuple[Calls, float, float]]  # each path, the log-likelihood that its last call adds, and its discount
 
 
 @dataclass
@@ -34,10 +37,13 @@ class Tally:
     weight: float = 0
     squared_losses: float = 0
     losses: float = 0
+    trials: int = 0
+    discount: float = 1  # of the whole path, for its calls and frames
 
     def add(self, gain: float, weight: float = 1) -> None:
         self.total += weight * gain
         self.weight += weight
+        self.trials += 1
         if gain < 0:
             self.squared_losses += weight * gain**2
             self.losses += weight
@@ -61,17 +67,21 @@ class Experience:
             analogy = Analogy(self._questions[trial.task], task.question)
             if analogy.likeness >= LEAST_LIKENESS:
                 weight = analogy.likeness**SHARPNESS
-                for calls, gain in trial.gains:
-                    tallies[tuple(map(analogy.reword, calls))].add(gain, weight * freshness)
+                for calls, gain, discount in trial.gains:
+                    tally = tallies[tuple(map(analogy.reword, calls))]
+                    tally.add(gain, weight * freshness)
+                    tally.discount = discount
                 freshness *= FADING**weight
         return dict(tallies)
 
     def restore(self, rows: list[Any]) -> None:
-        self.trials.extend(Trial(task, [(tuple(calls), gain) for calls, gain in gains]) for task, gains in rows)
+        for task, gains in rows:
+            self.trials.append(Trial(task, [(tuple(calls), gain, discount) for calls, gain, discount in gains]))
 
 
 def trial_of(task: Task, endings: Mapping[Calls, Ending]) -> Trial:
-    return Trial(task.id, [(calls, _gain(endings, calls)) for calls in endings if endings[calls].point.is_clean])
+    points = [ending.point for ending in endings.values() if ending.point.is_clean]
+    return Trial(task.id, [(point.calls, _gain(endings, point.calls), point.discount) for point in points])
 
 
 def most_promising(recalled: Recalled, call_discount: float) -> list[Calls]:
@@ -83,10 +93,28 @@ def most_promising(recalled: Recalled, call_discount: float) -> list[Calls]:
 
     paths = []
     tried = well_tried(recalled)
-    for calls in sorted(filter(None, recalled), key=hope, reverse=True):
+    ranked = sorted(filter(None, recalled), key=hope, reverse=True)
+    for calls in _cheapest_rival(recalled, ranked) + ranked:
         shorter = [calls[:index] + calls[index + 1 :] for index in range(len(calls) - 1)]
         paths += [*(each for each in shorter if each not in tried), calls]
     return list(dict.fromkeys(paths))
+
+
+def _cheapest_rival(recalled: Recalled, ranked: list[Calls]) -> list[Calls]:
+    """The cheapest path that has paid nearly as well as the first, which may be the first itself.
+
+    Hope grows with tries, so a dear path that the policy has taken up would otherwise keep a cheap one from any more.
+    """
+
+    def paid(calls: Calls) -> float:
+        tallies = [recalled.get(calls[:depth], Tally()) for depth in range(1, len(calls) + 1)]
+        return sum(tally.total / tally.weight for tally in tallies if tally.weight)
+
+    if not ranked or paid(ranked[0]) < LEAST_RIVALLED:
+        return []
+    enough = NEARLY_AS_WELL * paid(ranked[0])
+    rivals = [calls for calls in ranked if recalled[calls].trials >= RIVAL_TRIALS and paid(calls) >= enough]
+    return [max([ranked[0], *rivals], key=lambda calls: recalled[calls].discount)]
 
 
 def well_tried(recalled: Recalled) -> set[Calls]:
