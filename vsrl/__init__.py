@@ -37,6 +37,8 @@ if TYPE_CHECKING:
 # Read when torch is imported. By default its threads spin for milliseconds, on a core that the one they wait for needs.
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+# On a GPU, transformers would otherwise fetch kernels from the Hub as it trains, and fail on a node with no network.
+os.environ.setdefault("USE_HUB_KERNELS", "0")
 
 gymnasium.register("vsrl/VideoQA-v0", entry_point="vsrl.envs.adapters.gym:VideoQAEnv")
 

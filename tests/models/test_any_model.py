@@ -118,3 +118,8 @@ def test_from_sft_to_asking_an_export(name, tiny_models, data, tmp_path, capsys)
         vsrl("ask", data / "videos" / "test-00000.mp4", "What?", "--model", tmp_path / model, "--dtype", "float32")
         said.append(capsys.readouterr().out)
     assert said[0] == said[1] and said[0].count("\n") > 2
+
+
+def test_a_model_fetches_no_kernels_from_the_hub(tiny_models):
+    """It would do so only on a GPU, where a job often has no network."""
+    assert not trainable(str(tiny_models / "qwen3_vl")).network.get_base_model().use_kernels
