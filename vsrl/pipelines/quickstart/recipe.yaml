@@ -1,4 +1,4 @@
-# The quickstart, sized for 20 minutes on two CPU cores: options of `vsrl generate`, and then of `vsrl learn`.
+# The quickstart, sized for about 20 minutes on two CPU cores: options of `vsrl generate`, and then of `vsrl learn`.
 generate:
   families: [read, corner, flash, steady]  # which need seek; seek and zoom; scan; and no call
   train: 240
