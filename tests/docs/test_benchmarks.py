@@ -8,6 +8,8 @@ COMMANDS = [path for path in sorted((ROOT / "benchmarks").glob("*.py")) if "__ma
 
 @pytest.mark.parametrize("path", COMMANDS, ids=lambda path: path.stem)
 def test_a_benchmark_starts(path, monkeypatch, capsys):
+    if path.stem == "frames":
+        pytest.importorskip("decord")
     monkeypatch.syspath_prepend(path.parent)
     monkeypatch.setattr("sys.argv", [str(path), "--help"])
     with pytest.raises(SystemExit):
