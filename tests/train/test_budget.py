@@ -71,7 +71,6 @@ def test_a_run_from_before_the_newer_options_resumes(practice, tmp_path):
         "analogies",
         "trials",
         "pass_rates",
-        "discoveries",
     }
     for file, kept in [(tmp_path / "options.json", {"pass_rates"}), (tmp_path / "checkpoint-1/curriculum.json", set())]:
         file.write_text(json.dumps({x: y for x, y in json.loads(file.read_text()).items() if x not in newer - kept}))

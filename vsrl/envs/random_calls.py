@@ -117,7 +117,7 @@ class _Draw:
             drawn = [round(self.rng.uniform(low, high), 2)]
         else:  # most are times, and whole seconds are short to write and share their frames
             drawn = [self.rng.randint(0, int(self.running.duration or 0))]
-        question, results = ([float(read_seconds(x)) for x in _NUMBER.findall(text)] for text in self._texts())
+        question, results = map(numbers_in, self._texts())
         number = self._from(question, results, drawn)
         if "negative" in self.tool.description.lower() and self.rng.random() < NEGATIVE_SHARE:
             number = -number
@@ -142,6 +142,11 @@ class _Draw:
         sources = {"question": question, "results": results, "random": at_random}
         source = self.rng.choice(list(sources)) if self.rng.random() < STRAY_SHARE else self.source
         return self.rng.choice(sources[source] or at_random)
+
+
+def numbers_in(text: str) -> list[float]:
+    """Without their signs. A time such as 1:30 is in seconds."""
+    return [float(read_seconds(number)) for number in _NUMBER.findall(text)]
 
 
 def _phrases(text: str) -> list[str]:

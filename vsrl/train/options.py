@@ -170,7 +170,7 @@ class LearningOptions(Settings):
     replays: int = Field(0, ge=0, le=64)
     """Good ways to an answer, from recent steps, to imitate again with each group. Needs --imitation."""
     focus: float = Field(0, ge=0, le=0.99)
-    """The highest chance of passing over a task, when those that are worded alike have lately been solved."""
+    """The highest chance of passing over a task, when like ones have lately been solved. It also mixes wordings."""
     curriculum: CurriculumOptions | None = None
     """Stages of video length, as in '{seconds: [30, 120], steps: 50}'."""
     micro_batch_tokens: int | None = Field(None, ge=1)

@@ -35,7 +35,7 @@ def test_gains_are_recalled_only_for_like_questions_and_after_a_resume():
     experience.restore(json.loads(json.dumps([Trial("0", [(("seek(3)", 'zoom("top left")'), 2.0, 0.75)])])))
     [(calls, tally)] = experience.recall(TASKS[1]).items()
     assert calls == ("seek(12.5)", 'zoom("top right")') and tally.total / tally.weight == pytest.approx(2)
-    assert tally.discount == 0.75
+    assert tally.prior == 0.75
     assert experience.recall(TASKS[2]) == {}
 
 
@@ -47,7 +47,12 @@ def test_a_recent_trial_counts_for_more_than_an_old_one():
 
 def test_a_good_path_is_first_tried_without_a_call_that_it_may_not_need():
     recalled = {("zoom",): Tally(total=0, weight=3), ("zoom", "seek"): Tally(total=6, weight=3)}
-    assert most_promising(recalled, 0.9) == [("seek",), ("zoom", "seek"), ("zoom",)]
+    assert most_promising(recalled) == [("seek",), ("zoom", "seek"), ("zoom",)]
+
+
+def test_of_paths_that_paid_alike_the_one_with_the_higher_prior_is_tried_first():
+    recalled = {("scan",): Tally(total=0.5, weight=1, prior=0.55), ("seek",): Tally(total=0.4, weight=1, prior=0.86)}
+    assert most_promising(recalled) == [("seek",), ("scan",)]
 
 
 @pytest.mark.parametrize(
@@ -58,4 +63,4 @@ def test_a_cheaper_path_that_paid_nearly_as_well_is_tried_again_however_long_ago
     experience = Experience(TASKS)
     experience.trials.extend([Trial("0", [(("seek",), of_seek, 0.86)])] * seeks)
     experience.trials.extend([Trial("0", [((f"scan{end}",), of_scan, 0.74) for end in ("", " again")])] * 12)
-    assert most_promising(experience.recall(TASKS[0]), 0.9)[0] == (first,)
+    assert most_promising(experience.recall(TASKS[0]))[0] == (first,)

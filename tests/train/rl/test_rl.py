@@ -1,7 +1,7 @@
 """The three functions of reinforcement learning, and that together they raise a reward."""
 
-import json
 import math
+from random import Random
 from statistics import fmean
 
 import numpy as np
@@ -18,11 +18,26 @@ from vsrl.models import Trace, load_for_inference, score_plainly
 from vsrl.rewards.rubric import Rubric
 from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions, LearningOptions
-from vsrl.train.rl.advantages import best_ending, best_of, episode_advantages, turn_advantages
+from vsrl.train.rl.advantages import (
+    ANSWER_WEIGHT,
+    LEAST_SHARE,
+    best_ending,
+    best_of,
+    episode_advantages,
+    turn_advantages,
+)
 from vsrl.train.rl.collect import Group, collect
-from vsrl.train.rl.endings import CALL_DISCOUNT, FRAME_DISCOUNT, SURE_ENOUGH, Ending
+from vsrl.train.rl.endings import (
+    CALL_DISCOUNT,
+    FRAME_DISCOUNT,
+    GUESS_PRIOR,
+    SURE_ENOUGH,
+    Ending,
+    points_of,
+    retrace,
+    take_detours,
+)
 from vsrl.train.rl.experience import Tally, estimate_worths, well_tried
-from vsrl.train.rl.replay import Replay, discoveries_in
 
 ENV = {"system_prompt": "Look.", "tools": ["seek", "zoom"], "max_turn_tokens": 48, "overview": {"frames": 1}}
 SEEK, ZOOM = "Action: seek(3)", "Action: zoom(top)"
@@ -135,16 +150,38 @@ def test_a_detour_is_imitated_if_it_is_best_and_moves_no_baseline(policy, task):
     assert imitated(bad) == "7"  # no look helped, which is no reason to stop looking
 
 
-def test_a_discovery_is_replayed_as_it_was_first_imitated(policy, task):
+def test_while_no_way_is_clearly_best_the_answer_is_taught_most_where_it_is_likeliest(policy, task):
     group = collected(policy, task, [[SEEK, "Answer: 1"]], imitation=1, detours=4)
-    lucky = next(calls for calls in group.endings if len(calls) == 2)
-    found, guessed = (with_likelihoods(group, lambda calls, p=p: p if calls == lucky else 0.1) for p in (1, 0.15))
-    assert discoveries_in([guessed]) == []
-    replay = Replay(policy, [task], groups_a_step=1)
-    replay.restore(json.loads(json.dumps(discoveries_in([found] * 4))))
-    [again], first = replay.draw(9, weight=2, seed="0"), best_ending(found, 2)[0]
-    assert (again.trace.tokens, again.trace.targets) == (first.trace.tokens, first.trace.targets)
-    assert again.weights[:-2] == first.weights[:-2]  # in its group, the answer shared its weight with rivals
+    likeliest = next(calls for calls in group.endings if len(calls) == 2)
+    unclear = with_likelihoods(group, lambda calls: 0.15 if calls == likeliest else 0.1)
+    assert best_of(unclear)[0].point.calls == ()
+    lessons = best_ending(unclear, 1)
+    assert max(lessons, key=lambda lesson: lesson.weights[-1]).trace == group.endings[likeliest].trace
+    assert sum(lesson.weights[-1] for lesson in lessons) == pytest.approx(ANSWER_WEIGHT, abs=LEAST_SHARE)
+
+
+def test_a_way_that_the_policy_takes_is_taught_until_it_is_sure_of_the_answer(policy, task):
+    group = collected(policy, task, [[SEEK, "Answer: 7"]] * 2, imitation=1)
+    unsure, sure = (with_likelihoods(group, lambda calls, p=p: p if calls else 0.1) for p in (0.8, 0.99))
+    assert min(best_ending(unsure, 1)[0].weights) > 0.5 and best_ending(sure, 1) == []
+
+
+@pytest.mark.parametrize(
+    ("calls", "guesses"),
+    [(["seek(3)"], 0), (["seek(0)"], 0), (["seek(2)"], 1), (["seek(2)", "seek(2.0)"], 1), (["seek(2)", "seek(1)"], 2)],
+)
+def test_a_number_that_the_policy_was_not_shown_lowers_the_prior(policy, task, calls, guesses):
+    asked = task.model_copy(update={"question": "What is there at 0:03?"})
+    point = retrace(policy, asked, tuple(f"Action: {call}" for call in calls))[-1]
+    assert point.prior == pytest.approx(point.discount * GUESS_PRIOR**guesses)
+
+
+def test_detours_go_on_most_often_from_a_call_that_keeps_coming_up(policy, task):
+    group = collected(policy, task, [[SEEK, "Answer: 1"], ["Action: seek(2)", "Answer: 1"]], imitation=1)
+    points = points_of(group.rollouts)
+    found = [x for seed in range(6) for x in take_detours(policy, points, 4, Random(seed), {(SEEK,): 50}, set())]
+    origins = [point.calls[0] for point in found if len(point.calls) == 2]
+    assert origins.count(SEEK) >= 0.9 * len(origins) > 5
 
 
 def test_a_call_that_paid_for_like_questions_is_tried_and_beats_a_lucky_one(policy, task):

@@ -19,7 +19,12 @@ learn:
     max_frames: 5
     max_turn_tokens: 16
   minutes: null  # steps, and not the clock, so that a slower machine learns the same
-  grpo: {max_steps: 48, validation_steps: 16, per_device_train_batch_size: 8, gradient_accumulation_steps: 2}
+  grpo:
+    max_steps: 40
+    validation_steps: 32
+    num_generations: 2  # the detours explore, and cost less than more episodes would
+    gradient_accumulation_steps: 2
+    likelihood: 0  # it lengthens the backward pass, and is not shown to help
   uniform: {max_steps: 32}
 
 # What --smoke changes.

@@ -19,10 +19,12 @@ from vsrl.train.rl.endings import Calls, Ending, Point
 
 NEGLIGIBLE = 0.02  # a smaller difference in worth is noise, and is not worth a backward pass
 KNOWN_FROM = 0.95  # an answer this likely needs no more teaching
-ANSWER_WEIGHT = 0.5  # in all, over a group's endings
+ANSWER_WEIGHT = 1  # in all, over a group's endings
 LEAST_SHARE = 0.08  # of that weight, for an ending to be worth a backward pass
+LIKELIEST_SHARE = 0.75  # of that weight, at most, for the ending where the answer is likeliest
 CLEAR_GAIN = 1.4  # times the worth of answering at once. A path that gains less may be luck, and is imitated less
-NEEDS_NO_LOOK = 0.8  # the worth of answering at once, above what a guess between two answers has
+NEEDS_NO_LOOK = 0.65  # the worth of answering at once, above what a guess between two answers has
+LEAST_SHORTFALL = 0.4  # a way that the policy takes already is taught too, or lessons for other questions undo it
 EPSILON = 1e-4  # as in TRL
 
 Advantage = float | list[float]  # of an episode, or of each of its turns
@@ -123,10 +125,11 @@ def best_ending(group: Group, weight: float) -> list[Imitation]:
     """The best way to the known answer, weighted by how far the policy's own episodes fall short of it.
 
     Its turns may be a detour's, which no importance ratio could credit where the policy would never make them. So they
-    are imitated, as in self-imitation learning: made likelier if they beat the policy, and otherwise left alone.
+    are imitated, as in self-imitation learning: the best are made likelier, and the others are left alone.
     """
     best, shortfall = best_of(group)
-    if shortfall < NEGLIGIBLE and best.likelihood >= KNOWN_FROM:
+    is_taken = all(path == best.point.calls for path in _own_paths(group))
+    if (is_taken or shortfall < NEGLIGIBLE) and best.likelihood >= KNOWN_FROM:
         return []
     shares = _answer_shares(group, best.point.calls)
     imitations = [imitate(best.point, best.trace, weight, shortfall, shares.pop(best.point.calls))]
@@ -139,30 +142,38 @@ def best_ending(group: Group, weight: float) -> list[Imitation]:
 def best_of(group: Group) -> tuple[Ending, float]:
     """The ending of greatest estimated worth, and the share of that worth which the group's own episodes lack.
 
-    The share is lessened as far as the ending may be luck.
+    The share has a floor, and is lessened as far as the ending may be luck.
     """
     estimates = group.estimates
     best = max((calls for calls, ending in group.endings.items() if ending.point.is_clean), key=estimates.__getitem__)
-    lacking = max(1 - fmean(estimates[path] for path in _own_paths(group)) / estimates[best], 0)
+    lacking = max(1 - fmean(estimates[path] for path in _own_paths(group)) / estimates[best], LEAST_SHORTFALL)
     stops_sooner = any(path[: len(best)] == best != path for path in _own_paths(group))
     if stops_sooner and best not in group.tried:  # a policy that is made to answer early guesses, and is sure of it
-        clarity = 0.0
-    elif best:
-        clarity = min(math.log(estimates[best] / estimates[()], CLEAR_GAIN), 1) ** 2
-    else:  # that no look has helped yet is no reason to stop looking
-        clarity = 1 if estimates[best] >= NEEDS_NO_LOOK else 0
-    return group.endings[best], lacking * clarity
+        return group.endings[best], 0
+    return group.endings[best], lacking * clarity_of(best, estimates)
+
+
+def clarity_of(best: Calls, worths: Mapping[Calls, float]) -> float:
+    """From 0, if the best way may be luck, to 1."""
+    if not best:  # that no look has helped yet is no reason to stop looking
+        return float(worths[best] >= NEEDS_NO_LOOK)
+    return min(math.log(worths[best] / worths[()], CLEAR_GAIN), 1) ** 2
 
 
 def _answer_shares(group: Group, best: Calls) -> dict[Calls, float]:
     """Where to teach the answer: at the best ending and its rivals, by their worth.
 
-    Taught at the best alone, the policy would learn to read only there, and a shorter way could never catch up.
+    Taught at the best alone, the policy would learn to read only there, and a shorter way could never catch up. While
+    no way is clearly best, the likeliest ending gets the most: it is the one that most often shows the answer at all.
     """
     shorter = [calls for calls in group.endings if set(calls) <= set(best)]
     rivals = [calls for calls in (*shorter, *_own_paths(group)) if group.endings[calls].point.is_clean]
     weights = {calls: group.estimates[calls] ** 2 for calls in rivals}
-    return {calls: weight / sum(weights.values()) for calls, weight in weights.items()}
+    doubt = LIKELIEST_SHARE * (1 - clarity_of(best, group.estimates))
+    shares = {calls: (1 - doubt) * weight / sum(weights.values()) for calls, weight in weights.items()}
+    clean = [ending for ending in group.endings.values() if ending.point.is_clean]
+    likeliest = max(clean, key=lambda ending: ending.likelihood).point.calls
+    return shares | {likeliest: shares.get(likeliest, 0) + doubt}
 
 
 def imitate(point: Point, answered: Trace, weight: float, shortfall: float, answer_share: float = 1) -> Imitation:

@@ -14,7 +14,7 @@ from vsrl.rewards.rubric import Rubric, Scores, is_right
 from vsrl.support.stopwatch import stopwatch
 from vsrl.train.options import LearningOptions
 from vsrl.train.rl.demonstrations import Demonstrations
-from vsrl.train.rl.endings import CALL_DISCOUNT, Calls, Ending, end_at, points_of, take_detours, take_hints
+from vsrl.train.rl.endings import Calls, Ending, end_at, points_of, take_detours, take_hints
 from vsrl.train.rl.experience import Recalled, estimate_worths, most_promising, well_tried
 
 RollOut = Callable[[list[Task], list[str]], list[Rollout]]  # one episode for each task, from its seed
@@ -60,11 +60,12 @@ def collect(
         elif played and options.needs_likelihoods:
             points = points_of(played)
             with stopwatch.stage("tools"):
-                hints = most_promising(recalled, CALL_DISCOUNT)
+                hints = most_promising(recalled)
                 points += take_hints(policy, points, hints, math.ceil(options.analogies * wrong) or 1)
                 count = math.ceil(options.detours * wrong)
                 rng = random.Random(seeds[0])
-                points += take_detours(policy, points, count, rng, hints, tried)
+                trials = {calls: tally.trials for calls, tally in recalled.items()}
+                points += take_detours(policy, points, count, rng, trials, tried)
             endings = end_at(policy, network, points, str(task.answer))
         estimates = estimate_worths(endings, recalled)
         groups[number] = Group(rollouts[own], scores[own], endings, estimates, tried, demonstration)

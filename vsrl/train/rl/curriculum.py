@@ -8,6 +8,7 @@ from statistics import fmean
 from typing import Any
 from zlib import crc32
 
+from vsrl.envs.analogy import LEAST_LIKENESS, Analogy
 from vsrl.records import Task
 from vsrl.support import VideoError
 from vsrl.support.progress import progress
@@ -15,6 +16,8 @@ from vsrl.train.options import CurriculumOptions
 from vsrl.video import Clip
 
 FRESHNESS = 0.05  # the weight of each new episode in a pass rate
+NEIGHBOURS = 2  # in its batch, which a task should be worded unlike
+DRAWS = 4  # for such a task. With more, a rare wording would come up too often
 
 
 class Curriculum:
@@ -23,7 +26,7 @@ class Curriculum:
     def __init__(
         self, tasks: list[Task], options: CurriculumOptions | None, seed: int, shuffle: bool = True, focus: float = 0
     ) -> None:
-        """A task is passed over with the chance of its pass rate, up to `focus`."""
+        """A task is passed over with the chance of its pass rate, up to `focus`, which also mixes wordings."""
         self._options, self._seed, self._shuffle, self._focus = options, seed, shuffle, focus
         self._wordings = {task.id: _wording(task) for task in tasks} if focus else {}
         self._pass_rates: dict[str, float] = {}  # by wording
@@ -35,7 +38,10 @@ class Curriculum:
         self._sampled = [0] * len(self._pools)
 
     def sample(self, count: int) -> list[Task]:
-        return [self._next_unsolved() for _ in range(count)]
+        tasks: list[Task] = []
+        for _ in range(count):
+            tasks.append(self._next_unlike(tasks[-NEIGHBOURS:] if self._focus else []))
+        return tasks
 
     def record(self, outcomes: list[tuple[str, bool]]) -> None:
         """Take each episode's task id, and whether it was right."""
@@ -68,6 +74,14 @@ class Curriculum:
         self._recent = list(state["recent"])
         self._sampled = list(state["dealt"])
         self._pass_rates = dict(state.get("pass_rates", {}))
+
+    def _next_unlike(self, others: list[Task]) -> Task:
+        """A batch of like questions would teach their calls for every question."""
+        for _ in range(DRAWS):
+            task = self._next_unsolved()
+            if all(Analogy(other.question, task.question).likeness < LEAST_LIKENESS for other in others):
+                break
+        return task
 
     def _next_unsolved(self) -> Task:
         while True:

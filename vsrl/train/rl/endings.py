@@ -5,6 +5,7 @@ This needs no evidence, grader or judge: a look is good if it makes the answer l
 
 import math
 import random
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from vsrl.agent import Policy, Rollout
 from vsrl.agent.rollout import show_all
 from vsrl.envs import RunningEpisode
 from vsrl.envs.actions import Answer, write_action
-from vsrl.envs.random_calls import random_call
+from vsrl.envs.random_calls import numbers_in, random_call
 from vsrl.models import Token, Trace, score
 from vsrl.records import Task
 from vsrl.support import EPISODE_FAILURES
@@ -22,9 +23,9 @@ from vsrl.support.stopwatch import stopwatch
 
 # A call that adds nothing is a loss. Frames cost too, or a scan would stand in for every seek.
 CALL_DISCOUNT, FRAME_DISCOUNT = 0.91, 0.95
+GUESS_PRIOR = 0.75  # of a call with a number from nowhere, which is the likelier to have paid by luck
 SURE_ENOUGH = 0.8  # greedy decoding gives such an answer already, so a look that only adds certainty is wasted
 MOVED_WEIGHT = 4  # of a point as a detour's origin, if its last call moved in the video: the next sees something new
-LAST_RANK = 7
 TRIES_A_HINT = 3  # the others may be known already, or fail
 
 Calls = tuple[str, ...]  # the turns that lead to a point of an episode
@@ -52,6 +53,18 @@ class Point:
         frames = sum(len(step.observation.frames) for step in steps if step.observation)
         return CALL_DISCOUNT ** len(steps) * FRAME_DISCOUNT**frames
 
+    @property
+    def prior(self) -> float:
+        """The discount, and less again for each call with a number that the policy had not been shown."""
+        prior = self.discount
+        shown = {0, *numbers_in(self.running.opening.as_text())}
+        for step in self.running.steps:
+            given = {abs(value) for value in step.arguments.values() if isinstance(value, int | float)}
+            if given.intersection(numbers_in(step.action)) - shown:  # a default is not written, and is no guess
+                prior *= GUESS_PRIOR
+            shown.update(numbers_in(step.observation.as_text()) if step.observation else ())
+        return prior
+
 
 @dataclass(frozen=True)
 class Ending:
@@ -78,11 +91,12 @@ def points_of(rollouts: list[Rollout]) -> list[Point]:
 
 
 def take_detours(
-    policy: Policy, points: list[Point], count: int, rng: random.Random, hints: list[Calls], tried: set[Calls]
+    policy: Policy, points: list[Point], count: int, rng: random.Random, trials: Mapping[Calls, int], tried: set[Calls]
 ) -> list[Point]:
     """New points, each one random call on from a given one. Each tool is drawn at each depth before any is again.
 
-    Points that come early in `hints` are the likeliest origins, and paths that have been `tried` are passed over.
+    Points that came up in many `trials` of like questions are the likeliest origins, whatever they were worth: a first
+    call may pay only with a second. Paths that have been `tried` are passed over.
     """
     open_points = [point for point in points if point.is_clean and not point.running.must_answer]
     depths = sorted({len(point.turns) for point in open_points})
@@ -93,8 +107,7 @@ def take_detours(
     detours = list[tuple[RunningEpisode, Trace, list[range]]]()
 
     def weight_of(calls: Calls) -> float:
-        rank = hints.index(calls) if calls in hints[:LAST_RANK] else LAST_RANK
-        return (1 if cursors[calls] == cursors[calls[:-1]] else MOVED_WEIGHT) / (rank + 1)
+        return (1 if cursors[calls] == cursors[calls[:-1]] else MOVED_WEIGHT) * (trials.get(calls, 0) + 1)
 
     for depth, tool in plans * 2:
         if len(detours) == count:

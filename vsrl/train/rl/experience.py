@@ -28,7 +28,7 @@ class Trial(NamedTuple):
     """What one group found."""
 
     task: str
-    gains: list[tuple[Calls, float, float]]  # each path, the log-likelihood that its last call adds, and its discount
+    gains: list[tuple[Calls, float, float]]  # each path, the log-likelihood that its last call adds, and its prior
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Tally:
     squared_losses: float = 0
     losses: float = 0
     trials: int = 0
-    discount: float = 1  # of the whole path, for its calls and frames
+    prior: float = 1  # of the whole path, for its calls, frames and guesses
 
     def add(self, gain: float, weight: float = 1) -> None:
         self.total += weight * gain
@@ -67,29 +67,29 @@ class Experience:
             analogy = Analogy(self._questions[trial.task], task.question)
             if analogy.likeness >= LEAST_LIKENESS:
                 weight = analogy.likeness**SHARPNESS
-                for calls, gain, discount in trial.gains:
+                for calls, gain, prior in trial.gains:
                     tally = tallies[tuple(map(analogy.reword, calls))]
                     tally.add(gain, weight * freshness)
-                    tally.discount = discount
+                    tally.prior = prior
                 freshness *= FADING**weight
         return dict(tallies)
 
     def restore(self, rows: list[Any]) -> None:
         for task, gains in rows:
-            self.trials.append(Trial(task, [(tuple(calls), gain, discount) for calls, gain, discount in gains]))
+            self.trials.append(Trial(task, [(tuple(calls), gain, prior) for calls, gain, prior in gains]))
 
 
 def trial_of(task: Task, endings: Mapping[Calls, Ending]) -> Trial:
     points = [ending.point for ending in endings.values() if ending.point.is_clean]
-    return Trial(task.id, [(point.calls, _gain(endings, point.calls), point.discount) for point in points])
+    return Trial(task.id, [(point.calls, _gain(endings, point.calls), point.prior) for point in points])
 
 
-def most_promising(recalled: Recalled, call_discount: float) -> list[Calls]:
+def most_promising(recalled: Recalled) -> list[Calls]:
     """Paths in the order to try them. Before each come its shortenings that are untried, lest a needless call stick."""
 
     def hope(calls: Calls) -> float:
         tallies = [recalled.get(calls[:depth], Tally()) for depth in range(1, len(calls) + 1)]
-        return sum(tally.total / (tally.weight + 1) + math.log(call_discount) for tally in tallies)
+        return sum(tally.total / (tally.weight + 1) for tally in tallies) + math.log(recalled[calls].prior)
 
     paths = []
     tried = well_tried(recalled)
@@ -114,7 +114,7 @@ def _cheapest_rival(recalled: Recalled, ranked: list[Calls]) -> list[Calls]:
         return []
     enough = NEARLY_AS_WELL * paid(ranked[0])
     rivals = [calls for calls in ranked if recalled[calls].trials >= RIVAL_TRIALS and paid(calls) >= enough]
-    return [max([ranked[0], *rivals], key=lambda calls: recalled[calls].discount)]
+    return [max([ranked[0], *rivals], key=lambda calls: recalled[calls].prior)]
 
 
 def well_tried(recalled: Recalled) -> set[Calls]:
@@ -122,18 +122,26 @@ def well_tried(recalled: Recalled) -> set[Calls]:
 
 
 def estimate_worths(endings: Mapping[Calls, Ending], recalled: Recalled) -> dict[Calls, float]:
-    """What each ending is worth in general.
+    """What each ending is worth in general, by this group and the recalled ones."""
+    tallies = {}
+    for calls, ending in endings.items():
+        earlier = recalled.get(calls, Tally())
+        tallies[calls] = Tally(earlier.total + _gain(endings, calls), earlier.weight + 1, prior=ending.point.prior)
+    return _worths(tallies, _luck(recalled))
 
-    A call's gain is its mean over this group and the recalled ones, less one standard error.
-    """
-    luck = _luck(recalled)
+
+def recalled_worths(recalled: Recalled) -> dict[Calls, float]:
+    return _worths(recalled, _luck(recalled))
+
+
+def _worths(tallies: Recalled, luck: float) -> dict[Calls, float]:
+    """A call's gain is taken to be its mean, less one standard error."""
     sureness: dict[Calls, float] = {}
-    for calls in sorted(endings, key=len):
-        tally = recalled.get(calls, Tally())
-        tries = tally.weight + 1
-        gain = (tally.total + _gain(endings, calls)) / tries - (luck / math.sqrt(tries) if calls else 0)
+    for calls in sorted(tallies, key=len):
+        tally = tallies[calls]
+        gain = tally.total / tally.weight - (luck / math.sqrt(tally.weight) if calls else 0)
         sureness[calls] = min((sureness[calls[:-1]] if calls else 1) * math.exp(gain), 1)
-    return {calls: sureness[calls] * ending.point.discount for calls, ending in endings.items()}
+    return {calls: sureness[calls] * tally.prior for calls, tally in tallies.items()}
 
 
 def _luck(recalled: Recalled) -> float:

@@ -45,7 +45,7 @@ from vsrl.train.rl.demonstrations import Demonstrations
 from vsrl.train.rl.experience import Experience, trial_of
 from vsrl.train.rl.loss import batch_loss
 from vsrl.train.rl.micro_batches import joins_that_fit
-from vsrl.train.rl.replay import Replay, discoveries_in
+from vsrl.train.rl.replay import Replay
 from vsrl.train.rl.served import ServedAdapter
 
 CURRICULUM = "curriculum.json"
@@ -84,8 +84,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         # The data set only counts steps, and an epoch holds whole ones. The curriculum picks the tasks.
         generations_a_step = max(args.gradient_accumulation_steps // args.steps_per_generation, 1)
         groups = args.generation_batch_size // args.num_generations * generations_a_step
-        self.replay = Replay(policy, tasks, groups)
         self.experience = Experience(tasks)
+        self.replay = Replay(policy, tasks, self.experience)
         self.demonstrations = Demonstrations(policy)
         super().__init__(
             model=policy.vlm.network,
@@ -108,13 +108,11 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self.vllm_generation: Any = ServedAdapter(server, self)
 
     def save_extras(self, checkpoint: Path) -> None:
-        memories = {"discoveries": list(self.replay.discoveries), "trials": list(self.experience.trials)}
-        write_json(checkpoint / CURRICULUM, self.curriculum.state() | memories)
+        write_json(checkpoint / CURRICULUM, self.curriculum.state() | {"trials": list(self.experience.trials)})
 
     def load_extras(self, checkpoint: Path) -> None:
         state = read_json(checkpoint / CURRICULUM)
         self.curriculum.restore(state)
-        self.replay.restore(state.get("discoveries", []))
         self.experience.restore(state.get("trials", []))
 
     def can_save(self) -> bool:
@@ -146,18 +144,15 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
                 group, [advantages[number][row % self.num_generations] for row in own], self._options
             )
             if own[0] % self.num_generations == 0:  # this rank has the group's first episode
-                seed = f"{self.args.seed} {self._first_row + own[0]}"
-                examples[0].imitations.extend(self._replays(group.rollouts[0].episode.task, seed))
+                examples[0].imitations.extend(self._replays(group.rollouts[0].episode.task, number))
             for example, scores in zip(examples, group.scores, strict=True):
                 if not example.trace.targets:
                     example = Example(self.policy.vlm.placeholder(), [0.0], example.imitations)
                 self._examples.append(example)
                 env_mask.append([int(scores is not None)] * len(example.trace.targets))
-        if self._options.analogies:
+        if self._options.analogies or self._options.replays:
             trials = [trial_of(x.rollouts[0].episode.task, x.endings) for x in groups.values() if x.endings]
             self.experience.trials.extend(gather_object(trials))
-        if self._options.replays:
-            self.replay.discoveries.extend(gather_object(discoveries_in(list(groups.values()))))
         self._keep_samples(list(groups.values()))
         self._joined = self._micro_batches_to_join()
         traces = [example.trace for example in self._examples]
@@ -169,11 +164,13 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             "scores": [scores for number in self._own_rows(rows) for scores in groups[number].scores],
         }
 
-    def _replays(self, task: Task, seed: str) -> list[Imitation]:
+    def _replays(self, task: Task, group: int) -> list[Imitation]:
         count, weight = self._options.replays, self._options.imitation
         if task in self.demonstrations:
+            seed = f"{self.args.seed} {self._first_row + group * self.num_generations}"
             return [imitate_whole(trace, REHEARSAL_WEIGHT * weight) for trace in self.demonstrations.draw(count, seed)]
-        return self.replay.draw(count, weight, seed)
+        groups = self.args.generation_batch_size // self.num_generations
+        return self.replay.draw(count, weight, f"{self.args.seed} {self._first_row}", group, groups)
 
     def _micro_batches_to_join(self) -> int:
         """The same on every rank, since their passes must keep in step."""
@@ -233,7 +230,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
                         return play(self.policy, self._vllm, tasks, seeds)
                 return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.engine_class)
 
-            known = self.experience.recall, self.demonstrations
+            known = self.experience.recall if self._options.analogies else lambda task: {}, self.demonstrations
             return collect(self.policy, network, rollout, self._rubric, plan, self._options, *known)
 
     def _counts(self, stop: Stop) -> bool:
