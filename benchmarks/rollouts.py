@@ -16,12 +16,11 @@ from typing import Any
 
 import vsrl
 from vsrl.pipelines.learn.run import RECIPE
-from vsrl.pipelines.quickstart.options import stage_options
 
 RELEASE = "38c58d8"
 ROOT = Path(__file__).parents[1]
 WARM_UP_STEPS = 1
-TRAINING = RECIPE["grpo"] | stage_options(smoke=False)["learn"].get("grpo", {})
+TRAINING = RECIPE["grpo"]
 
 
 class Sampler:
