@@ -230,7 +230,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
                         return play(self.policy, self._vllm, tasks, seeds)
                 return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.engine_class)
 
-            known = self.experience.recall if self._options.analogies else lambda task: {}, self.demonstrations
+            recall = self.experience.recall if self._options.analogies else lambda task: {}
+            known = recall, self.demonstrations
             return collect(self.policy, network, rollout, self._rubric, plan, self._options, *known)
 
     def _counts(self, stop: Stop) -> bool:
