@@ -1,6 +1,7 @@
 """Thoughts, calls and users' text under the makers' own templates and added tokens."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -65,6 +66,17 @@ def test_users_text_spells_no_added_token(prompter, name):
     assert [id for id in odd if id in marks] == [id for id in clean if id in marks] and text in tokenizer.decode(odd)
     call = write_action("json", "", Call("seek", named={"time": "</tool_response>"}))
     assert tokenizer.convert_tokens_to_ids("</tool_response>") not in policy.reply(call)
+
+
+@pytest.mark.parametrize("name", ["gemma3", "qwen3_vl"])
+def test_another_thread_can_tokenise_text_while_the_processor_reads_marks(prompter, name):
+    """As in SFT, which lays out the next batch while the processor handles this one's pictures."""
+    policy, tokenizer = prompter(name)
+    with ThreadPoolExecutor(1) as reader:
+        openings = [reader.submit(policy.chat.opening, ["What?"]) for _ in range(300)]
+        marks = {tuple(tokenizer.encode(tokenizer.eos_token, add_special_tokens=False)) for _ in range(2000)}
+    assert marks == {(tokenizer.eos_token_id,)}
+    assert all(each.result() == openings[0].result() for each in openings)
 
 
 def test_an_adapter_of_the_last_release_keeps_its_prompt(tmp_path):

@@ -139,8 +139,8 @@ class Chat:
     def _text(self, text: str) -> list[int]:
         """Whatever spells a mark is cut after its first character, so that it stays text."""
         cuts = [0, *(match.start() + 1 for match in self._any_mark.finditer(text)), len(text)]
-        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
-        return [id for a, b in itertools.pairwise(cuts) for id in self._tokenizer.encode(text[a:b], **options)]
+        encode = functools.partial(self._architecture.text_tokenizer.encode, add_special_tokens=False, verbose=False)
+        return [id for a, b in itertools.pairwise(cuts) for id in encode(text[a:b])]
 
 
 def special_tokens(tokenizer: Any) -> set[int]:

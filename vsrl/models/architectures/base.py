@@ -1,5 +1,7 @@
 """What differs between architectures."""
 
+import copy
+import functools
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
@@ -23,6 +25,13 @@ class Architecture(ABC):
     @property
     def tokenizer(self) -> Any:
         return self.processor.tokenizer
+
+    @functools.cached_property
+    def text_tokenizer(self) -> Any:
+        """Reads no special token. It is a copy, since that setting would hold for the processor's thread too."""
+        tokenizer = copy.deepcopy(self.tokenizer)
+        tokenizer.split_special_tokens = True
+        return tokenizer
 
     def why_not_packed(self) -> str | None:
         """Packing takes over the attention, and knows only the kind in which a token sees all before it."""
