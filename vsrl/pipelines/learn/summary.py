@@ -67,7 +67,8 @@ def verdict(reports: Reports) -> str:
     for row, gain in (gains | {"sft": policy["gains"]["sft"]}).items():
         points, low, high = (100 * each for each in (gain["gain"], *gain["ci95"]))
         side = "above" if points >= 0 else "below"
-        lines.append(f"  {abs(points):.0f} points {side} {ROWS[row]} (95% interval {low:+.0f} to {high:+.0f})")
+        unit = "point" if round(abs(points)) == 1 else "points"
+        lines.append(f"  {abs(points):.0f} {unit} {side} {ROWS[row]} (95% interval {low:+.0f} to {high:+.0f})")
     return "\n".join(lines)
 
 
