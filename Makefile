@@ -20,6 +20,9 @@ reproduce: setup
 needles: setup
 	$(BIN)/python recipes/needles.py --config recipes/needles.yaml $(ARGS)
 
+# TRL would report each trainer that a test makes.
+test test-distributed test-example test-gpu: export HF_HUB_DISABLE_TELEMETRY = 1
+
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not distributed and not gpu and not real_model' $(ARGS)
 
