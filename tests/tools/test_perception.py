@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from stand_ins import MODELS, Player, calls, squares, write_scene
 
 from vsrl import VideoError
-from vsrl.perception.cache import remember
+from vsrl.support.cache import remember
 from vsrl.records.boxes import centre
 
 TOOLS = ["seek", "detect", "count", "track", "describe", "inspect"]

@@ -21,17 +21,10 @@ from vsrl.video import render_all
 
 
 @dataclass(frozen=True)
-class Turn:
-    start: int  # of its tokens in the trace
-    end: int
-    before: RunningEpisode  # a copy of the episode as the turn found it
-
-
-@dataclass(frozen=True)
 class Rollout:
     episode: Episode
     trace: Trace
-    turns: list[Turn]
+    turns: list[range]  # where each is in the trace
 
 
 def roll_out(
@@ -70,8 +63,8 @@ def play(
             (RunningEpisode(setup, task, max_steps), Trace(rng=random.Random(seed)))
             for task, seed in zip(tasks, seeds, strict=True)
         ]
-    turns: dict[Trace, list[Turn]] = {trace: [] for _, trace in everyone}
-    unfinished = show_all(policy, everyone)
+    turns: dict[Trace, list[range]] = {trace: [] for _, trace in everyone}
+    unfinished = _show_all(policy, everyone)
     waiting: list[tuple[RunningEpisode, Trace]] = []  # for memory. Their keys and values are worked out again
     while unfinished or waiting:
         if not unfinished:
@@ -80,10 +73,10 @@ def play(
         unfinished, waiting = unfinished[:count], unfinished[count:] + waiting
         written = engine.generate([trace for _, trace in unfinished])
         with stopwatch.stage("tools"):
-            for (running, trace), ids in zip(unfinished, written, strict=True):
-                turns[trace].append(Turn(len(trace.tokens) - len(ids), len(trace.tokens), running.fork()))
+            for (_, trace), ids in zip(unfinished, written, strict=True):
+                turns[trace].append(range(len(trace.tokens) - len(ids), len(trace.tokens)))
             _step_all(setup, [each for each, _ in unfinished], list(map(policy.read, written)), on_step)
-        unfinished = show_all(policy, unfinished)
+        unfinished = _show_all(policy, unfinished)
     return [Rollout(running.episode(len(trace.tokens)), trace, turns[trace]) for running, trace in everyone]
 
 
@@ -94,7 +87,7 @@ def _count_that_fits(engine: Engine, traces: list[Trace]) -> int:
     return bisect(range(1, len(traces)), False, key=lambda count: not engine.fits(traces[:count])) or 1
 
 
-def show_all(policy: Prompter, unfinished: list[tuple[RunningEpisode, Trace]]) -> list[tuple[RunningEpisode, Trace]]:
+def _show_all(policy: Prompter, unfinished: list[tuple[RunningEpisode, Trace]]) -> list[tuple[RunningEpisode, Trace]]:
     """Add each episode's observation to its trace, and return those that are still going."""
     with stopwatch.stage("tools"):
         unfinished = _unfinished(unfinished)

@@ -51,12 +51,14 @@ class GenerateOptions(Sharded, TakesTasks):
     """Lengths of the tasks' videos, in seconds."""
     size: int = Field(512, ge=128, le=4096)
     """Pixels along the longer side of the videos with planted instances."""
+    vary_wording: bool = False
+    """Word `read`, `corner`, `flash` and `steady` in many ways, and in other ways for each split."""
     teacher: str | None = None
     """A model that plays in place of the script: a local one, or NAME@URL. Its right and valid episodes are kept."""
     teacher_tries: int = Field(2, ge=1, le=1024)
     """Most episodes that it plays for a task."""
     random_calls: bool = False
-    """Demonstrate with random calls the tasks that no script or teacher solves. This is a cold start for GRPO."""
+    """Demonstrate with random calls the tasks that no script or teacher solves. They teach only the format."""
     checker: str | None = None
     """A model that tries each question with no video, and from the overview. What it knows is dropped."""
     writer: str | None = None

@@ -1,7 +1,7 @@
 """What a family makes: a question, and a script that solves it from what the tools show."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from vsrl.envs.actions import Answer, Call
@@ -26,6 +26,7 @@ class Question:
     evidence: list[Evidence]
     solve: Callable[[], Script] | None
     needs_tools: bool = True
+    slots: dict[str, int | str] = field(default_factory=dict)  # what another wording of it must name
 
     def as_task(self, **row: Any) -> Task:
         own = {"question": self.text, "answer": self.answer, "evidence": self.evidence, "needs_tools": self.needs_tools}

@@ -15,8 +15,8 @@ from vsrl.memory.store import Indexes, reading
 from vsrl.memory.summary import summarise
 from vsrl.perception import Perception
 from vsrl.perception.backends import Line
-from vsrl.perception.cache import remember
 from vsrl.support import InputError
+from vsrl.support.cache import remember
 from vsrl.video import Clip, file_version
 
 # Similarities of sentences spread about ten times as widely as those of a picture and a text.

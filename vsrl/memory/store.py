@@ -12,9 +12,9 @@ from vsrl.memory.settings import MemorySettings, Part
 from vsrl.memory.subtitles import subtitles_beside
 from vsrl.perception import PerceptionSettings
 from vsrl.perception.backends import version
-from vsrl.perception.cache import remember
 from vsrl.records.paths import split_rate
 from vsrl.support import InputError, VideoError
+from vsrl.support.cache import remember
 from vsrl.support.files import FORMAT_VERSION
 from vsrl.support.machine import data_folder
 from vsrl.video import file_version

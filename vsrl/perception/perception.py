@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from vsrl.perception.backends import Detector, Embedder, Line, Observer, TextEmbedder, Transcriber, backends, version
-from vsrl.perception.cache import remember, remember_each
 from vsrl.perception.detection import Detection, Vector, count_colours
 from vsrl.perception.settings import PerceptionSettings
 from vsrl.records import Frame, Observation
+from vsrl.support.cache import remember, remember_each
 from vsrl.video import file_version, render
 
 UNSURE_SHARE = 0.5  # of the threshold, down to which a box may still carry a track on

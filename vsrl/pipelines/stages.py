@@ -30,5 +30,9 @@ def stage_minutes(folder: Path, title: str) -> float:
     return _record(folder).get(title, {}).get("minutes") or 0
 
 
+def total_minutes(folder: Path) -> float:
+    return sum(stage["minutes"] for stage in _record(folder).values() if isinstance(stage, dict))
+
+
 def _record(folder: Path) -> dict[str, Any]:
     return read_json(folder / RECORD) if (folder / RECORD).exists() else {}

@@ -13,13 +13,13 @@ from vsrl.envs import EnvSetup
 from vsrl.models.loading import base_of, load_architecture
 from vsrl.records import Run, Task
 from vsrl.rewards.rubric import Rubric
+from vsrl.search.reader import Reader
 from vsrl.support import InputError, import_function
 from vsrl.train import run
-from vsrl.train.mixture import read_demonstrations, read_training_tasks, read_validation
+from vsrl.train.mixture import read_training_tasks, read_validation
 from vsrl.train.monitoring.dry_run import dry_run
 from vsrl.train.options import GRPOOptions
 from vsrl.train.pass_rates import without_settled
-from vsrl.train.rl.demonstrations import Demonstrations
 from vsrl.train.rl.micro_batches import LOSSES_OVER_ALL_TOKENS
 from vsrl.train.rl.trainer import EpisodeTrainer
 from vsrl.train.trl_config import trl_config
@@ -38,8 +38,7 @@ log = logging.getLogger(__name__)
 
 def grpo(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrainer) -> Run:
     tasks, rubric, setup, args = _prepare(options)
-    episodes = read_demonstrations(options.demonstrations, options.videos)
-    output = run.output_of(options, args, setup, {"tasks": tasks} | ({"demonstrations": episodes} if episodes else {}))
+    output = run.output_of(options, args, setup, {"tasks": tasks})
     if options.dry_run:
         dry_run(options, args, setup, tasks)
         return Run(options.output)
@@ -51,9 +50,8 @@ def grpo(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrai
     if args.use_vllm:
         policy.context_tokens = min(policy.context_tokens, args.vllm_max_model_length)
     trainer = trainer_class(policy, tasks, rubric, args, options)
-    trainer.demonstrations = Demonstrations(policy, episodes)
-    if episodes and not any(task in trainer.demonstrations for task in tasks):
-        log.warning("demonstrations: none has the video, question and answer of a training task, so none is used")
+    if options.likelihood:
+        trainer.gain = Reader(options.model, tasks).gain
     if server:
         trainer.sample_on(server)
     return run.train(trainer, options, output, "GRPO")

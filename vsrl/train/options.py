@@ -160,17 +160,7 @@ class LearningOptions(Settings):
     advantages: str | None = None
     """Your own function from a group's rewards and episodes to their advantages, as file.py:function."""
     likelihood: float = Field(0, ge=0)
-    """Weight of a reward for each call: how much likelier the known answer becomes after it."""
-    imitation: float = Field(0, ge=0)
-    """Weight of a loss that imitates each group's best way to the known answer."""
-    detours: int = Field(0, ge=0, le=1024)
-    """Random calls to try from a group's episodes if all are wrong, and fewer if some are right. Needs --imitation."""
-    analogies: int = Field(0, ge=0, le=64)
-    """Ways to an answer, found lately for questions that are worded alike, to try in each group. Needs --imitation."""
-    replays: int = Field(0, ge=0, le=64)
-    """Good ways to an answer, from recent steps, to imitate again with each group. Needs --imitation."""
-    focus: float = Field(0, ge=0, le=0.99)
-    """The highest chance of passing over a task, when like ones have lately been solved. It also mixes wordings."""
+    """Weight of a process reward for each call: how much likelier the frozen model finds the answer after it."""
     curriculum: CurriculumOptions | None = None
     """Stages of video length, as in '{seconds: [30, 120], steps: 50}'."""
     micro_batch_tokens: int | None = Field(None, ge=1)
@@ -179,19 +169,9 @@ class LearningOptions(Settings):
     """Steps between pictures of the best and the worst episode. 0 is never."""
 
     @property
-    def needs_likelihoods(self) -> bool:
-        return bool(self.likelihood or self.imitation)
-
-    @property
     def credits_turns(self) -> bool:
         """Whether the turns of an episode may differ in their advantages."""
         return bool(self.likelihood or self.advantages)
-
-    @model_validator(mode="after")
-    def _check_detours(self) -> Self:
-        if (self.detours or self.analogies or self.replays) and not self.imitation:
-            raise ValueError("detours, analogies and replays need imitation, through which the policy learns")
-        return self
 
 
 class GRPOOptions(LearningOptions, RunOptions, RewardOptions):
@@ -199,11 +179,3 @@ class GRPOOptions(LearningOptions, RunOptions, RewardOptions):
 
     pass_rates: Path | None = None
     """pass_rates.jsonl from `vsrl rft`. Tasks that it always or never solved are left out."""
-    demonstrations: Files = {}
-    """Files of episodes. A task that has one imitates it when it is failed, and takes no detours. Needs --imitation."""
-
-    @model_validator(mode="after")
-    def _check_demonstrations(self) -> Self:
-        if self.demonstrations and not self.imitation:
-            raise ValueError("demonstrations need imitation, through which the policy learns")
-        return self

@@ -71,6 +71,11 @@ def render_all(frames: Iterable[Frame]) -> dict[Frame, Pixels | VideoError]:
     return rendered
 
 
+def longer_side(path: str) -> int:
+    """Of a video's frames, in pixels."""
+    return _longer_side(path, file_version(path))
+
+
 def file_version(path: str) -> FileVersion:
     """Changes when the file does, so that no cache serves what it held before."""
     try:
@@ -106,6 +111,11 @@ os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_i
 @cached(LRUCache(MAX_OPEN_VIDEOS), lock=_lock)
 def _open_video(path: str, backend: Backend, version: FileVersion) -> Video:
     return Video(path, backend)
+
+
+@cached(LRUCache(4096), lock=_lock)
+def _longer_side(path: str, version: FileVersion) -> int:
+    return int(max(_open_video(path, "pyav", version).frame_at(0).shape))
 
 
 @cached(LRUCache(PIXEL_CACHE_BYTES, getsizeof=lambda pixels: pixels.nbytes), lock=_lock)

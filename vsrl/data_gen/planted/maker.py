@@ -5,7 +5,7 @@ import logging
 import random
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vsrl.data_gen.drafts import Batch, Draft, FilterCounts, in_batches
 from vsrl.data_gen.options import GenerateOptions
@@ -13,6 +13,7 @@ from vsrl.data_gen.planted.backgrounds import drawn_scene, excerpt, split_backgr
 from vsrl.data_gen.planted.families import ALL_FAMILIES, NEEDLE, ONE_A_VIDEO, needle
 from vsrl.data_gen.planted.render import write_video
 from vsrl.data_gen.planted.scene import Scene
+from vsrl.data_gen.planted.wordings import WORDINGS, reworded
 from vsrl.data_gen.sources import SourceVideo, apportion, find_sources
 from vsrl.envs import EnvSetup
 from vsrl.memory import build_indexes
@@ -104,7 +105,11 @@ class Planted:
         for number, part in zip(plan.numbers, rng.sample(range(parts), len(plan.numbers)), strict=True):
             scene.stretch = range(edges[part], edges[part + 1])
             scene.question_key = f"{options.seed} {plan.split} {plan.family}", number
-            questions.append(ALL_FAMILIES[plan.family](scene))
+            question = ALL_FAMILIES[plan.family](scene)
+            if options.vary_wording and plan.family in WORDINGS:
+                wording_rng = random.Random(f"{scene.question_key} wording")  # so that the videos stay the same
+                question = replace(question, text=reworded(plan.family, plan.split, question.slots, wording_rng))
+            questions.append(question)
 
         path = options.output.resolve() / "videos" / f"{plan.name}.mp4"
         if not path.exists():

@@ -1,12 +1,12 @@
-"""A cold start that knows no evidence: random calls teach the format, and the known answer ends the episode."""
+"""Demonstrations that teach only the format: random calls, and then the known answer."""
 
 import random
 
 from vsrl.data_gen.teachers.script import FAILED
 from vsrl.envs import EnvSetup, RunningEpisode
 from vsrl.envs.actions import Answer, write_action
-from vsrl.envs.random_calls import random_call
 from vsrl.records import Episode, Task
+from vsrl.search.proposals import Proposer
 from vsrl.support import EPISODE_FAILURES
 
 CALL_WEIGHTS = [1, 4, 4]  # of episodes with no call, one and two
@@ -19,12 +19,23 @@ def call_at_random(setup: EnvSetup, task: Task, rng: random.Random, budget_end: 
     running = RunningEpisode(setup, task, calls if rng.random() < budget_end else None)
     try:
         while not (running.stop or running.must_answer) and len(running.steps) < calls:
-            if not (turn := random_call(running, rng)):
+            if not (after := _after_random_call(running, rng)):
                 break
-            running.step(turn)
+            running = after
     except EPISODE_FAILURES as error:
         running.fail(error)
     if running.failure:
         return FAILED
     running.step(write_action(setup.settings.dialect, "", Answer(str(task.answer))))
     return running.episode()
+
+
+def _after_random_call(running: RunningEpisode, rng: random.Random) -> RunningEpisode | None:
+    """Each tool is as likely as any other, and no call is repeated."""
+    proposer = Proposer(running)
+    made = {step.action for step in running.steps}
+    tools = rng.sample(list(running.setup.tools), len(running.setup.tools))
+    for proposal in sorted(proposer.proposals, key=lambda x: (tools.index(x.tool), rng.expovariate(x.prior**2))):
+        if new := [after for after in proposer.make(proposal) if after.steps[-1].action not in made]:
+            return rng.choice(new)
+    return None

@@ -12,6 +12,8 @@ from vsrl.video import Pixels
 
 Message = dict[str, Any]
 
+LARGEST_FRAME = 768  # by default. A zoom shows what is finer
+
 
 class Architecture(ABC):
     text_model: str  # names of modules in the model's body
@@ -67,6 +69,11 @@ class Architecture(ABC):
     def pooled(self, features: torch.Tensor) -> Any:
         """The features [tokens, hidden] of all the pictures of a pass, as the model takes them."""
         return [features]
+
+    def frame_size(self, video_size: int) -> int:
+        """The size at which the untrained model sees best: its tower's own if it has one, or else the video's."""
+        own = getattr(getattr(self.config, "vision_config", None), "image_size", None)
+        return own if isinstance(own, int) else self.whole_size(min(video_size, LARGEST_FRAME))
 
     def whole_size(self, size: int) -> int:
         """The nearest size of a square frame that is not resized."""

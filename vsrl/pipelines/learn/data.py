@@ -1,33 +1,21 @@
-"""The splits of a run, and the demonstrations that it starts from."""
+"""The splits of a run, and the demonstrations that it is given."""
 
 import logging
-import random
 from pathlib import Path
 
-from vsrl.agent import load_actor
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.data_gen.generate import DEMONSTRATIONS
 from vsrl.data_gen.options import SPLITS
-from vsrl.data_gen.teachers.alternatives import with_alternatives
-from vsrl.data_gen.teachers.hindsight import find_demonstrations
-from vsrl.data_gen.teachers.random_calls import call_at_random
 from vsrl.envs import EnvSetup
 from vsrl.memory import build_indexes
 from vsrl.pipelines.learn.options import LearnOptions
-from vsrl.records import Episode, Task, read_episodes, read_tasks, write_episodes, write_tasks
+from vsrl.records import Episode, Task, read_episodes, read_tasks, write_tasks
 from vsrl.support import InputError
 from vsrl.video.sharing import originals, sharing_footage
 
-FOUND = "telling_calls.jsonl"
 # The share of a table that is held out, and the most tasks, since every one is played several times.
 HELD_OUT = {"validation": (0.12, 100), "test": (0.2, 400)}
 ENOUGH_TRAINING_TASKS, ENOUGH_TEST_TASKS, ENOUGH_TEST_VIDEOS = 100, 40, 3
-RANDOM_DEMONSTRATIONS = 128  # enough for the format; more would only teach the training answers by heart
-MOST_REPEATS = 6  # of a question among them
-FOUND_REPEATS = 2  # reading a text takes longer to learn than the format does
-ALTERNATIVES_SHARE = 0.5  # of the questions with telling calls, for demonstrations that name two answers
-TRIAL_TASKS = 12
-SEARCH_SHARE = 0.1  # of --minutes
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +31,7 @@ def read_given(options: LearnOptions) -> dict[str, list[Task]]:
 
 
 def split_tasks(options: LearnOptions, given: dict[str, list[Task]], setup: EnvSetup, folder: Path) -> None:
-    """Write each split, and a demonstration of each training task: from its evidence, or else of random calls."""
+    """Write each split, and a demonstration of each training task that has evidence."""
     total = len(given["train"])
     sizes = {
         split: 0 if split in given else max(min(round(share * total), most), 1)
@@ -55,7 +43,6 @@ def split_tasks(options: LearnOptions, given: dict[str, list[Task]], setup: EnvS
         train=max(total - sum(sizes.values()), 1),
         output=folder,
         env=setup.settings.model_dump(mode="json"),
-        random_calls=True,
         overwrite=True,
     )
     generate(plan)
@@ -96,35 +83,14 @@ def check_enough(splits: dict[str, list[Task]]) -> None:
         log.warning("No video is left for validation, so the last checkpoint is kept rather than the best.")
 
 
-def cold_start(options: LearnOptions, splits: dict[str, list[Task]], setup: EnvSetup, folder: Path) -> list[Episode]:
-    """Those that know where to look and, unless the model already calls tools, telling calls or else random ones."""
+def given_demonstrations(options: LearnOptions, splits: dict[str, list[Task]], folder: Path) -> list[Episode]:
+    """The user's own, and those that a script made from evidence."""
     given = [episode for path in options.demonstrations for episode in read_episodes(path, options.videos)]
     held_out = {id(task) for task in sharing_footage([x.task for x in given], splits["validation"] + splits["test"])}
     if held_out:
         log.warning(f"Left out {len(held_out)} of your demonstrations, which show footage that is held out")
-    made = read_episodes(folder / DEMONSTRATIONS)
-    informed = [x for x in given if id(x.task) not in held_out] + [x for x in made if x.task.evidence]
-    if calls_tools(options.model, setup, splits["train"][:TRIAL_TASKS]):
-        log.info("The model already calls tools, so it needs no random calls to start from.")
-        return informed
-    blind = [episode for episode in made if not episode.task.evidence]
-    minutes = options.minutes and SEARCH_SHARE * options.minutes
-    found = find_demonstrations(setup, [episode.task for episode in blind], options.seed, minutes)
-    if found:
-        write_episodes(folder / FOUND, found)
-    informed += found * FOUND_REPEATS
-    explained = {episode.task.id for episode in found}
-    at_random = [episode for episode in blind if episode.task.id not in explained][:RANDOM_DEMONSTRATIONS]
-    # One episode for each question of a small table would be too few to teach the format.
-    missing = max(RANDOM_DEMONSTRATIONS - len(informed) - len(at_random), 0)
-    tasks = [episode.task for episode in at_random] * MOST_REPEATS
-    rng = random.Random(options.seed)
-    more = [call_at_random(setup, task, rng, budget_end=0) for task in tasks[:missing]]
-    named = with_alternatives(setup, found + at_random, int(ALTERNATIVES_SHARE * len(found)), rng)
-    return informed + at_random + [episode for episode in more if isinstance(episode, Episode)] + named
+    return [x for x in given if id(x.task) not in held_out] + episodes_in(folder / DEMONSTRATIONS)
 
 
-def calls_tools(model: str, setup: EnvSetup, tasks: list[Task]) -> bool:
-    """Whether it makes a good call in at least half of its episodes."""
-    episodes = load_actor(model, setup, "auto").rollout(tasks, 0, [task.id for task in tasks])
-    return 2 * sum(any(step.result is not None for step in episode.steps) for episode in episodes) >= len(episodes)
+def episodes_in(path: Path, videos: str | None = None) -> list[Episode]:
+    return read_episodes(path, videos) if path.stat().st_size else []

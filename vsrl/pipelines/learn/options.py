@@ -25,7 +25,7 @@ class LearnOptions(TakesTasks):
     base_model: str | None = None
     """Where an adapter's base model is now, if it has been moved."""
     env: EnvSource | None = None
-    """The environment's YAML. By default, the model's own, or else `seek`, `scan` and `zoom` at 256 pixels."""
+    """The environment's YAML. By default, the model's own, or else one that suits the model and the videos."""
     minutes: float | None = Field(30, gt=0)
     """About how long the whole run may take. With null, every stage runs to its last step."""
     test: Path | None = None
@@ -35,15 +35,17 @@ class LearnOptions(TakesTasks):
     demonstrations: Paths = []
     """Files of episodes to add to the cold start."""
     seed: int = 0
-    """For the split, the random calls and the training."""
+    """For the split and the training."""
     trust_remote_code: bool = False
     """Run the tools that the model brings with it."""
     overwrite: bool = False
     """Start again, replacing the run that the output folder holds."""
+    search: Section = {}
+    """Options of the search for paths to imitate, as in rounds=2 looks=8."""
     sft: Section = {}
-    """Options of `vsrl sft` for the cold start, as in learning_rate=1e-4."""
+    """Options of `vsrl sft` for each round of imitation, as in learning_rate=1e-4."""
     grpo: Section = {}
-    """Options of `vsrl grpo`, as in learning_rate=1e-4 detours=8."""
+    """Options of `vsrl grpo`, as in max_steps=100 likelihood=0."""
     uniform: Section = {}
     """Options of `vsrl sft` for the control that is trained on even frames."""
     callbacks: Callbacks = Field([], exclude=True)

@@ -1,5 +1,6 @@
 """The stages of `vsrl learn`, each of which is skipped once it is finished."""
 
+import logging
 import math
 import os
 from collections.abc import Callable
@@ -21,12 +22,15 @@ from vsrl.exporter.folder import export
 from vsrl.exporter.options import ExportOptions
 from vsrl.models import find_file
 from vsrl.pipelines.learn import data
+from vsrl.pipelines.learn.environment import default_environment
 from vsrl.pipelines.learn.options import LearnOptions, Section
+from vsrl.pipelines.learn.rounds import round_sizes, search_round
 from vsrl.pipelines.learn.summary import ROWS, summarise, table, verdict
-from vsrl.pipelines.stages import RECORD, run_stage, stage_minutes
+from vsrl.pipelines.stages import RECORD, run_stage, stage_minutes, total_minutes
 from vsrl.records import read_episodes, read_tasks, write_episodes
 from vsrl.records.paths import video_exists
 from vsrl.records.run import Run, read_history
+from vsrl.search.options import SearchOptions
 from vsrl.support import InputError, folder_of, read_json, read_yaml, validate, write_json
 from vsrl.support.files import write_text
 from vsrl.support.output import Output
@@ -38,13 +42,17 @@ from vsrl.train.trl_config import trl_config
 
 RECIPE = read_yaml(Path(__file__).with_name("recipe.yaml"))
 # Shares of --minutes. GRPO gets what the other stages leave, and at least its share.
-COLD_START_SHARE, UNIFORM_SHARE, LEAST_GRPO_SHARE = 0.2, 0.12, 0.25
-FILES = ["summary.json", RECORD, "configs/sft.yaml", "configs/grpo.yaml", "configs/uniform.yaml", "export/*"]
-FILES += [f"data/{name}.jsonl" for name in (*SPLITS, "demonstrations", "cold_start", "uniform")]
-FILES += [f"eval/{row}/*.json*" for row in ROWS] + [f"{x}/{name}" for x in RECIPE for name in RUN_FILES]
-FILES += [f"data/{data.FOUND}", "validation/*.json*"]
-MOST_EPOCHS = 10  # of GRPO
-DECAY_SHARE = 1 / 3  # of GRPO, over which its learning rate falls to zero
+SEARCH_SHARE, IMITATION_SHARE, UNIFORM_SHARE, LEAST_GRPO_SHARE = 0.3, 0.35, 0.1, 0.05
+FILES = ["summary.json", RECORD, "configs/*.yaml", "export/vsrl.json", "validation/*.json*"]
+FILES += [
+    f"data/{name}.jsonl" for name in (*SPLITS, "demonstrations", "given", "round-[0-9]*", "cold_start", "uniform")
+]
+FILES += [f"eval/{row}/*.json*" for row in ROWS]
+FILES += [f"{stage}/{name}" for stage in (*RECIPE, "sft-[0-9]*") for name in RUN_FILES]
+# A small model needs about so many demonstrations to learn its calls, so those of a smaller table are repeated.
+ENOUGH_QUESTIONS, MOST_EPOCHS = 480, 4
+
+log = logging.getLogger(__name__)
 
 
 def learn(options: LearnOptions) -> Run:
@@ -70,11 +78,13 @@ class Pipeline:
         self._given = data.read_given(options)
         find_file(options.model, "config.json")
         has_own = options.env is not None or find_file(options.model, CARD)
-        settings = settings_for(options.model, options.env if has_own else RECIPE["env"], options.trust_remote_code)
+        env = options.env if has_own else default_environment(options.model, self._given["train"])
+        settings = settings_for(options.model, env, options.trust_remote_code)
         self.setup = EnvSetup(settings)
         self._env = settings.model_dump(mode="json")
         if not (self.setup.tools and settings.max_steps):
             raise InputError("env: allows no call to a tool, so there is no investigation to learn")
+        self._search = validate(SearchOptions, options.search, "search")
         self._check_sections()
         given = [episode for path in options.demonstrations for episode in read_episodes(path, options.videos)]
         tables = {"tasks" if split == "train" else f"{split} tasks": rows for split, rows in self._given.items()}
@@ -125,19 +135,40 @@ class Pipeline:
             data.split_tasks(self.options, self._given, self.setup, self.data)
             splits = data.read_splits(self.data)
             data.check_enough(splits)
-            episodes = data.cold_start(self.options, splits, self.setup, self.data)
-            write_episodes(self.data / "cold_start.jsonl", episodes)
+            write_episodes(self.data / "given.jsonl", data.given_demonstrations(self.options, splits, self.data))
             write_json(self.data / "splits.json", {split: len(tasks) for split, tasks in splits.items()})
 
         self.stage("Split the questions", self.data / "splits.json", work)
 
     def start_cold(self) -> str:
-        """The model that GRPO starts from."""
-        demonstrations = self.data / "cold_start.jsonl"
-        if not demonstrations.stat().st_size:
-            return self.options.model
-        section = {"minutes": self._share(COLD_START_SHARE), **RECIPE["sft"], **self.options.sft}
-        return self.imitate("sft", self.options.model, demonstrations, section)
+        """Expert iteration: rounds of search and imitation. Returns the model that GRPO starts from."""
+        if (self.folder / "sft" / CARD).exists():
+            return str(self.folder / "sft")
+        model = self.options.model
+        questions = read_json(self.data / "splits.json")["train"]
+        sizes = round_sizes(questions, self._search.rounds)
+        epochs = round(min(max(ENOUGH_QUESTIONS / questions, 1), MOST_EPOCHS), 2)
+        for number, size in enumerate(sizes, start=1):
+            is_last = number == len(sizes)
+            found = self.data / ("cold_start.jsonl" if is_last else f"round-{number}.jsonl")
+            self._search_round(number, size, model, found)
+            if found.stat().st_size:
+                section = {"minutes": self._share(IMITATION_SHARE * size / sum(sizes)), "num_train_epochs": epochs}
+                section |= RECIPE["sft"] | self.options.sft
+                model = self.imitate("sft" if is_last else f"sft-{number}", model, found, section)
+        return model
+
+    def _search_round(self, number: int, size: int, model: str, found: Path) -> None:
+        def work() -> None:
+            videos = self._moved_videos().get("videos")
+            given = data.episodes_in(self.data / "given.jsonl", videos)
+            tasks = [task for task in read_tasks(self.data / "train.jsonl", videos) if task.answer is not None]
+            spent = sum(stage_minutes(self.folder, f"Search: round {each}") for each in range(1, number))
+            minutes = self._share(SEARCH_SHARE)
+            minutes = minutes and max(minutes - spent, 0) / (self._search.rounds - number + 1)
+            write_episodes(found, search_round(model, self.setup, tasks, size, given, self._search, minutes))
+
+        self.stage(f"Search: round {number}", found, work)
 
     def imitate(self, name: str, model: str, demonstrations: Path, section: Section) -> str:
         values = {"model": model, "demonstrations": str(demonstrations), "env": self._env, **section}
@@ -148,10 +179,7 @@ class Pipeline:
         values: Section = {"model": model, "tasks": str(self.data / "train.jsonl"), "env": self._env}
         if sizes["validation"]:
             values |= {"validation": str(self.data / "validation.jsonl"), "keep_best": True}
-        section = self._grpo_section(sizes["train"], changes or {})
-        if (self.data / data.FOUND).exists() and float(section["imitation"]):
-            values["demonstrations"] = str(self.data / data.FOUND)
-        values |= {"minutes": self._minutes_left(), **section}
+        values |= {"minutes": self._minutes_left(), **RECIPE["grpo"], **self.options.grpo, **(changes or {})}
         return self.train(name, grpo.grpo, GRPOOptions, values)
 
     def train(self, name: str, trainer: Callable[[Any], Run], kind: Any, values: Section) -> str:
@@ -205,25 +233,12 @@ class Pipeline:
             return {}
         return {"videos": str(self.options.videos or folder_of(self.options.tasks))}
 
-    def _grpo_section(self, tasks: int, changes: Section) -> Section:
-        section = RECIPE["grpo"] | self.options.grpo | changes
-        try:
-            episodes = int(section["per_device_train_batch_size"]) * int(section["gradient_accumulation_steps"])
-            groups = episodes / int(section["num_generations"])
-            steps = int(section.setdefault("max_steps", math.ceil(MOST_EPOCHS * tasks / groups)))
-        except (ValueError, TypeError, ZeroDivisionError) as error:
-            raise InputError(f"grpo: the sizes of a batch and max_steps must be whole numbers ({error})") from error
-        if section["lr_scheduler_type"] == "warmup_stable_decay":
-            decay = {"num_decay_steps": math.ceil(steps * DECAY_SHARE), "decay_type": "linear"}
-            section.setdefault("lr_scheduler_kwargs", decay)
-        return section
-
     def _check_sections(self) -> None:
         paths = {"output": self.folder, "validation": self.data}
         for name in ("sft", "uniform"):
             values = {**paths, "demonstrations": self.data, **RECIPE[name], **getattr(self.options, name)}
             trl_config(sft.SFTConfig, validate(SFTOptions, values, name), sft.DEFAULTS)
-        values = {**paths, "tasks": self.data, **self._grpo_section(1, {})}
+        values = {**paths, "tasks": self.data, **RECIPE["grpo"], **self.options.grpo}
         trl_config(grpo.GRPOConfig, validate(GRPOOptions, values, "grpo"), grpo.DEFAULTS)
 
     def _share(self, share: float) -> float | None:
@@ -233,7 +248,6 @@ class Pipeline:
         """For GRPO. Four evaluations follow it, each taken to last as long as the cold start's."""
         if not (minutes := self.options.minutes):
             return None
-        earlier = ("Split the questions", "Evaluate: base", "Train: sft", "Evaluate: sft")
-        spent = {title: stage_minutes(self.folder, title) for title in earlier}
-        left = minutes * (1 - UNIFORM_SHARE) - sum(spent.values()) - 4 * spent["Evaluate: sft"]
+        spent = total_minutes(self.folder) - stage_minutes(self.folder, "Train: grpo")
+        left = minutes * (1 - UNIFORM_SHARE) - spent - 4 * stage_minutes(self.folder, "Evaluate: sft")
         return round(max(left, LEAST_GRPO_SHARE * minutes), 2)

@@ -1,4 +1,4 @@
-# The quickstart, sized for about 20 minutes on two CPU cores: options of `vsrl generate`, and then of `vsrl learn`.
+# The quickstart, sized for two CPU cores: options of `vsrl generate`, and then of `vsrl learn`.
 generate:
   families: [read, corner, flash, steady]  # which need seek; seek and zoom; scan; and no call
   train: 240
@@ -6,6 +6,7 @@ generate:
   test: 120
   durations: [16, 20]
   size: 512
+  vary_wording: true
 
 learn:
   env:
@@ -17,14 +18,10 @@ learn:
     overview: {frames: 1, size: 256}
     max_steps: 2
     max_frames: 5
-    max_turn_tokens: 16
+    max_turn_tokens: 24
   minutes: null  # steps, and not the clock, so that a slower machine learns the same
-  grpo:
-    max_steps: 40
-    validation_steps: 32
-    num_generations: 2  # the detours explore, and cost less than more episodes would
-    gradient_accumulation_steps: 2
-    likelihood: 0  # it lengthens the backward pass, and is not shown to help
+  sft: {num_train_epochs: 1.25}
+  grpo: {max_steps: 4}
   uniform: {max_steps: 32}
 
 # What --smoke changes.

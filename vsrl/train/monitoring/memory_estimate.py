@@ -1,6 +1,5 @@
 """The most memory that a run will take, from the shapes of its model and the lengths of its episodes."""
 
-import math
 from typing import Any, NamedTuple
 
 import torch
@@ -85,9 +84,6 @@ def _learning(options: TrainOptions, args: Any, architecture: Architecture, long
     if isinstance(options, RFTOptions) or architecture.why_not_packed():
         sharing = 1
     tokens = rows * (longest.tokens - longest.shared) + rows / sharing * longest.shared
-    if isinstance(options, GRPOOptions) and options.imitation:  # each group brings its best ending, and replays
-        imitated = math.ceil(rows / args.num_generations) * (1 + options.replays)
-        rows, tokens = rows + imitated, tokens + imitated * longest.tokens
     if isinstance(options, GRPOOptions) and options.micro_batch_tokens:
         joined = min(options.micro_batch_tokens / tokens, args.steps_per_generation)
         rows, tokens = rows * max(joined, 1), tokens * max(joined, 1)

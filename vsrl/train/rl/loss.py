@@ -12,19 +12,11 @@ Score = Callable[[list[Trace]], TokenScores]
 Surrogate = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]  # of log-probabilities and entropies, [rows, tokens]
 
 
-def batch_loss(
-    examples: list[Example], score: Score, surrogate: Surrogate, episode_tokens: float, skip_idle: bool
-) -> torch.Tensor:
-    """The policy gradient's surrogate on the sampled tokens, plus the weighted log-loss of the imitated ones.
-
-    The surrogate is a mean over tokens, so the imitations are divided by `episode_tokens`: those of one episode of each
-    group of the step. With `skip_idle`, an episode is read only as far as its last token with an advantage.
-    """
+def batch_loss(examples: list[Example], score: Score, surrogate: Surrogate, skip_idle: bool) -> torch.Tensor:
+    """With `skip_idle`, an episode is read only as far as its last token with an advantage."""
     traces = [_up_to_last_advantage(example) if skip_idle else example.trace for example in examples]
-    imitations = [imitation for example in examples for imitation in example.imitations]
-    read = [*traces, *(imitation.trace for imitation in imitations)]
-    scores = score([trace for trace in read if trace.targets])
-    sizes = [len(trace.targets) for trace in read]
+    scores = score([trace for trace in traces if trace.targets])
+    sizes = [len(trace.targets) for trace in traces]
     link = 0 * scores.logprobs.sum()  # a rank with nothing to learn still makes its backward pass
     parts = scores.logprobs[: sum(sizes)].split(sizes)
     logprobs = _filled_in(parts, [example.trace.logprobs for example in examples])
@@ -33,11 +25,7 @@ def batch_loss(
     else:
         entropy_parts = scores.entropies[: sum(sizes)].split(sizes)
     entropies = _filled_in(entropy_parts, [example.trace.entropies for example in examples])
-
-    loss = surrogate(logprobs + link, entropies)
-    for imitation, part in zip(imitations, parts[len(traces) :], strict=True):
-        loss = loss - (part * part.new_tensor(imitation.weights)).sum() / episode_tokens
-    return loss
+    return surrogate(logprobs + link, entropies)
 
 
 def _up_to_last_advantage(example: Example) -> Trace:
@@ -49,6 +37,6 @@ def _filled_in(scored: Sequence[torch.Tensor], sampled: list[list[float]]) -> to
     """[rows, tokens]. A token that was not read cannot change the update, and keeps its value from sampling."""
     rows = [
         torch.cat([part, part.new_tensor(values[len(part) :]).nan_to_num()])
-        for part, values in zip(scored[: len(sampled)], sampled, strict=True)
+        for part, values in zip(scored, sampled, strict=True)
     ]
     return pad_sequence(rows, batch_first=True)

@@ -13,14 +13,9 @@ def joins_that_fit(vlm: VLM, examples: list[Example], size: int, most: int, toke
 
     def fit(count: int) -> bool:
         parts = (examples[start : start + count * size] for start in range(0, len(examples), count * size))
-        return all(_tokens_of_pass(vlm, _traces_of(part)) <= tokens for part in parts)
+        return all(_tokens_of_pass(vlm, [each.trace for each in part]) <= tokens for part in parts)
 
     return {1} | {count for count in range(2, most + 1) if most % count == 0 and fit(count)}
-
-
-def _traces_of(examples: list[Example]) -> list[Trace]:
-    imitated = [imitation.trace for example in examples for imitation in example.imitations]
-    return [example.trace for example in examples] + imitated
 
 
 def _tokens_of_pass(vlm: VLM, traces: list[Trace]) -> int:

@@ -26,30 +26,20 @@ from vsrl.engines.vllm_server import Server, ServerEngine
 from vsrl.models import TokenScores, Trace, score
 from vsrl.records import Episode, Stop, Task
 from vsrl.rewards.rubric import Rubric
+from vsrl.search.expert import Gain
 from vsrl.support import import_function, read_json, write_json
 from vsrl.train.base import PolicyTrainer
 from vsrl.train.monitoring import health
 from vsrl.train.monitoring.callback import save_samples
 from vsrl.train.options import LearningOptions
-from vsrl.train.rl.advantages import (
-    Example,
-    Imitation,
-    compute_advantages,
-    episode_advantages,
-    imitate_whole,
-    users_advantages,
-)
+from vsrl.train.rl.advantages import Example, compute_advantages, episode_advantages, users_advantages
 from vsrl.train.rl.collect import Group, collect
 from vsrl.train.rl.curriculum import Curriculum
-from vsrl.train.rl.demonstrations import Demonstrations
-from vsrl.train.rl.experience import Experience, trial_of
 from vsrl.train.rl.loss import batch_loss
 from vsrl.train.rl.micro_batches import joins_that_fit
-from vsrl.train.rl.replay import Replay
 from vsrl.train.rl.served import ServedAdapter
 
 CURRICULUM = "curriculum.json"
-REHEARSAL_WEIGHT = 0.5  # of a demonstration that is drawn at random, against one whose task every episode failed
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +56,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 
     engine_class: type[PlainEngine] | None = None  # the model's own
     scorer: Callable[..., TokenScores] = staticmethod(score)
+    gain: Gain | None = None  # the reader's, for the process reward
     skips_idle_rows = True
     skips_zero_rate = True
     _joined = 1  # micro-batches of this generation that make one pass
@@ -77,16 +68,12 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self.policy = policy
         self._rubric = rubric
         self._options = options or LearningOptions(sample_steps=0)
-        stages, focus = self._options.curriculum, self._options.focus
-        self.curriculum = Curriculum(tasks, stages, args.seed, args.shuffle_dataset, focus)
+        self.curriculum = Curriculum(tasks, self._options.curriculum, args.seed, args.shuffle_dataset)
         self._alarms = health.Alarms(bool(policy.setup.tools))
         self._examples: list[Example] = []  # TRL calls for rollouts, and then for log-probabilities, with ids alone
         # The data set only counts steps, and an epoch holds whole ones. The curriculum picks the tasks.
         generations_a_step = max(args.gradient_accumulation_steps // args.steps_per_generation, 1)
         groups = args.generation_batch_size // args.num_generations * generations_a_step
-        self.experience = Experience(tasks)
-        self.replay = Replay(policy, tasks, self.experience)
-        self.demonstrations = Demonstrations(policy)
         super().__init__(
             model=policy.vlm.network,
             reward_funcs=[_looked_up(name) for name in rubric.weights],
@@ -108,12 +95,10 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self.vllm_generation: Any = ServedAdapter(server, self)
 
     def save_extras(self, checkpoint: Path) -> None:
-        write_json(checkpoint / CURRICULUM, self.curriculum.state() | {"trials": list(self.experience.trials)})
+        write_json(checkpoint / CURRICULUM, self.curriculum.state())
 
     def load_extras(self, checkpoint: Path) -> None:
-        state = read_json(checkpoint / CURRICULUM)
-        self.curriculum.restore(state)
-        self.experience.restore(state.get("trials", []))
+        self.curriculum.restore(read_json(checkpoint / CURRICULUM))
 
     def can_save(self) -> bool:
         """Episodes that are still to be trained on are not saved, so a checkpoint waits until there are none."""
@@ -140,19 +125,13 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         env_mask = []
         for number, own in self._own_rows(rows).items():
             group = self._without_masked(groups[number])
-            examples = compute_advantages(
-                group, [advantages[number][row % self.num_generations] for row in own], self._options
-            )
-            if own[0] % self.num_generations == 0:  # this rank has the group's first episode
-                examples[0].imitations.extend(self._replays(group.rollouts[0].episode.task, number))
+            of_episodes = [advantages[number][row % self.num_generations] for row in own]
+            examples = compute_advantages(group, of_episodes, self._options.likelihood)
             for example, scores in zip(examples, group.scores, strict=True):
                 if not example.trace.targets:
-                    example = Example(self.policy.vlm.placeholder(), [0.0], example.imitations)
+                    example = Example(self.policy.vlm.placeholder(), [0.0])
                 self._examples.append(example)
                 env_mask.append([int(scores is not None)] * len(example.trace.targets))
-        if self._options.analogies or self._options.replays:
-            trials = [trial_of(x.rollouts[0].episode.task, x.endings) for x in groups.values() if x.endings]
-            self.experience.trials.extend(gather_object(trials))
         self._keep_samples(list(groups.values()))
         self._joined = self._micro_batches_to_join()
         traces = [example.trace for example in self._examples]
@@ -163,14 +142,6 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             "env_mask": env_mask,
             "scores": [scores for number in self._own_rows(rows) for scores in groups[number].scores],
         }
-
-    def _replays(self, task: Task, group: int) -> list[Imitation]:
-        count, weight = self._options.replays, self._options.imitation
-        if task in self.demonstrations:
-            seed = f"{self.args.seed} {self._first_row + group * self.num_generations}"
-            return [imitate_whole(trace, REHEARSAL_WEIGHT * weight) for trace in self.demonstrations.draw(count, seed)]
-        groups = self.args.generation_batch_size // self.num_generations
-        return self.replay.draw(count, weight, f"{self.args.seed} {self._first_row}", group, groups)
 
     def _micro_batches_to_join(self) -> int:
         """The same on every rank, since their passes must keep in step."""
@@ -219,8 +190,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         return groups, outcomes
 
     def _collect(self, plan: dict[int, tuple[Task, list[str]]]) -> dict[int, Group]:
-        needs_network = not self.use_vllm or self._options.needs_likelihoods
-        with self.generating() if needs_network else nullcontext() as network:
+        with nullcontext() if self.use_vllm else self.generating() as network:
 
             def rollout(tasks: list[Task], seeds: list[str]) -> list[Rollout]:
                 if self._served:
@@ -230,9 +200,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
                         return play(self.policy, self._vllm, tasks, seeds)
                 return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.engine_class)
 
-            recall = self.experience.recall if self._options.analogies else lambda task: {}
-            known = recall, self.demonstrations
-            return collect(self.policy, network, rollout, self._rubric, plan, self._options, *known)
+            return collect(rollout, self._rubric, plan, self.gain)
 
     def _counts(self, stop: Stop) -> bool:
         return not (self.mask_truncated_completions and stop is Stop.BUDGET)
@@ -241,13 +209,14 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         """A masked episode has no scores, so that it moves no baseline."""
         pairs = zip(group.rollouts, group.scores, strict=True)
         scores = [each if self._counts(rollout.episode.stop) else None for rollout, each in pairs]
-        has_any = any(each is not None for each in scores)
-        return dataclasses.replace(group, scores=scores, endings=group.endings if has_any else {})
+        return dataclasses.replace(group, scores=scores)
 
     def _outcomes(self, group: Group) -> list[health.Outcome]:
-        examples = compute_advantages(self._without_masked(group), [0.0] * len(group.rollouts), self._options)
+        examples = compute_advantages(
+            self._without_masked(group), [0.0] * len(group.rollouts), self._options.likelihood
+        )
         return [
-            health.outcome_of(rollout.episode, scores, any(example.advantages) or bool(example.imitations))
+            health.outcome_of(rollout.episode, scores, any(example.advantages))
             for rollout, scores, example in zip(group.rollouts, group.scores, examples, strict=True)
         ]
 
@@ -292,15 +261,12 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         trl_loss = super()._compute_loss
         if not self._options.credits_turns:  # some of TRL's losses take only one advantage a row
             inputs = {**inputs, "advantages": inputs["advantages"][:, 0]}
-        share_of_batch = self.current_gradient_accumulation_steps / self.args.steps_per_generation
-        tokens = max(int(inputs["num_items_in_batch"]), 1) * share_of_batch / self.accelerator.num_processes
         return batch_loss(
             inputs["examples"],
             score=lambda traces: self.scorer(
                 vlm, model, traces or [vlm.placeholder()], self.temperature, needs_entropy
             ),
             surrogate=lambda logprobs, entropies: trl_loss(_Scored(logprobs, entropies), inputs),
-            episode_tokens=tokens / self.num_generations,
             skip_idle=self.skips_idle_rows and self.beta == 0 and not self._entropy_bonus_enabled,
         )
 

@@ -29,6 +29,5 @@ def plant(scene: Scene) -> Question:
         yield call("The signs are small.", "zoom", region=corner)
         yield answer(f"The sign shows {digit}.", digit)
 
-    return Question(
-        f"What number is on the small sign at the {corner} at {second}s?", digit, [scene.evidence(sign)], solve
-    )
+    text = f"What number is on the small sign at the {corner} at {second}s?"
+    return Question(text, digit, [scene.evidence(sign)], solve, slots={"time": second, "corner": corner})

@@ -19,4 +19,4 @@ def plant(scene: Scene) -> Question:
         yield answer(f"The ball is {colour}.", colour)
 
     text = f"What colour is the ball that shows between {start}s and {end}s?"
-    return Question(text, colour, [scene.evidence(ball)], solve)
+    return Question(text, colour, [scene.evidence(ball)], solve, slots={"start": start, "end": end})

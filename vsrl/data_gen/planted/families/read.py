@@ -16,4 +16,5 @@ def plant(scene: Scene) -> Question:
         yield look_at(second)
         yield answer(f"The sign shows {digit}.", digit)
 
-    return Question(f"What number is on the sign at {second}s?", digit, [scene.evidence(sign)], solve)
+    text = f"What number is on the sign at {second}s?"
+    return Question(text, digit, [scene.evidence(sign)], solve, slots={"time": second})

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 import diskcache
 
-from vsrl.support import InputError
+from vsrl.support.errors import InputError
 from vsrl.support.machine import cache_folder
 
 T = TypeVar("T")
 
-CACHE_BYTES = 2**30
+STORE_BYTES = {"results": 2**30, "features": 2**32}  # past these, the oldest entries go
 REVISION = 1  # of what is stored; raising it sets all older entries aside
 
 # Threads that want the same result wait for the first, rather than each paying for it.
@@ -29,8 +29,8 @@ def remember(key: object, compute: Callable[[], Any]) -> Any:
 
 def remember_each(keys: Sequence[object], items: Sequence[T], compute: Callable[[list[T]], list[Any]]) -> list[Any]:
     """Each item's result, in JSON types. Those that are not stored are computed in one batch."""
-    store = _open(cache_folder() / "results")
-    names = [hashlib.sha256(repr((REVISION, key)).encode()).hexdigest() for key in keys]
+    store = open_store("results")
+    names = list(map(name_of, keys))
     with _locks[hash(tuple(names)) % len(_locks)]:
         found = {name: store.get(name, retry=True) for name in names}
         if missing := {name: item for name, item in zip(names, items, strict=True) if found[name] is None}:
@@ -41,9 +41,17 @@ def remember_each(keys: Sequence[object], items: Sequence[T], compute: Callable[
     return [json.loads(found[name]) for name in names]
 
 
+def name_of(key: object) -> str:
+    return hashlib.sha256(repr((REVISION, key)).encode()).hexdigest()
+
+
+def open_store(kind: str) -> diskcache.Cache:
+    return _open(cache_folder() / kind, STORE_BYTES[kind])
+
+
 @functools.cache
-def _open(folder: Path) -> diskcache.Cache:
+def _open(folder: Path, size: int) -> diskcache.Cache:
     try:
-        return diskcache.Cache(folder, size_limit=CACHE_BYTES)
+        return diskcache.Cache(folder, size_limit=size)
     except (OSError, sqlite3.OperationalError) as error:
         raise InputError(f"{folder}: the cache cannot be written; set VSRL_CACHE to a folder that can") from error

@@ -1,0 +1,209 @@
+"""Calls made from the tools' signatures. They know the episode so far, and no label."""
+
+import functools
+import heapq
+import itertools
+import json
+import math
+import re
+from typing import Any, NamedTuple
+
+from vsrl.envs import RunningEpisode
+from vsrl.envs.actions import Call, write_action
+from vsrl.envs.running import ANSWER_NOW
+from vsrl.records import Observation
+from vsrl.tools import Tool
+from vsrl.tools.regions import parse_region
+
+REGIONS = ["top", "bottom", "left", "right", "center", "top left", "top right", "bottom left", "bottom right"]
+RESULT = "result's number"
+UNLIKELY = 0.5  # the prior of an argument that is not simply copied
+FREE_TEXT_TRIES = 3  # phrases, after which a tool is known to take any
+# Limits of size, so that a long question or a long signature cannot hold the search up.
+MOST_NUMBERS, MOST_WORDS, LONGEST_PHRASE, MOST_VALUES, MOST_PROPOSALS, DEEPEST_TYPE = 5, 60, 3, 16, 128, 4
+
+_NUMBER = re.compile(r"(?<![A-Za-z\d.:])(?:(?:\d{1,4}:){1,2}[0-5]\d|\d{1,9})(?:\.\d+)?")
+_WORD_RUN = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)*")
+_QUOTED = re.compile(r'"([^"]+)"')
+_PHRASE = object()  # stands for each phrase of the question that the tool takes
+_NONSENSE = "qzxv"
+
+Schema = dict[str, Any]
+
+
+class Argument(NamedTuple):
+    source: str  # where the value comes from, in words that hold for any question
+    value: Any
+    prior: float = 1
+
+
+class Proposal(NamedTuple):
+    source: str  # of all its arguments, such as `seek(number 1 of 2)`
+    tool: str
+    arguments: dict[str, Any]
+    prior: float
+
+
+class Proposer:
+    """For one state of an episode, which it leaves as it is."""
+
+    def __init__(self, running: RunningEpisode) -> None:
+        self._running = running
+        self._phrases: dict[str, list[str]] = {}  # by tool
+
+    @functools.cached_property
+    def proposals(self) -> list[Proposal]:
+        tools = [] if self._running.must_answer else self._running.setup.tools.values()
+        return [proposal for tool in tools for proposal in self._proposals_for(tool)]
+
+    def make(self, proposal: Proposal) -> list[RunningEpisode]:
+        """The episode after the call, if the tool takes it. A proposal of phrases may give several."""
+        if _PHRASE not in proposal.arguments.values():
+            phrases = [""]
+        elif not (phrases := self._phrases.get(proposal.tool, [])):
+            phrases = self._phrases[proposal.tool] = self._phrases_taken(proposal)
+        return [after for phrase in phrases if (after := self._call(proposal, phrase))]
+
+    def _proposals_for(self, tool: Tool) -> list[Proposal]:
+        """Optional arguments are left out from the end, since the compact dialect passes them by position."""
+        parameters = tool.schema["function"]["parameters"]
+        required, definitions = parameters.get("required", []), parameters.get("$defs", {})
+        calls: list[tuple[Argument, ...]] = [()]
+        whole = [] if required else list(calls)
+        for count, schema in enumerate(parameters["properties"].values(), start=1):
+            arguments = self._arguments(tool, schema, definitions)
+            if count > max(len(required), 1):
+                arguments = [each._replace(prior=each.prior * UNLIKELY**2) for each in arguments]
+            calls = heapq.nlargest(MOST_PROPOSALS, ((*call, x) for call in calls for x in arguments), key=_prior_of)
+            whole += calls if count >= len(required) else []
+        return [
+            Proposal(
+                f"{tool.name}({', '.join(each.source for each in call)})",
+                tool.name,
+                {name: each.value for name, each in zip(parameters["properties"], call, strict=False)},
+                _prior_of(call),
+            )
+            for call in heapq.nlargest(MOST_PROPOSALS, whole, key=_prior_of)
+        ]
+
+    def _arguments(self, tool: Tool, schema: Schema, definitions: dict[str, Schema], depth: int = 0) -> list[Argument]:
+        def of(inner: Schema) -> list[Argument]:
+            return self._arguments(tool, inner, definitions, depth + 1) if depth < DEEPEST_TYPE else []
+
+        def together(parts: list[Schema]) -> list[Argument]:
+            choices = [[each for each in of(part) if each.value is not _PHRASE] for part in parts]
+            return [
+                Argument(f"[{', '.join(x.source for x in items)}]", [x.value for x in items], _prior_of(items))
+                for items in itertools.islice(itertools.product(*choices), MOST_VALUES)
+            ]
+
+        if "$ref" in schema:
+            return of(definitions[schema["$ref"].rpartition("/")[2]])
+        if listed := [schema["const"]] if "const" in schema else schema.get("enum") or schema.get("examples"):
+            named = [Argument("named", x) for x in listed if str(x).casefold() in self._running.task.text.casefold()]
+            return [*named[:1], *_constants(listed)]
+        kinds = schema.get("anyOf", [])
+        if any(map(_is_box, kinds)) and any(kind.get("type") == "string" for kind in kinds):
+            # A small model learns to copy words far sooner than to write numbers that stand for them.
+            return [*self._copied_text(), *_constants(REGIONS)]
+        if kinds:
+            return [each for kind in kinds if kind.get("type") != "null" for each in of(kind)]
+        match schema.get("type"):
+            case "boolean":
+                return _constants([True, False])
+            case "integer" | "number":
+                return self._numbers(schema)
+            case "object":
+                fields = schema.get("properties", {})
+                values = together(list(fields.values()))
+                return [each._replace(value=dict(zip(fields, each.value, strict=True))) for each in values]
+            case "array" if _is_box(schema):
+                return _constants([list(parse_region(region)) for region in REGIONS])
+            case "array":
+                return together(schema.get("prefixItems") or [schema.get("items", {})] * schema.get("minItems", 1))
+        return [*self._copied_text(), *_constants(_QUOTED.findall(tool.description))]
+
+    def _copied_text(self) -> list[Argument]:
+        return [Argument("phrase", _PHRASE), Argument("question", self._running.task.question)]
+
+    def _numbers(self, schema: Schema) -> list[Argument]:
+        """As they were written, so that "0:27" is copied and not worked out."""
+        running = self._running
+        asked = numbers_in(running.task.question)
+        given = [Argument(f"number {n} of {len(asked)}", value) for n, value in enumerate(asked, start=1)]
+        given.append(Argument("duration", _as_written(f"{running.duration or 0:.2f}"), UNLIKELY))
+        negated = [Argument(f"-{source}", -x, prior * UNLIKELY) for source, x, prior in given if not isinstance(x, str)]
+        result = numbers_in(result_of(running).text) if running.steps else []
+        found = [Argument(f"{RESULT} {n}", value) for n, value in enumerate(result, start=1)]
+        low = schema.get("minimum", 0)
+        small = range(int(low), int(min(schema.get("maximum", math.inf), low + MOST_NUMBERS)) + 1)
+        constants = list(small) if schema["type"] == "integer" else [low, schema.get("maximum", low)]
+        return [*given, *found, *negated, *_constants(list(dict.fromkeys(constants)))]
+
+    def _phrases_taken(self, proposal: Proposal) -> list[str]:
+        """The shortest for each result. "top" gives way to "top left", which says more."""
+        of_nonsense = (after := self._call(proposal, _NONSENSE)) and result_of(after)
+        results: dict[str, Observation] = {}
+        for count, phrase in enumerate(phrases_in(self._running.task.question)):
+            if of_nonsense and count == len(results) == FREE_TEXT_TRIES:
+                return []  # any words give something new, so the whole question will serve
+            if (after := self._call(proposal, phrase)) and result_of(after) != of_nonsense:
+                results[phrase] = result_of(after)
+        shortest: dict[Observation, str] = {}
+        for phrase, result in results.items():
+            if not any(f" {phrase} " in f" {longer} " and results[longer] != result for longer in results):
+                shortest.setdefault(result, phrase)
+        return list(shortest.values())
+
+    def _call(self, proposal: Proposal, phrase: str) -> RunningEpisode | None:
+        named = {name: phrase if value is _PHRASE else value for name, value in proposal.arguments.items()}
+        return after_turn(
+            self._running, write_action(self._running.setup.settings.dialect, "", Call(proposal.tool, named=named))
+        )
+
+
+def after_turn(running: RunningEpisode, turn: str) -> RunningEpisode | None:
+    """A copy of the episode after this turn, if it is a good call."""
+    after = running.fork()
+    return after if after.step(turn).result is not None else None
+
+
+def result_of(running: RunningEpisode) -> Observation:
+    """What the last call gave, or the opening frames if there was none."""
+    return without_request(running.observation) if running.steps else Observation(frames=running.opening.frames)
+
+
+def without_request(observation: Observation) -> Observation:
+    """A result is the same whether or not the budget ends with it."""
+    return Observation(text=observation.text.removesuffix(ANSWER_NOW).strip(), frames=observation.frames)
+
+
+def numbers_in(text: str) -> list[float | str]:
+    """The first few, without their signs. A time such as 1:30 stays text."""
+    return [_as_written(match[0]) for match in itertools.islice(_NUMBER.finditer(text), MOST_NUMBERS)]
+
+
+def phrases_in(text: str) -> list[str]:
+    """Short runs of words, the shortest first."""
+    runs = [run.split() for run in _WORD_RUN.findall(" ".join(text.split()[:MOST_WORDS]))]
+    sizes = range(1, LONGEST_PHRASE + 1)
+    phrases = (" ".join(run[at : at + size]) for size in sizes for run in runs for at in range(len(run) - size + 1))
+    return list(dict.fromkeys(phrases))
+
+
+def _as_written(number: str) -> float | str:
+    if ":" in number:
+        return number
+    return int(value) if (value := float(number)).is_integer() else value
+
+
+def _constants(values: list[Any]) -> list[Argument]:
+    return [Argument(json.dumps(value), value, UNLIKELY) for value in values[:MOST_VALUES]]
+
+
+def _is_box(schema: Schema) -> bool:
+    return schema.get("type") == "array" and schema.get("items", {}).get("type") == "number"
+
+
+def _prior_of(arguments: tuple[Argument, ...]) -> float:
+    return math.prod(each.prior for each in arguments)
