@@ -32,30 +32,23 @@ planted = vsrl.generate(
     output=FOLDER / "planted", families=["colour"], train=48, test=12, validation=0, size=128, **shared
 )
 
-# The cold start imitates random calls. It teaches how to write a call, and not which call to make.
+# `learn` searches for calls that give the known answers, imitates them, and then runs GRPO with these rewards.
 rows = vsrl.read_tasks(planted / "train.jsonl")
 rows = [{"video": task.video, "question": task.question, "answer": task.answer} for task in rows]
-data = vsrl.generate(tasks=rows, env=env, random_calls=True, validation=0, test=0, output=FOLDER / "data", **shared)
-start = vsrl.sft(
-    demonstrations=data / "demonstrations.jsonl", env=env, num_train_epochs=2, output=FOLDER / "sft", **shared
-)
-
-run = vsrl.grpo(
-    model=start.output,
+run = vsrl.learn(
     tasks=rows,
-    rewards={"accuracy": 1, few_calls: 0.1},
-    imitation=1,
-    num_generations=4,
-    temperature=0.7,
-    learning_rate=2e-4,
-    max_steps=8,
-    output=FOLDER / "grpo",
+    test=planted / "test.jsonl",
+    env=env,
+    search={"rounds": 1},
+    grpo={"rewards": {"accuracy": 1, few_calls: 0.1}, "max_steps": 2},
+    uniform={"max_steps": 2},
+    output=FOLDER / "run",
     **shared,
 )
 print("Reward by step:", [round(row["reward"], 2) for row in run.history])
 
 # The adapter remembers its environment, so the tool need not be named again.
-report = vsrl.evaluate(model=run.output, tasks=planted / "test.jsonl", output=FOLDER / "eval", **shared)
+report = vsrl.evaluate(model=run.output / "grpo", tasks=planted / "test.jsonl", output=FOLDER / "eval", **shared)
 print(f"Right on {report['correct']} of {report['total']} questions about unseen videos.\n")
 episode = vsrl.read_episodes(FOLDER / "eval" / "episodes.jsonl")[0]
 print(episode)  # in a notebook, `episode` alone on a cell's last line also shows any frames

@@ -1,8 +1,10 @@
 # Finding a moment in a long video: `make needles`. docs/results.md has the results.
 model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
 output: runs/needles
-even_frames: 32
-windows: [120, 600]
+videos: null  # footage to plant the needles over. Without it, scenes are drawn
+test: true
+even_frames: 32  # that the control sees
+windows: [120, 600]  # seconds of the test's videos that the same questions are also asked about
 
 # As envs/long.yaml, less what this task does not use, since each token costs time.
 env:
@@ -28,8 +30,7 @@ grpo:
   learning_rate: 1.0e-4
   per_device_train_batch_size: 8
   gradient_accumulation_steps: 2
-  detours: 0  # the demonstrations have shown the way
-  analogies: 0
-  replays: 0
-  focus: 0
-uniform: {num_train_epochs: 1}
+  num_generations: 4
+  temperature: 0.7
+  keep_best: true
+uniform: {learning_rate: 5.0e-4, warmup_steps: 3, save_steps: 25}

@@ -1,7 +1,8 @@
-# The experiment of docs/results.md: the quickstart with more tasks, a family that must be searched for, and three seeds.
+# `make reproduce`: the quickstart with more tasks, a family that must be searched for, and three seeds.
 model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
 output: runs/reproduce
 seeds: [0, 1, 2]
+controls: false  # whether to run the ablations
 
 # Options of `vsrl generate`.
 generate:
@@ -11,6 +12,7 @@ generate:
   test: 150
   durations: [20, 24]
   size: 512
+  vary_wording: true
 
 # Options of `vsrl learn`.
 learn:
@@ -23,19 +25,11 @@ learn:
     overview: {frames: 1, size: 256}
     max_steps: 3
     max_frames: 10  # `search` may need two scans and a seek
-    max_turn_tokens: 16
+    max_turn_tokens: 24
   minutes: null
-  grpo: {max_steps: 60, validation_steps: 30, per_device_train_batch_size: 8, gradient_accumulation_steps: 2}
+  grpo: {max_steps: 40}
 
-# With --controls. Options of `vsrl rft`, for each of the rounds that fit in GRPO's time.
-rft:
-  samples: 6
-  tasks_per_round: 32
-  skip_solved: true
-  sampling_batch_size: 48
-
-# With --controls. Changes to the options of GRPO.
+# Changes to those options.
 ablations:
-  no_process: {likelihood: 0, rewards: {accuracy: 1}}
-  no_exploration: {detours: 0, analogies: 0}
-  no_curriculum: {focus: 0}
+  one_round: {search: {rounds: 1}}
+  no_process: {grpo: {likelihood: 0}}

@@ -6,12 +6,7 @@ validation: runs/data/validation.jsonl
 validation_steps: 25
 pass_rates: null  # runs/rft/pass_rates.jsonl leaves out the tasks that were always or never solved
 curriculum: null  # such as {seconds: [16, 20], steps: 15}
-# To explore as `vsrl learn` does, set these to 1, 3, 4, 2 and 0.6. docs/learning.md explains them.
-likelihood: 0
-imitation: 0
-detours: 0
-replays: 0
-focus: 0
+likelihood: 0  # with 1, each call is also paid by how much likelier it makes the answer, as in `vsrl learn`
 
 # The defaults. Add your own as file.py:function.
 rewards: {accuracy: 1.0, overlap: 0.2, evidence: 0.2, valid_format: 0.1, no_repeats: 0.05, economy: 0.05}

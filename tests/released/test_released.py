@@ -14,7 +14,7 @@ from support import read_rows, replayed, weights
 from support import vsrl as command
 
 import vsrl
-from vsrl.cli import COMMANDS, REPRODUCE
+from vsrl.cli import COMMANDS
 from vsrl.data_gen.planted.families import FAMILIES
 from vsrl.envs import load_settings
 from vsrl.importers import IMPORTERS
@@ -24,6 +24,7 @@ from vsrl.train.trl_config import trl_config
 HERE = Path(__file__).parent
 RELEASES = sorted(path.parent for path in HERE.glob("*/surface.json"))
 TRUST = "--trust-remote-code"
+GIVEN_UP = {"from vsrl.cli import REPRODUCE, run"}  # CHANGELOG.md has the upgrade steps
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -44,7 +45,7 @@ def released_command(output):
 
 
 def test_its_imports_work(surface, monkeypatch):
-    for line in surface["imports"]:
+    for line in set(surface["imports"]) - GIVEN_UP:
         exec(line, {})
     assert all(resolve_name(f"{module}:{name}") for module, names in surface["names"].items() for name in names)
     monkeypatch.setitem(FAMILIES, "size", None)  # so that it is removed again

@@ -66,6 +66,3 @@ COMMANDS = {
     "export": Command("exporter.options:ExportOptions", "exporter.folder:export"),
     "ask": Command("eval.options:AskOptions", "cli.ask:ask", ("video", "question")),
 }
-# Not a command of the installed package, because its plan is in recipes/.
-REPRODUCE = Command("pipelines.reproduce.plan:Plan", "pipelines.reproduce.experiment:reproduce")
-NEEDLES = Command("pipelines.needles.plan:Plan", "pipelines.needles.experiment:needles")

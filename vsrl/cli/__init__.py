@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from vsrl.api.commands import COMMANDS, NEEDLES, REPRODUCE, SUMMARIES, Command
+from vsrl.api.commands import COMMANDS, SUMMARIES, Command
 from vsrl.cli.flags import parse_options
 from vsrl.support import InputError, Stopped, stopping
 from vsrl.support.files import NO_ROOM, is_full

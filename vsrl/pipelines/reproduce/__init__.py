@@ -1,1 +1,0 @@
-"""The experiment of docs/results.md, which recipes/reproduce.py runs."""
