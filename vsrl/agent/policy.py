@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Mapping
 
 from vsrl.envs import EnvSetup
-from vsrl.envs.actions import Call, parse_action, split_thought, write_action
+from vsrl.envs.actions import Answer, Call, parse_action, split_thought, write_action
 from vsrl.models import VLM, Architecture, Chat, Token, Trace
 from vsrl.models.architectures.text_only import CANNOT_SEE
 from vsrl.records import Episode, Frame, Observation
@@ -49,6 +49,11 @@ class Prompter:
             if is_json and isinstance(call := parse_action(action), Call) and not call.positional:
                 action = self.chat.write_call(call.tool, call.named) or action
         return self.chat.reply(action, thought)
+
+    def answer_label(self) -> list[int]:
+        """The tokens with which every answer begins."""
+        one, other = (self.reply(write_action(self.setup.settings.dialect, "", Answer(text))) for text in "a1")
+        return one[: next(index for index, token in enumerate(one) if token != other[index])]
 
     def read(self, ids: list[int]) -> str:
         """A call in the model's own way is recorded as JSON, so that its episodes can teach any other."""

@@ -56,8 +56,27 @@ def play(
     on_step: Callable[[Step], None] = lambda step: None,
 ) -> list[Rollout]:
     """As `roll_out`, with an engine that may have its weights elsewhere."""
-    setup = policy.setup
     seeds = seeds or [f"{task.id} {index}" for index, task in enumerate(tasks)]
+    rollouts = _play(policy, engine, tasks, seeds, max_steps, on_step, [])
+    # The control without tools measures nothing if it only writes calls, so its answer is then begun for it.
+    calling = [index for index, each in enumerate(rollouts) if max_steps == 0 and each.episode.stop is Stop.BUDGET]
+    again = [tasks[index] for index in calling], [seeds[index] for index in calling]
+    for index, rollout in zip(calling, _play(policy, engine, *again, 0, on_step, policy.answer_label()), strict=True):
+        rollouts[index] = rollout
+    return rollouts
+
+
+def _play(
+    policy: Prompter,
+    engine: Engine,
+    tasks: Sequence[Task],
+    seeds: Sequence[str],
+    max_steps: int | None,
+    on_step: Callable[[Step], None],
+    begun: list[int],
+) -> list[Rollout]:
+    """Each turn starts with the tokens `begun`."""
+    setup = policy.setup
     with stopwatch.stage("tools"):
         everyone = [
             (RunningEpisode(setup, task, max_steps), Trace(rng=random.Random(seed)))
@@ -71,11 +90,13 @@ def play(
             unfinished, waiting = waiting, []
         count = _count_that_fits(engine, [trace for _, trace in unfinished])
         unfinished, waiting = unfinished[:count], unfinished[count:] + waiting
+        for _, trace in unfinished:
+            trace.tokens += begun
         written = engine.generate([trace for _, trace in unfinished])
         with stopwatch.stage("tools"):
             for (_, trace), ids in zip(unfinished, written, strict=True):
                 turns[trace].append(range(len(trace.tokens) - len(ids), len(trace.tokens)))
-            _step_all(setup, [each for each, _ in unfinished], list(map(policy.read, written)), on_step)
+            _step_all(setup, [each for each, _ in unfinished], [policy.read(begun + ids) for ids in written], on_step)
         unfinished = _show_all(policy, unfinished)
     return [Rollout(running.episode(len(trace.tokens)), trace, turns[trace]) for running, trace in everyone]
 

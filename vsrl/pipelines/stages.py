@@ -15,14 +15,17 @@ log = logging.getLogger(__name__)
 
 
 def run_stage(folder: Path, title: str, last_file: Path, work: Callable[[], object]) -> None:
+    """Work that the clock may cut short returns the share of it that was done."""
     log.info(f"\n== {title}" + (": already finished" if last_file.exists() else ""))
     if last_file.exists():
         return
     began = time.monotonic() - 60 * stage_minutes(folder, title)
+    done = None
     try:
-        work()
+        done = work()
     finally:  # a stage that is stopped keeps its time, unless its process is killed
-        write_json(folder / RECORD, _record(folder) | {title: {"minutes": (time.monotonic() - began) / 60}})
+        stage = {"minutes": (time.monotonic() - began) / 60} | ({"done": done} if isinstance(done, float) else {})
+        write_json(folder / RECORD, _record(folder) | {title: stage})
     gc.collect()  # a trainer's cycles would keep its model in memory
 
 
@@ -31,8 +34,14 @@ def stage_minutes(folder: Path, title: str) -> float:
 
 
 def total_minutes(folder: Path) -> float:
-    return sum(stage["minutes"] for stage in _record(folder).values() if isinstance(stage, dict))
+    return sum(stage["minutes"] for stage in _record(folder).values())
+
+
+def cut_short(folder: Path) -> dict[str, float]:
+    """By stage, the share that was done."""
+    return {title: stage["done"] for title, stage in _record(folder).items() if stage.get("done", 1) < 1}
 
 
 def _record(folder: Path) -> dict[str, Any]:
-    return read_json(folder / RECORD) if (folder / RECORD).exists() else {}
+    record = read_json(folder / RECORD) if (folder / RECORD).exists() else {}
+    return {title: stage for title, stage in record.items() if isinstance(stage, dict)}

@@ -1,8 +1,9 @@
 """The expert of expert iteration: it searches for paths that show each question's answer, and keeps the best."""
 
+import contextlib
 import itertools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,21 +14,25 @@ from vsrl.records import Episode, Observation, Task
 from vsrl.rewards import accuracy
 from vsrl.search.options import SearchOptions
 from vsrl.search.plans import Look, Plans
-from vsrl.search.proposals import after_turn, result_of
+from vsrl.search.proposals import after_turn, numbers_in, result_of
 from vsrl.search.text import answers_in
 from vsrl.search.tree import Path, grow, own_paths
+from vsrl.support import EPISODE_FAILURES
 
 Gain = Callable[[Task, Observation], float]  # the reader's, from a result
 
 HALVING = 32  # questions, after which the looks for one have halved
+FRAMES_A_TEXT = 0.25  # what reading a text costs
 
 
 @dataclass
 class _Searched:
     root: Path
+    plans: Plans
     own_episode: Episode | None
     own: list[Path]
     gains: dict[Observation, float] = field(default_factory=dict)
+    read: list[Path] = field(default_factory=list)
     showing: list[tuple[Path, Look]] = field(default_factory=list)
 
     @property
@@ -35,8 +40,18 @@ class _Searched:
         return self.root.running.task
 
     @property
+    def frames_read(self) -> float:
+        frames = {frame for result in self.gains for frame in result.frames}
+        return len(frames) + FRAMES_A_TEXT * sum(not result.frames for result in self.gains)
+
+    @property
     def is_seen(self) -> bool:
         return any(look.cue is None for _, look in self.showing)
+
+    def likely_paths(self) -> list[Path]:
+        """Those of confirmed plans, and single calls whose arguments are simply copied."""
+        known = {look.plan[: depth + 1] for look in self.plans.confirmed() for depth in range(len(look.plan))}
+        return list(grow(self.root, lambda plan, prior: plan in known or prior == 1))
 
 
 class _Choice(NamedTuple):
@@ -50,7 +65,9 @@ class Expert:
 
     def __init__(self, setup: EnvSetup, gain: Gain, options: SearchOptions) -> None:
         self._setup, self._gain, self._options = setup, gain, options
-        self._plans = Plans(options.luck)
+        # By how many numbers a question offers, since that decides which plans can be followed.
+        self._plans: defaultdict[int, Plans] = defaultdict(lambda: Plans(options))
+        self._counts = Counter[int]()
         self._searched: list[_Searched] = []
         self.kept = Counter[str]()  # how many demonstrations follow each plan
 
@@ -59,85 +76,89 @@ class Expert:
         root = Path(RunningEpisode(self._setup, task))
         if root.running.stop:
             return
-        found = _Searched(root, own_episode, own_paths(root, own_episode) if own_episode else [root])
+        numbers = len(numbers_in(task.question))
+        self._counts[numbers] += 1
+        found = _Searched(
+            root, self._plans[numbers], own_episode, own_paths(root, own_episode) if own_episode else [root]
+        )
         is_right = own_episode is not None and accuracy(task, own_episode) == 1
         for path in found.own:
-            if is_right and path.result.frames and self._plans.is_confirmed(Look(path.plan)) and len(found.own) == 1:
+            if is_right and path.result.frames and found.plans.is_confirmed(Look(path.plan)) and len(found.own) == 1:
                 found.gains[path.result] = 1  # the policy has made the answer out, which spares the reader
             self._read(found, path)
-        share = max(HALVING / (HALVING + len(self._searched)), 1 / 4)
-        most_reads = len(found.gains) + math.ceil(share * self._options.looks)
-        known = {look.plan[: depth + 1] for look in self._plans.confirmed() for depth in range(len(look.plan))}
-        paths = [root, *found.own, *grow(root, lambda plan, prior: plan in known or prior == 1)]
-        self._judge(found, paths, most_reads)
+        share = max(HALVING / (HALVING + self._counts[numbers]), 1 / 4)
+        most_frames = found.frames_read + math.ceil(share * self._options.looks)
+        paths = [root, *found.own, *found.likely_paths()]
+        self._judge(found, paths, most_frames)
         if not found.is_seen:  # a text may hold the answer by luck, so it ends no search
             others = itertools.islice(grow(root, lambda plan, prior: True), self._options.calls)
-            self._judge(found, [path for path in others if path not in paths], most_reads)
+            self._judge(found, [path for path in others if path not in paths], most_frames)
         self._searched.append(found)
 
     def demonstrations(self) -> Iterator[Episode]:
         for found in self._searched:
+            with contextlib.suppress(*EPISODE_FAILURES):
+                found.likely_paths()  # for the plans that were confirmed after its search
             if choice := max(self._choices(found), key=lambda choice: choice.value, default=None):
                 self.kept[" and then ".join(_in_words(look) for look in choice.looks)] += 1
                 yield _answered(found, choice)
 
-    def _judge(self, found: _Searched, paths: list[Path], most_reads: int) -> None:
+    def _judge(self, found: _Searched, paths: list[Path], most_frames: float) -> None:
         """Every text is checked. The reader is dear, so it reads only what may beat the best path so far."""
         for path in dict.fromkeys(paths):
             if path.result.text:
                 cues = answers_in(found.task, path.result.text)
-                self._plans.note_text(path.plan, found.task.id, cues)
+                found.plans.note_text(path.plan, found.task.id, cues)
                 found.showing += [(path, Look(path.plan, cue)) for cue in cues]
 
-        for path in sorted(paths, key=self._estimate, reverse=True):
-            if path.result in found.gains or (len(found.gains) < most_reads and self._may_be_best(found, path)):
+        for path in sorted(paths, key=lambda path: self._promise(found, path), reverse=True):
+            best = max((self._value(found, each.running, look) for each, look in found.showing), default=0)
+            if path.result in found.gains or (found.frames_read < most_frames and self._promise(found, path) > best):
                 self._read(found, path)
 
-    def _may_be_best(self, found: _Searched, path: Path) -> bool:
-        best = max((self._value(each.running, look) for each, look in found.showing), default=0)
-        if not found.is_seen:
-            return self._estimate(path) > best
-        discount = self._discount(path.running)
-        if all(discount > self._discount(each.running) for each, _ in found.showing):
-            # A cheaper plan gets the benefit of the doubt, or a dear one that was lucky at first would stay for ever.
-            return self._plans.upper_bound(path.plan) * discount > best
-        return self._value(path.running, Look(path.plan)) > best
-
-    def _estimate(self, path: Path) -> float:
-        return self._plans.estimate(path.plan, path.prior) * self._discount(path.running)
+    def _promise(self, found: _Searched, path: Path) -> float:
+        """A guessed argument is the likelier to help, the more that the call before it did."""
+        before = min(max(found.gains.get((path.parent or path).result, 0) / self._options.enough, 0), 1)
+        prior = path.prior * (before + (1 - before) * path.prior)
+        return found.plans.promise(path.plan, prior) * self._discount(path.running)
 
     def _read(self, found: _Searched, path: Path) -> None:
         if path.result not in found.gains:
             found.gains[path.result] = self._gain(found.task, path.result)
-        shows = found.gains[path.result] >= self._options.enough
-        self._plans.note_read(path.plan, found.task.id, shows)
-        if shows and (path, Look(path.plan)) not in found.showing:
+        discount = self._discount(path.running)
+        cheaper = [found.gains[each.result] for each in found.read if self._discount(each.running) > discount]
+        found.plans.note_read(path.plan, found.task.id, found.gains[path.result], max(cheaper, default=0))
+        found.read.append(path)
+        if found.gains[path.result] >= self._options.enough and (path, Look(path.plan)) not in found.showing:
             found.showing.append((path, Look(path.plan)))
 
     def _choices(self, found: _Searched) -> Iterator[_Choice]:
         """Only confirmed plans count. If none showed the answer, the policy's own calls do, as they are no luck."""
-        showing = [(path, look) for path, look in found.showing if self._plans.is_confirmed(look)]
+        showing = list(found.showing)
+        for path, look in found.showing:  # what goes on from a frame that showed the answer has shown it too
+            showing += [(each, Look(each.plan)) for each in path.walk() if look.cue is None]
+        showing = [(path, look) for path, look in dict.fromkeys(showing) if found.plans.is_confirmed(look)]
         if not showing:
-            showing = [(path, look) for look in self._plans.confirmed() for path in found.own if path.plan == look.plan]
+            showing = [(path, look) for look in found.plans.confirmed() for path in found.own if path.plan == look.plan]
         for path, look in showing:
-            yield _Choice(self._value(path.running, look), path.running, (look,))
+            yield _Choice(self._value(found, path.running, look), path.running, (look,))
             if look.cue is None:
-                yield from self._with_second_look(path)
+                yield from self._with_second_look(found, path)
 
-    def _with_second_look(self, path: Path) -> Iterator[_Choice]:
+    def _with_second_look(self, found: _Searched, path: Path) -> Iterator[_Choice]:
         """The policy cannot know beforehand which of two looks will show the answer, so both may pay."""
         order = [each.source for each in path.parent.proposals] if path.parent else []
         rivals = itertools.chain(*path.parent.children.values()) if path.parent else ()
         for rival in rivals:
-            if rival.tool == path.tool and rival.result != path.result and self._plans.is_confirmed(Look(rival.plan)):
+            if rival.tool == path.tool and rival.result != path.result and found.plans.is_confirmed(Look(rival.plan)):
                 first, second = sorted((path, rival), key=lambda x: [*order, x.plan[-1]].index(x.plan[-1]))
                 both = None if first.running.must_answer else after_turn(first.running, second.running.steps[-1].action)
                 if both and result_of(both) == second.result:
                     looks = Look(first.plan), Look(second.plan)
-                    yield _Choice(self._value(both, *looks), both, looks)
+                    yield _Choice(self._value(found, both, *looks), both, looks)
 
-    def _value(self, running: RunningEpisode, *looks: Look) -> float:
-        return self._plans.success(*looks) * self._discount(running)
+    def _value(self, found: _Searched, running: RunningEpisode, *looks: Look) -> float:
+        return found.plans.success(*looks) * self._discount(running)
 
     def _discount(self, running: RunningEpisode) -> float:
         frames = sum(len(step.observation.frames) for step in running.steps if step.observation)

@@ -9,7 +9,7 @@ class SearchOptions(Settings):
     rounds: int = Field(3, ge=1, le=10)
     """Times to search and imitate. Each round has twice the questions of the one before, and the last has all."""
     looks: int = Field(12, ge=1)
-    """Results that the reader reads for a question, at first. As plans become known, this falls to a quarter."""
+    """Frames that the reader reads for a question, at first. As plans become known, this falls to a quarter."""
     calls: int = Field(96, ge=1)
     """Calls that are made for a question, at most, beside those of plans that are known to work."""
     enough: float = Field(0.6, gt=0, le=1)

@@ -1,6 +1,6 @@
 """How often each plan has shown the answer. One question cannot tell luck from skill, but many can.
 
-A plan is a path with the source of each argument in place of its value, as in `seek(number 1 of 1), zoom("top")`.
+A plan is a path with the source of each argument in place of its value, as in `seek(number 1), zoom("top")`.
 """
 
 import math
@@ -8,7 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from vsrl.search.options import SearchOptions
+
 Plan = tuple[str, ...]
+
+LEAST_SHOWN = 3  # questions, for a plan to be confirmed
 
 
 class Look(NamedTuple):
@@ -19,15 +23,22 @@ class Look(NamedTuple):
 
 
 class Plans:
-    def __init__(self, luck: float) -> None:
-        self._luck = luck
-        self._read: defaultdict[Plan, set[str]] = defaultdict(set)  # ids of tasks
+    """Tasks are known by their ids."""
+
+    def __init__(self, options: SearchOptions) -> None:
+        self._options = options
+        self._read: defaultdict[Plan, set[str]] = defaultdict(set)
         self._called: defaultdict[Plan, set[str]] = defaultdict(set)
         self._shown: dict[Look, set[str]] = {}
+        self._credit: defaultdict[Plan, float] = defaultdict(float)
 
-    def note_read(self, plan: Plan, task: str, shows: bool) -> None:
-        self._read[plan].add(task)
-        if shows:
+    def note_read(self, plan: Plan, task: str, gain: float, cheaper_gain: float) -> None:
+        """A plan gets credit for what it adds to cheaper ones, and a near miss earns a part of it."""
+        if task not in self._read[plan]:
+            self._read[plan].add(task)
+            own, cheaper = (min(max(each / self._options.enough, 0), 1) ** 2 for each in (gain, cheaper_gain))
+            self._credit[plan] += max(own - cheaper, 0)
+        if gain >= self._options.enough:
             self._shown.setdefault(Look(plan), set()).add(task)
 
     def note_text(self, plan: Plan, task: str, cues: Iterable[str]) -> None:
@@ -36,27 +47,22 @@ class Plans:
             self._shown.setdefault(Look(plan, cue), set()).add(task)
 
     def success(self, *looks: Look) -> float:
-        """The share of questions for which one of these looks showed the answer, less a standard error.
-
-        A look that has worked for one question alone thus has none.
-        """
+        """The share of questions for which one of these looks showed the answer, less about a standard error."""
         shown = len(set().union(*(self._shown.get(look, ()) for look in looks)))
-        tried = len(set().union(*((self._read if x.cue is None else self._called)[x.plan] for x in looks)))
-        return (shown - math.sqrt(shown * (1 - shown / (tried + 1)) + (shown > 0) / (tried + 1))) / (tried + 1)
+        tried = len(set().union(*((self._read if x.cue is None else self._called)[x.plan] for x in looks))) + 1
+        return (shown - math.sqrt(shown * (1 - shown / tried))) / tried
 
-    def estimate(self, plan: Plan, prior: float) -> float:
-        """The chance that the reader will make the answer out. It is 0 once the plan is surely no better than luck."""
+    def promise(self, plan: Plan, prior: float) -> float:
+        """An upper confidence bound on its credit, or 0 once it is surely no better than luck."""
         shown, tried = len(self._shown.get(Look(plan), ())), len(self._read[plan])
-        return 0 if self.upper_bound(plan) < self._luck else (shown + prior) / (tried + 2)
-
-    def upper_bound(self, plan: Plan) -> float:
-        """Of that chance."""
-        shown, tried = len(self._shown.get(Look(plan), ())), len(self._read[plan])
-        return min((shown + 1 + math.sqrt(shown + 1)) / (tried + 1), 1)
+        if shown + 1 + math.sqrt(shown + 1) < self._options.luck * tried:
+            return 0
+        return self._credit[plan] / (tried + 1) + prior / math.sqrt(tried + 1)
 
     def is_confirmed(self, look: Look) -> bool:
         """On questions besides the one that it was found on."""
-        return len(self._shown.get(look, ())) > 2 and (look.cue is not None or self.success(look) >= self._luck)
+        is_beyond_luck = look.cue is not None or self.success(look) >= self._options.luck
+        return len(self._shown.get(look, ())) >= LEAST_SHOWN and is_beyond_luck
 
     def confirmed(self) -> list[Look]:
         return list(filter(self.is_confirmed, self._shown))

@@ -18,7 +18,7 @@ from vsrl.tools.regions import parse_region
 REGIONS = ["top", "bottom", "left", "right", "center", "top left", "top right", "bottom left", "bottom right"]
 RESULT = "result's number"
 UNLIKELY = 0.5  # the prior of an argument that is not simply copied
-FREE_TEXT_TRIES = 3  # phrases, after which a tool is known to take any
+FREE_TEXT_RESULTS = 2  # of a question's phrases, at most, if a tool that takes nonsense tells them apart
 # Limits of size, so that a long question or a long signature cannot hold the search up.
 MOST_NUMBERS, MOST_WORDS, LONGEST_PHRASE, MOST_VALUES, MOST_PROPOSALS, DEEPEST_TYPE = 5, 60, 3, 16, 128, 4
 
@@ -38,7 +38,7 @@ class Argument(NamedTuple):
 
 
 class Proposal(NamedTuple):
-    source: str  # of all its arguments, such as `seek(number 1 of 2)`
+    source: str  # of all its arguments, such as `seek(number 1)`
     tool: str
     arguments: dict[str, Any]
     prior: float
@@ -130,11 +130,11 @@ class Proposer:
         """As they were written, so that "0:27" is copied and not worked out."""
         running = self._running
         asked = numbers_in(running.task.question)
-        given = [Argument(f"number {n} of {len(asked)}", value) for n, value in enumerate(asked, start=1)]
+        given = [Argument(f"number {n}", value) for n, value in enumerate(asked, start=1)]
         given.append(Argument("duration", _as_written(f"{running.duration or 0:.2f}"), UNLIKELY))
         negated = [Argument(f"-{source}", -x, prior * UNLIKELY) for source, x, prior in given if not isinstance(x, str)]
         result = numbers_in(result_of(running).text) if running.steps else []
-        found = [Argument(f"{RESULT} {n}", value) for n, value in enumerate(result, start=1)]
+        found = [Argument(f"{RESULT} {n}", value, 1 / n) for n, value in enumerate(result, start=1)]
         low = schema.get("minimum", 0)
         small = range(int(low), int(min(schema.get("maximum", math.inf), low + MOST_NUMBERS)) + 1)
         constants = list(small) if schema["type"] == "integer" else [low, schema.get("maximum", low)]
@@ -144,11 +144,11 @@ class Proposer:
         """The shortest for each result. "top" gives way to "top left", which says more."""
         of_nonsense = (after := self._call(proposal, _NONSENSE)) and result_of(after)
         results: dict[str, Observation] = {}
-        for count, phrase in enumerate(phrases_in(self._running.task.question)):
-            if of_nonsense and count == len(results) == FREE_TEXT_TRIES:
-                return []  # any words give something new, so the whole question will serve
+        for phrase in phrases_in(self._running.task.question):
             if (after := self._call(proposal, phrase)) and result_of(after) != of_nonsense:
                 results[phrase] = result_of(after)
+            if of_nonsense and len(set(results.values())) > FREE_TEXT_RESULTS:
+                return []  # any words give something new, so the whole question will serve
         shortest: dict[Observation, str] = {}
         for phrase, result in results.items():
             if not any(f" {phrase} " in f" {longer} " and results[longer] != result for longer in results):

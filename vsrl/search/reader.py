@@ -18,7 +18,7 @@ from vsrl.video.frames import longer_side
 
 INSTRUCTION = "Give a very brief answer."
 MOST_RIVALS = 64  # first tokens, of the commonest answers
-LEAST_SURPRISE = 0.05  # in nats. An answer that is this certain with no video leaves nothing to gain
+LEAST_SURPRISE = 0.25  # in nats. An answer that is far surer than this with no video needs no look
 MOST_SURPRISE = 2  # for each token. Any picture makes a rare word likelier, which is no sign that it shows it
 
 
@@ -37,10 +37,12 @@ class Reader:
         """The share of the surprise at the answer, with no video, that this result takes away. It is at most 1."""
         size = self._architecture.frame_size(longer_side(task.video)) if result.frames else 0
         pictures = [render(dataclasses.replace(frame, size=size)) for frame in result.frames]
-        shown: list[str | Pixels] = [*pictures, f"{result.text}\n".lstrip()]
+        # A small reader loses one frame among several, so each is also read alone.
+        views = [pictures, *([picture] for picture in pictures if len(pictures) > 1)]
+        surprise = min(self._surprise(task, [*view, f"{result.text}\n".lstrip()]) for view in views)
         tokens = min(map(len, self._spellings(str(task.answer))))
         unaided = min(self._surprise(task, []), MOST_SURPRISE * tokens)
-        return (unaided - self._surprise(task, shown)) / max(unaided, LEAST_SURPRISE)
+        return 1 - surprise / max(unaided, LEAST_SURPRISE)
 
     def _surprise(self, task: Task, shown: list[str | Pixels]) -> float:
         """-log p(answer), given that the reply starts as some answer of the table does, and not as a sentence."""

@@ -16,7 +16,7 @@ from vsrl.search.proposals import RESULT, UNLIKELY, Proposal, Proposer, after_tu
 class Path:
     running: RunningEpisode  # after its calls
     plan: Plan = ()
-    prior: float = 1
+    prior: float = 1  # of its last call
     parent: "Path | None" = None
     children: dict[str, list["Path"]] = field(default_factory=dict)  # by the source of their last call
 
@@ -29,17 +29,22 @@ class Path:
         return self.running.steps[-1].tool if self.parent else None
 
     @property
+    def has_stayed(self) -> bool:
+        return self.parent is not None and self.running.cursor == self.parent.running.cursor
+
+    @property
     def lineage(self) -> list["Path"]:
         return [*(self.parent.lineage if self.parent else []), self]
 
     @functools.cached_property
     def proposals(self) -> list[Proposal]:
         """After a call that did not move, only those that use its result, since the others would give nothing new."""
-        has_stayed = self.parent and self.running.cursor == self.parent.running.cursor
-        if has_stayed and not self.result.text:
+        if self.has_stayed and not self.result.text:
             return []
         used = {path.tool for path in self.lineage}
-        return [x for x in self._proposer.proposals if x.tool not in used and (RESULT in x.source or not has_stayed)]
+        return [
+            x for x in self._proposer.proposals if x.tool not in used and (RESULT in x.source or not self.has_stayed)
+        ]
 
     def follow(self, proposal: Proposal) -> list["Path"]:
         if proposal.source not in self.children:
@@ -62,7 +67,7 @@ class Path:
             yield from child.walk()
 
     def _add(self, source: str, episodes: list[RunningEpisode], prior: float) -> list["Path"]:
-        paths = [Path(each, (*self.plan, source), self.prior * prior * UNLIKELY, self) for each in episodes]
+        paths = [Path(each, (*self.plan, source), prior, self) for each in episodes]
         seen = {each.result for each in self.lineage}
         paths = [path for path in paths if path.result not in seen]
         self.children.setdefault(source, []).extend(paths)
@@ -79,19 +84,19 @@ def grow(root: Path, is_wanted: Callable[[Plan, float], bool]) -> Iterator[Path]
     order = itertools.count()
     states = set()
 
-    def expand(path: Path) -> None:
-        if (state := (path.running.cursor, path.result)) not in states:
+    def expand(path: Path, prior: float) -> None:
+        if (state := (path.has_stayed or path.running.cursor, path.result)) not in states:
             states.add(state)
             for each in path.proposals:
-                if is_wanted((*path.plan, each.source), path.prior * each.prior):
-                    heapq.heappush(frontier, (-path.prior * each.prior, next(order), path, each))
+                if is_wanted((*path.plan, each.source), prior * each.prior):
+                    heapq.heappush(frontier, (-prior * each.prior, next(order), path, each))
 
-    expand(root)
+    expand(root, 1)
     while frontier:
-        *_, parent, proposal = heapq.heappop(frontier)
+        rank, _, parent, proposal = heapq.heappop(frontier)
         for path in parent.follow(proposal):
             yield path
-            expand(path)
+            expand(path, -rank * UNLIKELY)
 
 
 def own_paths(root: Path, episode: Episode) -> list[Path]:

@@ -16,7 +16,7 @@ from vsrl.eval.report import build_report
 from vsrl.records import Task
 from vsrl.support.machine import peak_memory_bytes
 from vsrl.support.stopwatch import stopwatch
-from vsrl.train.budget import MINUTES, TimeBudget
+from vsrl.train.budget import DONE, MINUTES, TimeBudget
 from vsrl.train.checkpoints import WholeCheckpoints
 from vsrl.train.monitoring.callback import STAGES
 
@@ -80,7 +80,7 @@ class PolicyTrainer(WholeCheckpoints):
             self._steps_timed = 0
             logs |= {f"seconds/{stage}": round(seconds[stage] / steps, 3) for stage in STAGES}
             if self.budget.minutes:
-                logs[MINUTES] = round(self.budget.spent, 3)
+                logs |= {MINUTES: round(self.budget.spent, 3), DONE: round(self.budget.share_done, 4)}
             logs["peak_memory_gb"] = round(peak_memory_bytes() / 1e9, 2)
             if self.args.device.type == "cuda":
                 logs["peak_gpu_memory_gb"] = round(torch.cuda.max_memory_allocated() / 1e9, 2)

@@ -7,6 +7,7 @@ from accelerate.utils import gather_object
 from transformers import TrainerCallback
 
 MINUTES = "minutes"  # in the log, from which a resumed run knows what it has spent
+DONE = "share_done"  # of the steps that were planned
 
 
 class TimeBudget(TrainerCallback):
@@ -14,7 +15,7 @@ class TimeBudget(TrainerCallback):
 
     def __init__(self, minutes: float | None) -> None:
         self.minutes = minutes
-        self.spent = 0.0
+        self.spent = self.share_done = 0.0
         self._began = 0.0
 
     @property
@@ -27,6 +28,7 @@ class TimeBudget(TrainerCallback):
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         if self.minutes:
+            self.share_done = state.global_step / state.max_steps
             self.spent = max(gather_object([time.monotonic() - self._began])) / 60
             if self.spent >= self.minutes:
                 state.max_steps = state.global_step  # so that this step is validated and saved as the last

@@ -10,7 +10,8 @@ from vsrl.envs import EnvSetup
 from vsrl.memory import build_indexes
 from vsrl.pipelines.learn.options import LearnOptions
 from vsrl.records import Episode, Task, read_episodes, read_tasks, write_tasks
-from vsrl.support import InputError
+from vsrl.support import InputError, VideoError
+from vsrl.video import Clip
 from vsrl.video.sharing import originals, sharing_footage
 
 # The share of a table that is held out, and the most tasks, since every one is played several times.
@@ -45,7 +46,12 @@ def split_tasks(options: LearnOptions, given: dict[str, list[Task]], setup: EnvS
         env=setup.settings.model_dump(mode="json"),
         overwrite=True,
     )
-    generate(plan)
+    generator_log = logging.getLogger("vsrl.data_gen")
+    generator_log.setLevel(logging.WARNING)  # its report would say that no task has a demonstration
+    try:
+        generate(plan)
+    finally:
+        generator_log.setLevel(logging.NOTSET)
     for split in given.keys() & HELD_OUT.keys():
         build_indexes(setup.indexes, setup.videos_to_index(given[split]))
         write_tasks(folder / f"{split}.jsonl", given[split])
@@ -63,11 +69,12 @@ def read_splits(folder: Path) -> dict[str, list[Task]]:
 def check_enough(splits: dict[str, list[Task]]) -> None:
     """Say before any training what the run will be unable to tell."""
     train, test = splits["train"], splits["test"]
-    if not (train and test):
+    if not (train and any(map(_can_be_read, test))):
         raise InputError(
-            "there are too few videos with answered questions to train on some and test on others; "
+            "there are too few videos that can be read, with answered questions, to train on some and test on others; "
             "add questions about another video, or give --test"
         )
+    log.info(", ".join(f"{len(tasks)} questions for {split}" for split, tasks in splits.items()) + ".")
     videos = len(set(originals(task.video for task in test).values()))
     if len(test) < ENOUGH_TEST_TASKS or videos < ENOUGH_TEST_VIDEOS:
         log.warning(
@@ -94,3 +101,10 @@ def given_demonstrations(options: LearnOptions, splits: dict[str, list[Task]], f
 
 def episodes_in(path: Path, videos: str | None = None) -> list[Episode]:
     return read_episodes(path, videos) if path.stat().st_size else []
+
+
+def _can_be_read(task: Task) -> bool:
+    try:
+        return bool(Clip(task.video, task.start, task.end))
+    except VideoError:
+        return False

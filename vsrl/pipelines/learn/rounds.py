@@ -34,13 +34,13 @@ def search_round(
     given: list[Episode],
     options: SearchOptions,
     minutes: float | None,
-) -> list[Episode]:
-    """Demonstrations of the first `size` tasks: those that are given, and those that are found for the others."""
+) -> tuple[list[Episode], float]:
+    """Demonstrations of the first `size` tasks, given or found, and the share that there was time to search."""
     deadline = time.monotonic() + 60 * (math.inf if minutes is None else minutes)
-    given = given[: math.ceil(len(given) * size / len(tasks))]
     demonstrated = {_content(episode.task) for episode in given}
+    given = given[: math.ceil(len(given) * size / len(tasks))]
     if not (left := [task for task in tasks[:size] if _content(task) not in demonstrated]):
-        return given
+        return given, 1.0
     expert = Expert(setup, Reader(model, tasks).gain, options)
     policy = load_actor(model, setup, "auto")
     searched = 0
@@ -54,14 +54,13 @@ def search_round(
                     log.warning(f"Not searched: {error}")
                 bar.update()
             searched += len(batch)
-            if time.monotonic() > deadline and searched < len(left):
-                log.warning(f"The search ran out of time after {searched} of {len(left)} questions.")
+            if time.monotonic() > deadline:
                 break
     found = list(expert.demonstrations())
     log.info(f"Found a path to the answer for {len(found)} of {searched} questions.")
     for plan, count in expert.kept.most_common(PLANS_NAMED):
         log.info(f"{count:6}  {plan}")
-    return given + found
+    return given + found, searched / len(left)
 
 
 def _content(task: Task) -> tuple[object, ...]:

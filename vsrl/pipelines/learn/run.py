@@ -1,8 +1,8 @@
 """The stages of `vsrl learn`, each of which is skipped once it is finished."""
 
-import logging
 import math
 import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,9 @@ import yaml
 
 from vsrl.agent import CARD, settings_for
 from vsrl.data_gen.options import SPLITS
-from vsrl.data_gen.teachers.script import answer_at_once
-from vsrl.envs import EnvSetup, load_settings
+from vsrl.envs import EnvSetup
+from vsrl.envs.controls import with_even_frames
 from vsrl.envs.dependencies import dependencies
-from vsrl.eval.controls import controlled_setup
 from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
 from vsrl.eval.results import REPORT
@@ -22,12 +21,13 @@ from vsrl.exporter.folder import export
 from vsrl.exporter.options import ExportOptions
 from vsrl.models import find_file
 from vsrl.pipelines.learn import data
-from vsrl.pipelines.learn.environment import default_environment
+from vsrl.pipelines.learn.environment import default_environment, with_room_to_answer
 from vsrl.pipelines.learn.options import LearnOptions, Section
 from vsrl.pipelines.learn.rounds import round_sizes, search_round
 from vsrl.pipelines.learn.summary import ROWS, summarise, table, verdict
-from vsrl.pipelines.stages import RECORD, run_stage, stage_minutes, total_minutes
-from vsrl.records import read_episodes, read_tasks, write_episodes
+from vsrl.pipelines.learn.uniform import answers_to_imitate
+from vsrl.pipelines.stages import RECORD, cut_short, run_stage, stage_minutes, total_minutes
+from vsrl.records import Task, read_episodes, read_tasks, write_episodes
 from vsrl.records.paths import video_exists
 from vsrl.records.run import Run, read_history
 from vsrl.search.options import SearchOptions
@@ -35,6 +35,7 @@ from vsrl.support import InputError, folder_of, read_json, read_yaml, validate, 
 from vsrl.support.files import write_text
 from vsrl.support.output import Output
 from vsrl.train import grpo, sft
+from vsrl.train.budget import DONE
 from vsrl.train.checkpoints import validation_worths, worth_of
 from vsrl.train.options import GRPOOptions, SFTOptions
 from vsrl.train.run import RUN_FILES
@@ -42,8 +43,8 @@ from vsrl.train.trl_config import trl_config
 
 RECIPE = read_yaml(Path(__file__).with_name("recipe.yaml"))
 # Shares of --minutes. GRPO gets what the other stages leave, and at least its share.
-SEARCH_SHARE, IMITATION_SHARE, UNIFORM_SHARE, LEAST_GRPO_SHARE = 0.3, 0.35, 0.1, 0.05
-FILES = ["summary.json", RECORD, "configs/*.yaml", "export/vsrl.json", "validation/*.json*"]
+SEARCH_SHARE, IMITATION_SHARE, UNIFORM_SHARE, LEAST_GRPO_SHARE = 0.3, 0.35, 0.15, 0.05
+FILES = ["summary.json", RECORD, "configs/*.yaml", "export/vsrl.json", "validation/*/*.json*"]
 FILES += [
     f"data/{name}.jsonl" for name in (*SPLITS, "demonstrations", "given", "round-[0-9]*", "cold_start", "uniform")
 ]
@@ -52,17 +53,15 @@ FILES += [f"{stage}/{name}" for stage in (*RECIPE, "sft-[0-9]*") for name in RUN
 # A small model needs about so many demonstrations to learn its calls, so those of a smaller table are repeated.
 ENOUGH_QUESTIONS, MOST_EPOCHS = 480, 4
 
-log = logging.getLogger(__name__)
-
 
 def learn(options: LearnOptions) -> Run:
-    pipeline = Pipeline(options)
-    run = pipeline.all_stages()
+    run = Pipeline(options).all_stages()
     print(f"\n{table(run.summary)}\n\n{verdict(run.summary)}")
+    if cut := cut_short(run.output):
+        stages = ", ".join(f'"{title}" at {done:.0%}' for title, done in cut.items())
+        enough = math.ceil((options.minutes or 0) / min(cut.values()))
+        print(f"\nThe clock cut some stages short: {stages}. With --minutes {enough}, all would have finished.")
     print(f"\nThe figures are in {run.output / 'summary.json'}, and the policy in {run.output / 'export'}.")
-    if pipeline.exports_cold_start:
-        right = run.summary["sft"]["accuracy"]
-        print(f"That is the cold start, which did better than GRPO on validation, and is right on {right:.0%}.")
     return run
 
 
@@ -74,12 +73,12 @@ class Pipeline:
         self.options = options
         self.folder = options.output
         self.data = options.output / "data"
-        self.exports_cold_start = False
         self._given = data.read_given(options)
         find_file(options.model, "config.json")
         has_own = options.env is not None or find_file(options.model, CARD)
         env = options.env if has_own else default_environment(options.model, self._given["train"])
         settings = settings_for(options.model, env, options.trust_remote_code)
+        settings = with_room_to_answer(settings, options.model, [x for rows in self._given.values() for x in rows])
         self.setup = EnvSetup(settings)
         self._env = settings.model_dump(mode="json")
         if not (self.setup.tools and settings.max_steps):
@@ -92,6 +91,9 @@ class Pipeline:
         self.output = Output(self.folder, "learn", FILES, options.overwrite, depends, reuses=True, partial=RECORD)
 
     def all_stages(self) -> Run:
+        if self.options.overwrite and (self.folder / RECORD).exists():
+            with tempfile.TemporaryDirectory() as trial:  # nothing is deleted until the new run is known to start
+                self._split(Path(trial))
         with self.output:
             if self.options.overwrite:
                 self.output.clear()
@@ -99,46 +101,49 @@ class Pipeline:
 
     def _all_stages(self) -> Run:
         self.prepare()
-        self.test("base", self.options.model)
-        start = self.start_cold()
-        self.test("sft", start)
-        trained = self.reinforce("grpo", start)
-        self.test("grpo", trained)
-        self.test("no_tools", trained, no_tools=True)
-        self.test("blank_frames", trained, blank_frames=True)
+        models = {"base": self.options.model}
+        self.test("base", models["base"])
+        models["sft"] = self.start_cold()
+        self.test("sft", models["sft"])
+        models["grpo"] = self.reinforce(models["sft"])
+        self.test("grpo", models["grpo"])
+        best = self._best_on_validation(models)
+        self.test("no_tools", models[best], no_tools=True)
+        self.test("blank_frames", models[best], blank_frames=True)
         if not self.setup.settings.text_only:  # its model may be unable to see
-            self.test_uniform()
-        summary = summarise(self.folder, ROWS)
-        # The start is validated only if the test leaves doubt, since that takes time.
-        is_in_doubt = summary["grpo"]["gains"]["sft"]["ci95"][0] <= 0
-        self.exports_cold_start = is_in_doubt and self._validates_better(start, trained)
-        best = start if self.exports_cold_start else trained
-        exported = ExportOptions(model=best, env=self._env, output=self.folder / "export")
+            self.test_uniform(best)
+        exported = ExportOptions(model=models[best], env=self._env, output=self.folder / "export")
+        summary = summarise(self.folder, best, {"policy": self._policy_steps(), "uniform": self._steps_of("uniform")})
         self.stage("Export", exported.output / CARD, lambda: export(exported))
-        return Run(self.folder, read_history(Path(trained)), summary)
+        return Run(self.folder, read_history(self.folder / "grpo"), summary)
 
-    def _validates_better(self, start: str, trained: str) -> bool:
-        worths = validation_worths(read_history(Path(trained)))
-        if start == self.options.model or not worths:
-            return False
-        paths = {"tasks": self.data / "validation.jsonl", "output": self.folder / "validation"}
-        options = self._test_options("sft", start, **paths)
-        self.stage("Validate: sft", options.output / REPORT, lambda: evaluate(options))
-        report = read_json(options.output / REPORT)
-        return worth_of(report["accuracy"], report["mean_tool_calls"]) > max(worths.values())
+    def _best_on_validation(self, models: dict[str, str]) -> str:
+        """The test has no say. Of equals, the one that was trained longest."""
+        if not (of_grpo := validation_worths(read_history(self.folder / "grpo"))):
+            return "grpo"
+        worths = {"grpo": max(of_grpo.values())}
+        for row in ["base"] if models["sft"] == models["base"] else ["sft", "base"]:
+            paths = {"tasks": self.data / "validation.jsonl", "output": self.folder / "validation" / row}
+            report = self._evaluate(f"Validate: {row}", models[row], **paths)
+            worths[row] = worth_of(report["accuracy"], report["mean_tool_calls"])
+        return max(worths, key=worths.__getitem__)
 
     def stage(self, title: str, last_file: Path, work: Callable[[], object]) -> None:
         run_stage(self.folder, title, last_file, work)
 
     def prepare(self) -> None:
         def work() -> None:
-            data.split_tasks(self.options, self._given, self.setup, self.data)
-            splits = data.read_splits(self.data)
-            data.check_enough(splits)
+            splits = self._split(self.data)
             write_episodes(self.data / "given.jsonl", data.given_demonstrations(self.options, splits, self.data))
             write_json(self.data / "splits.json", {split: len(tasks) for split, tasks in splits.items()})
 
         self.stage("Split the questions", self.data / "splits.json", work)
+
+    def _split(self, folder: Path) -> dict[str, list[Task]]:
+        data.split_tasks(self.options, self._given, self.setup, folder)
+        splits = data.read_splits(folder)
+        data.check_enough(splits)
+        return splits
 
     def start_cold(self) -> str:
         """Expert iteration: rounds of search and imitation. Returns the model that GRPO starts from."""
@@ -159,14 +164,14 @@ class Pipeline:
         return model
 
     def _search_round(self, number: int, size: int, model: str, found: Path) -> None:
-        def work() -> None:
-            videos = self._moved_videos().get("videos")
-            given = data.episodes_in(self.data / "given.jsonl", videos)
-            tasks = [task for task in read_tasks(self.data / "train.jsonl", videos) if task.answer is not None]
+        def work() -> float:
+            given = data.episodes_in(self.data / "given.jsonl", self._moved_videos().get("videos"))
             spent = sum(stage_minutes(self.folder, f"Search: round {each}") for each in range(1, number))
             minutes = self._share(SEARCH_SHARE)
             minutes = minutes and max(minutes - spent, 0) / (self._search.rounds - number + 1)
-            write_episodes(found, search_round(model, self.setup, tasks, size, given, self._search, minutes))
+            episodes, done = search_round(model, self.setup, self._tasks(), size, given, self._search, minutes)
+            write_episodes(found, episodes)
+            return done
 
         self.stage(f"Search: round {number}", found, work)
 
@@ -174,58 +179,63 @@ class Pipeline:
         values = {"model": model, "demonstrations": str(demonstrations), "env": self._env, **section}
         return self.train(name, sft.sft, SFTOptions, values)
 
-    def reinforce(self, name: str, model: str, changes: Section | None = None) -> str:
+    def reinforce(self, model: str) -> str:
         sizes = read_json(self.data / "splits.json")
         values: Section = {"model": model, "tasks": str(self.data / "train.jsonl"), "env": self._env}
         if sizes["validation"]:
             values |= {"validation": str(self.data / "validation.jsonl"), "keep_best": True}
-        values |= {"minutes": self._minutes_left(), **RECIPE["grpo"], **self.options.grpo, **(changes or {})}
-        return self.train(name, grpo.grpo, GRPOOptions, values)
+        values |= {"minutes": self._minutes_left(), **RECIPE["grpo"], **self.options.grpo}
+        return self.train("grpo", grpo.grpo, GRPOOptions, values)
 
     def train(self, name: str, trainer: Callable[[Any], Run], kind: Any, values: Section) -> str:
         """Its options are kept as a recipe, which `accelerate launch` can be given."""
         output = self.folder / name
 
-        def work() -> None:
+        def work() -> float:
             recipe = {"seed": self.options.seed, **values, **self._moved_videos(), "output": str(output)}
             write_text(self.folder / "configs" / f"{name}.yaml", yaml.safe_dump(recipe, sort_keys=False))
-            trainer(validate(kind, recipe | {"callbacks": self.options.callbacks}, name))
+            run = trainer(validate(kind, recipe | {"callbacks": self.options.callbacks}, name))
+            return float(run.history[-1].get(DONE, 1)) if run.history else 1.0
 
         self.stage(f"Train: {name}", output / CARD, work)
         return str(output)
 
     def test(self, row: str, model: str, **control: Any) -> None:
-        options = self._test_options(row, model, **control)
-        if (options.output / REPORT).exists() and read_json(options.output / REPORT)["failed"]:
-            (options.output / REPORT).unlink()  # so that those tasks are tried again
-        self.stage(f"Evaluate: {row}", options.output / REPORT, lambda: evaluate(options))
+        paths = {"tasks": self.data / "test.jsonl", "output": self.folder / "eval" / row}
+        self._evaluate(f"Evaluate: {row}", model, **paths, **control)
 
-    def test_uniform(self, changes: Section | None = None, frames: int | None = None) -> None:
-        """With no tools, but by default as many frames as the policy saw, each as large as its largest."""
-        frames = frames or max(math.ceil(read_json(self.folder / "eval" / "grpo" / REPORT)["mean_frames"]), 1)
-        control = self._test_options("uniform", self.options.model, uniform=frames)
-        env = controlled_setup(self.setup.settings, control).settings.model_dump(mode="json")
+    def test_uniform(self, policy: str) -> None:
+        """With no tools, but as many steps as the policy took, and as many frames, each as large as its largest."""
+        frames = max(math.ceil(read_json(self.folder / "eval" / policy / REPORT)["mean_frames"]), 1)
+        control = with_even_frames(self.setup, frames).settings
         demonstrations = self.data / "uniform.jsonl"
         if not demonstrations.exists():
-            setup = EnvSetup(load_settings(env))
-            tasks = read_tasks(self.data / "train.jsonl", self._moved_videos().get("videos"))
-            tasks = [task for task in tasks if task.answer is not None]
-            write_episodes(demonstrations, (answer_at_once(setup, task, str(task.answer)) for task in tasks))
-        section = {
-            "minutes": self._share(UNIFORM_SHARE),
-            **RECIPE["uniform"],
-            **self.options.uniform,
-            **(changes or {}),
-        }
-        self.test(
-            "uniform", self.imitate("uniform", self.options.model, demonstrations, section | {"env": env}), env=env
-        )
+            write_episodes(demonstrations, answers_to_imitate(EnvSetup(control), self._tasks(), self.options.seed))
+        env = control.model_dump(mode="json")
+        section = {"minutes": self._share(UNIFORM_SHARE), "train_sampling_strategy": "sequential", "env": env}
+        if "num_train_epochs" not in self.options.uniform:
+            section["max_steps"] = self._policy_steps()
+        section |= RECIPE["uniform"] | self.options.uniform
+        self.test("uniform", self.imitate("uniform", self.options.model, demonstrations, section), env=env)
 
-    def _test_options(self, row: str, model: str, **control: Any) -> EvalOptions:
-        paths = {"tasks": self.data / "test.jsonl", "output": self.folder / "eval" / row}
-        return EvalOptions(
-            **{"model": model, "env": self._env, "overwrite": True, **paths, **self._moved_videos(), **control}
-        )
+    def _evaluate(self, title: str, model: str, **changes: Any) -> dict[str, Any]:
+        values = {"model": model, "env": self._env, "overwrite": True, **self._moved_videos(), **changes}
+        options = EvalOptions(**values)
+        if (options.output / REPORT).exists() and read_json(options.output / REPORT)["failed"]:
+            (options.output / REPORT).unlink()  # so that those tasks are tried again
+        self.stage(title, options.output / REPORT, lambda: evaluate(options))
+        return read_json(options.output / REPORT)
+
+    def _tasks(self) -> list[Task]:
+        tasks = read_tasks(self.data / "train.jsonl", self._moved_videos().get("videos"))
+        return [task for task in tasks if task.answer is not None]
+
+    def _policy_steps(self) -> int:
+        return sum(map(self._steps_of, ["sft", "grpo", *(f"sft-{each}" for each in range(1, self._search.rounds))]))
+
+    def _steps_of(self, stage: str) -> int:
+        history = read_history(self.folder / stage) if (self.folder / stage / CARD).exists() else []
+        return max((row["step"] for row in history), default=0)
 
     def _moved_videos(self) -> Section:
         """The splits name their videos relative to themselves, which holds until either is moved."""
@@ -245,9 +255,9 @@ class Pipeline:
         return self.options.minutes and round(share * self.options.minutes, 2)
 
     def _minutes_left(self) -> float | None:
-        """For GRPO. Four evaluations follow it, each taken to last as long as the cold start's."""
+        """For GRPO. About six evaluations follow it, each taken to last as long as the cold start's."""
         if not (minutes := self.options.minutes):
             return None
         spent = total_minutes(self.folder) - stage_minutes(self.folder, "Train: grpo")
-        left = minutes * (1 - UNIFORM_SHARE) - spent - 4 * stage_minutes(self.folder, "Evaluate: sft")
+        left = minutes * (1 - UNIFORM_SHARE) - spent - 6 * stage_minutes(self.folder, "Evaluate: sft")
         return round(max(left, LEAST_GRPO_SHARE * minutes), 2)

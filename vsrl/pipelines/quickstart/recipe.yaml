@@ -22,12 +22,12 @@ learn:
   minutes: null  # steps, and not the clock, so that a slower machine learns the same
   sft: {num_train_epochs: 1.25}
   grpo: {max_steps: 4}
-  uniform: {max_steps: 32}
 
 # What --smoke changes.
 smoke:
   generate: {train: 24, validation: 6, test: 6, size: 128}
   learn:
-    sft: {learning_rate: 1.0e-2}
+    search: {rounds: 2, enough: 0.01, luck: 0}  # a random reader shows nothing, so its noise must count
+    sft: {max_steps: 2}
     grpo: {max_steps: 2, gradient_accumulation_steps: 1}
     uniform: {max_steps: 2}

@@ -10,7 +10,7 @@ from vsrl.eval.results import EPISODES
 from vsrl.models import find_file
 from vsrl.models.tiny import save_tiny_model
 from vsrl.pipelines.learn.run import Pipeline
-from vsrl.pipelines.learn.summary import table, verdict
+from vsrl.pipelines.learn.summary import exported_row, table, verdict
 from vsrl.pipelines.planted import plant_questions
 from vsrl.pipelines.quickstart.options import QuickstartOptions, stage_options
 from vsrl.records import Run, read_episodes
@@ -46,12 +46,12 @@ def quickstart(options: QuickstartOptions) -> Run:
         print("This smoke run checks that every stage works. Its figures mean nothing.")
     print(f"{table(run.summary)}\n\n{verdict(run.summary)}")
     print(f"\nThis run took {(time.monotonic() - began) / 60:.1f} min, and {peak_memory_bytes() / 1e9:.1f} GB at most.")
-    _show_an_episode(folder)
+    _show_an_episode(folder, exported_row(run.summary))
     return run
 
 
-def _show_an_episode(folder: Path) -> None:
-    episodes = read_episodes(folder / "eval" / "grpo" / EPISODES)
+def _show_an_episode(folder: Path, row: str) -> None:
+    episodes = read_episodes(folder / "eval" / row / EPISODES)
     episode = max(episodes, key=lambda episode: (accuracy(episode.task, episode), episode.tool_calls))
     with output_file(folder / "episode.png", Dependencies()):
         draw_episode(episode, folder / "episode.png")
