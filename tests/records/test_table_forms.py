@@ -1,5 +1,6 @@
 """Tables in the forms that this field shares data in, and as spreadsheets save them."""
 
+import datetime
 import json
 
 import openpyxl
@@ -7,6 +8,7 @@ import pytest
 from support import write_rows
 
 from vsrl import InputError, read_tasks
+from vsrl.support.cell_formats import as_shown
 from vsrl.support.files import write_csv
 
 ASKED = "Which door opens?"
@@ -41,6 +43,47 @@ def test_csv_as_excel_saves_it(tmp_path, encoding, top):
     [task] = read_tasks(tmp_path / "q.csv")
     assert (task.question, task.answer, task.start) == ("Où est le café; à gauche?", "2 €", 1.5)
     assert task.video == str(tmp_path / "clips" / "a.mp4")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "question", "answer"),
+    [
+        ("cp1250", "Kto wchodzi do środka?", "mężczyzna"),
+        ("cp1254", "Işık yanıyor mu?", "hayır"),  # noqa: RUF001
+        ("gbk", "球是什么颜色", "红色"),
+    ],
+)
+def test_other_code_pages_are_read_and_named(tmp_path, caplog, encoding, question, answer):
+    (tmp_path / "q.csv").write_bytes(("video,question,answer\n" + f"a.mp4,{question},{answer}\n" * 20).encode(encoding))
+    assert {(task.question, task.answer) for task in read_tasks(tmp_path / "q.csv")} == {(question, answer)}
+    assert "does not say its encoding" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("value", "form", "shown"),
+    [
+        (0.1 + 0.2, "General", 0.3),
+        (2.5, "0", "3"),
+        (-0.01, "0.0", "0.0"),
+        (7, "000", "007"),
+        (0.128, "0.0%", "12.8%"),
+        (1234.5, '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)', "$1,234.50"),
+        (-8.2, "0.00;(0.00)", "(8.20)"),
+        (8.2, "0.00\\ [$€-407]", "8.20 €"),
+        (5, '0.## "m"', "5 m"),
+        (1.75, "# ?/?", "1 3/4"),
+        (12345, "0.00E+00", "1.23E+04"),
+        (5551234, "000-0000", "555-1234"),
+        (datetime.time(0, 5), "h:mm AM/PM", "12:05 AM"),
+        (datetime.time(0, 1, 30, 460000), "mm:ss.0", "01:30.5"),
+        (datetime.timedelta(hours=25, seconds=3), "[h]:mm:ss", "25:00:03"),
+        (datetime.datetime(2018, 3, 24), "dd/mm/yy", "24/03/18"),
+        (datetime.datetime(2018, 3, 4), "[$-409]d\\-mmm\\-yyyy;@", "4-Mar-2018"),
+        (datetime.datetime(2018, 3, 24), "mm-dd-yy", "2018-03-24"),
+    ],
+)
+def test_a_cell_is_read_in_its_format(value, form, shown):
+    assert as_shown(value, form) == shown
 
 
 def test_a_workbook_is_read_as_it_is_shown_and_two_tables_are_in_doubt(tmp_path):

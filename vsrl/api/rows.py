@@ -11,7 +11,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from vsrl.records import Episode, Task
-from vsrl.records.task_files import TaskSource, tasks_from
+from vsrl.records.task_files import ALREADY_MAPPED, TaskSource, tasks_from
 from vsrl.support import InputError, numbered, validate, write_jsonl
 from vsrl.support.machine import cache_folder
 from vsrl.support.tables import plain
@@ -34,8 +34,9 @@ def with_files_for_rows(options: dict[str, Any], need_answers: bool) -> dict[str
             source = validate(
                 TaskSource, {key: options[key] for key in TaskSource.model_fields if key in options}, name
             )
-            tasks = tasks_from(numbered(rows, name), source.videos or Path(), need_answers, source.columns)
-            files[name] = _saved(name, [task.model_dump(exclude_defaults=True) for task in tasks])
+            tasks = tasks_from(numbered(rows, name), source.videos or Path(), need_answers, source.columns, name)
+            mark = {ALREADY_MAPPED: True} if source.columns else {}
+            files[name] = _saved(name, [task.model_dump(exclude_defaults=True) | mark for task in tasks])
     return options | files
 
 

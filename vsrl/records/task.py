@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from vsrl.records.choices import LETTERS, choices_in, split_letter, without_letters
+from vsrl.records.choices import LETTERS, choices_in, letters_of, listing_in, without_letters
 from vsrl.records.frame import Drawing, Shape
 from vsrl.records.units import Box, Number, Seconds
 
@@ -111,10 +111,8 @@ class Task(BaseModel):
             row = {key: value for key, value in row.items() if key != "answer" or value is not None}
         if isinstance(marks := row.get("mark"), list | tuple):
             row |= {"mark": marks[0] if marks else None, "also_marked": marks[1:]}
-        # The question may list the choices itself. That is believed only if the answer is one of them.
-        listed = choices_in(row["question"]) if not row.get("choices") and isinstance(row.get("question"), str) else ()
-        if listed and ("answer" not in row or _letter_of(str(row["answer"]).strip(), listed)):
-            row["choices"] = listed
+        if not row.get("choices") and isinstance(question := row.get("question"), str):
+            row["choices"] = _listed_choices(question.strip(), row.get("answer"))
         return row
 
     @field_validator("choices", mode="before")
@@ -148,7 +146,7 @@ class Task(BaseModel):
             return answer
         letters = []
         for each in [answer] if isinstance(answer, str) else answer:
-            if not (letter := _letter_of(each, choices)):
+            if not (letter := letters_of(each, choices, info.data.get("question", ""))):
                 last = LETTERS[len(choices) - 1]
                 raise ValueError(f"{each!r} is neither a letter from A to {last} nor the text of a choice")
             letters.append(letter)
@@ -185,22 +183,12 @@ class Task(BaseModel):
         return self.model_copy(update={field: convert(path) for field, path in paths.items() if path})
 
 
-def _letter_of(answer: str, choices: Sequence[str]) -> str | None:
-    """Of the choice that a label names: by its letter, by its text, or by both."""
-    letters = list(LETTERS[: len(choices)])
-    texts = [choice.casefold() for choice in choices]
-    if answer in letters:
-        return answer
-    if answer.casefold() in texts:
-        return letters[texts.index(answer.casefold())]
-    if (letter := answer.strip("().").upper()) in letters:
-        return letter
-    before, text = split_letter(answer)
-    return (
-        before
-        if before in letters and texts[letters.index(before)].rstrip(".") == text.casefold().rstrip(".")
-        else None
-    )
+def _listed_choices(question: str, answer: Any) -> tuple[str, ...]:
+    """A question may list its choices itself. That is believed only if the answer is one of them."""
+    listing = listing_in(question)
+    if answer is None:
+        return listing.texts if listing.is_plainly_choices or not listing.word else ()
+    return listing.texts if letters_of(str(answer).strip(), listing.texts, question) else ()
 
 
 def _are_numbers(values: Sequence[Any]) -> bool:

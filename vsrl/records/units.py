@@ -11,6 +11,12 @@ _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 _DECIMAL_COMMA = re.compile(r"([-+]?\d{1,12}),(\d{1,20})")
 _WITH_UNIT = re.compile(r"([-+]?[\d.,]+) ?(?:s|secs?|seconds?)")
 
+_NUMBER = r"\d{1,9}(?:\.\d{1,20})?"
+_MARKED_TIME = rf"(?:(?:\d{{1,4}}:){{1,2}}[0-5]\d(?:\.\d{{1,20}})?|{_NUMBER} ?(?:s|secs?|seconds?))"
+_TIME = rf"(?:{_MARKED_TIME}|{_NUMBER})"
+# As in `[12, 15]` and `12s to 15s`, which can be nothing else.
+WRITTEN_SPAN = rf"\[ ?{_TIME} ?, ?{_TIME} ?\]|(?<![\w.:]){_TIME} ?(?:-|\u2013|to) ?{_MARKED_TIME}"
+
 
 def format_seconds(seconds: float) -> str:
     """From an hour on, as `1:02:03.5`. `read_seconds` reads both forms."""

@@ -3,6 +3,7 @@
 import csv
 import errno
 import json
+import logging
 import os
 import shutil
 import tempfile
@@ -12,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
+import chardet
 
 from vsrl.support.errors import InputError
 
@@ -22,29 +23,37 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 MAX_TEXT_BYTES = 2**31
 MAX_LINE_CHARACTERS = 2**26
 MAX_DEPTH = 64
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+CODE_PAGES = (*(f"cp{number}" for number in (*range(1250, 1258), 932, 949)), "gb18030", "big5")  # those of Windows
 
 # The outputs that jobs have open, outermost first. Each is told of files before they are written, and may refuse.
 watchers: list[Callable[[list[Path]], None]] = []
 
+log = logging.getLogger(__name__)
+
 
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 or Windows-1252, with any kind of line end."""
+    """UTF-8, UTF-16 or a code page of Windows, with any kind of line end."""
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path}: is larger than {MAX_TEXT_BYTES >> 30} GiB; split it, or use JSONL or Parquet")
-        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=0.5).best()
+        data = path.read_bytes()
+        found = chardet.detect(data, max_bytes=MAX_TEXT_BYTES, include_encodings=(*UNICODE, *CODE_PAGES))
+        text = data.decode(encoding := found["encoding"] or "utf-8")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
-    if text is None:
-        raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not text in UTF-8, UTF-16 or a code page of Windows; save it as UTF-8") from error
+    if not (encoding.lower() in UNICODE or text.isascii()):
+        log.warning(f"{path}: does not say its encoding, and is read as {encoding}. Save it as UTF-8 to be sure.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_json(path: Path) -> dict[str, Any]:
     return _as_record(parse_json(read_text(path), str(path)), str(path))
 
 
-def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_jsonl(path: Path, with_version: bool = False) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield each row with its line number. The file is UTF-8, as JSON Lines requires, and may have any size."""
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -53,7 +62,7 @@ def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
                 if len(line) == MAX_LINE_CHARACTERS:
                     raise InputError(f"{where}: is longer than {MAX_LINE_CHARACTERS:,} characters")
                 if line.strip():
-                    yield number, _as_record(parse_json(line.strip(), where), where)
+                    yield number, _as_record(parse_json(line.strip(), where), where, with_version)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -153,14 +162,17 @@ def _write_json(path: Path, value: dict[str, Any]) -> None:
     write_text(path, json.dumps(value, indent=2) + "\n")
 
 
-def _as_record(record: Any, where: str) -> dict[str, Any]:
+def _as_record(record: Any, where: str, with_version: bool = False) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise InputError(f"{where}: expected a JSON object, found a {type(record).__name__}")
-    return without_version(record, where)
+    record = with_checked_version(record, where)
+    if not with_version:
+        record.pop(FORMAT_KEY, None)
+    return record
 
 
-def without_version(record: dict[str, Any], where: str) -> dict[str, Any]:
-    version = record.pop(FORMAT_KEY, None)
+def with_checked_version(record: dict[str, Any], where: str) -> dict[str, Any]:
+    version = record.get(FORMAT_KEY)
     if version not in (None, "", FORMAT_VERSION, str(FORMAT_VERSION)):  # text, once it has been through CSV
         raise InputError(f"{where}: written in format {version}, but this vsrl reads {FORMAT_VERSION}; upgrade vsrl")
     return record

@@ -1,7 +1,6 @@
 """Reads the rows of CSV and Excel files, as people and spreadsheets save them."""
 
 import csv
-import datetime
 import io
 import itertools
 import re
@@ -10,8 +9,9 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from vsrl.support.cell_formats import as_shown
 from vsrl.support.errors import InputError
-from vsrl.support.files import MAX_TEXT_BYTES, read_text, without_version
+from vsrl.support.files import MAX_TEXT_BYTES, read_text, with_checked_version
 
 Rows = Iterator[tuple[str, dict[str, Any]]]  # each with where it is, for messages
 Lines = Iterable[tuple[str, list[Any]]]
@@ -55,7 +55,8 @@ def read_xlsx(path: Path, expected: Collection[str], sheet_name: str = "") -> Ro
     def lines(sheet: Any) -> Lines:
         sheet.reset_dimensions()  # which other programs write wrongly
         for number, cells in enumerate(sheet.iter_rows(), start=1):
-            yield f"{path}, sheet {sheet.title}, row {number}", list(map(_as_shown, cells))
+            shown = [as_shown(cell.value, cell.number_format or "General") for cell in cells]
+            yield f"{path}, sheet {sheet.title}, row {number}", shown
 
     sheets = [sheet for sheet in book.worksheets if sheet.title == sheet_name or not sheet_name]
     if not sheets:
@@ -83,7 +84,7 @@ def _rows(lines: Lines, expected: Collection[str], path: Path, may_be_short: boo
         if not may_be_short and (len(cells) < last or any(cells[len(names) :])):
             raise InputError(f"{where}: has {len(cells)} cells, for {len(names)} columns")
         row = dict(zip(names, itertools.chain(cells, itertools.repeat("")), strict=False))
-        yield where, without_version(row, where)
+        yield where, with_checked_version(row, where)
 
 
 def _header_among(lines: list[tuple[str, list[Any]]], expected: Collection[str]) -> tuple[int, list[str]]:
@@ -102,21 +103,3 @@ def _names(cells: list[Any]) -> list[str]:
 def _fit(names: list[str], expected: Collection[str]) -> tuple[int, int]:
     given = set(filter(None, names))
     return len(given.intersection(name.lower() for name in expected)) if len(given) > 1 else 0, len(given)
-
-
-def _as_shown(cell: Any) -> Any:
-    """Excel takes `1:30` for a time of day and `50%` for a half. They are read as it shows them, as from its CSV."""
-    value = cell.value
-    form = (cell.number_format or "").lower()
-    if isinstance(value, datetime.time):
-        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
-    if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(round(value.total_seconds(), 3), 60)
-        hours_and_minutes = "{:.0f}:{:02.0f}".format(*divmod(minutes, 60))
-        tail = f"{seconds:06.3f}".rstrip("0").rstrip(".")
-        return hours_and_minutes if "s" not in form else f"{hours_and_minutes if 'h' in form else int(minutes)}:{tail}"
-    if isinstance(value, datetime.date):
-        return value.isoformat().removesuffix("T00:00:00")
-    if "%" in form and type(value) in (int, float):
-        return f"{100 * value:g}%"
-    return "" if value is None else value

@@ -1,15 +1,17 @@
 """Rows from the kinds of file that tables come in."""
 
+import datetime
 import hashlib
 import os
 from collections.abc import Collection, Iterable, Mapping
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from vsrl.support.errors import InputError
-from vsrl.support.files import parse_json, read_jsonl, read_text, without_version
+from vsrl.support.files import FORMAT_KEY, FORMAT_VERSION, parse_json, read_jsonl, read_text, with_checked_version
 from vsrl.support.spreadsheets import Rows, read_csv, read_xlsx
 
 DATASETS = "datasets:"  # begins a name for `datasets.load_dataset`, which ends in a colon and a split
@@ -17,7 +19,10 @@ SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
 
 
 def read_table(path: Path, expected: Collection[str] = ()) -> Rows:
-    """`expected` are some names of its columns, by which a spreadsheet's header is known."""
+    """`expected` are some names of its columns, by which a spreadsheet's header is known.
+
+    A row that vsrl wrote keeps its version, which says that it needs no interpreting.
+    """
     if _is_data_set(path):
         return numbered(_data_set(path), path)
     file, sheet = split_sheet(path)
@@ -66,21 +71,30 @@ def numbered(rows: Any, source: object) -> Rows:
     if hasattr(rows, "with_format"):
         rows = (row for batch in rows.with_format("arrow").iter(256) for row in batch.to_pylist())
     elif hasattr(rows, "to_dict"):
-        rows = rows.to_dict("records")
+        rows = _of_data_frame(rows)
     for number, row in enumerate(rows, start=1):
         where = f"{source}, row {number}"
         if isinstance(row, BaseModel):
-            row = row.model_dump(exclude_defaults=True)
+            row = row.model_dump(exclude_defaults=True) | {FORMAT_KEY: FORMAT_VERSION}
         if not isinstance(row, Mapping):
             raise InputError(f'{where}: expected a JSON object, such as {{"video": ..., "question": ...}}')
-        yield where, without_version({str(name): plain(value) for name, value in row.items()}, where)
+        cells = {str(name): plain(value) for name, value in row.items()}
+        if not cells or any(value not in (None, "") for value in cells.values()):
+            yield where, with_checked_version(cells, where)
 
 
 def plain(value: Any) -> Any:
-    """A path as text, and NumPy's values as Python's."""
+    """As a CSV file would hold it: a path or a date as text, a missing value as None, and NumPy's as Python's."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    return value.tolist() if hasattr(value, "tolist") else value
+    if type(value).__name__ in ("NaTType", "NAType"):  # pandas' own, which is slow to import
+        return None
+    if isinstance(value, datetime.date | datetime.time | Decimal):
+        return str(value).removesuffix(" 00:00:00")
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    return None if isinstance(value, float) and value != value else value
 
 
 def read_json_value(path: Path, kind: type) -> Any:
@@ -90,8 +104,15 @@ def read_json_value(path: Path, kind: type) -> Any:
     return value
 
 
+def _of_data_frame(frame: Any) -> Any:
+    frame = frame.copy()
+    for name in frame.select_dtypes("float32"):  # by way of text, or its 0.1 would become 0.10000000149
+        frame[name] = frame[name].astype(str).astype(float)
+    return frame.to_dict("records")
+
+
 def _jsonl(path: Path) -> Rows:
-    return ((f"{path}, line {line}", row) for line, row in read_jsonl(path))
+    return ((f"{path}, line {line}", row) for line, row in read_jsonl(path, with_version=True))
 
 
 def _json(path: Path) -> Rows:
