@@ -49,7 +49,7 @@ spans = st.tuples(st.integers(0, 9000), st.integers(1, 9000)).map(lambda pair: (
 @given(spans, spans)
 def test_iou_counts_seconds(a, b):
     first, second = set(range(*a)), set(range(*b))
-    assert overlap_of(a, b) == pytest.approx(len(first & second) / len(first | second))
+    assert overlap_of([a], [b]) == pytest.approx(len(first & second) / len(first | second))
 
 
 @given(spans, st.sampled_from(["{} to {}", "[{}, {}]", "{}-{}", "The answer is {} - {}."]), st.booleans())

@@ -48,7 +48,7 @@ def _grounded_answers(episodes: list[Episode]) -> Metrics:
     for episode in episodes:
         span = stated_span(episode.answer or "") or _last_look(episode)
         truths = [(each.start, each.end) for each in episode.task.evidence] if span else []
-        ious.append(max((overlap_of(span, truth) for truth in truths), default=0))
+        ious.append(max((overlap_of([span], [truth]) for truth in truths), default=0))
         iops.append(max((_share_within(span, truth) for truth in truths), default=0))
     grounded = [
         fair_accuracy(x.task, x) if iop >= 0.5 - _ROUNDING else 0 for x, iop in zip(episodes, iops, strict=True)

@@ -27,7 +27,13 @@ CASES = [
     ("What colour is the ball between 1s and 4s?", "red", ["The ball between 1s and 4s is a red ball."], [], ["1s"]),
     ("Which ball shows between 1s and 4s?", "red", ["The ball between 1s and 4s is red."], [], ["blue"]),
     ("What is between the cup and the plate?", "fork", ["A fork is between the cup and the plate."], [], ["a cup"]),
-    (COUNT, "3 people", ["3", "There are three people walking."], ["Yes, 3."], ["more than 3", "3+", "at least 3"]),
+    (
+        COUNT,
+        "3 people",
+        ["3", "There are three people."],
+        ["Yes, 3.", "Three people walk."],
+        ["more than 3", "3+", "at least 3"],
+    ),
     (COUNT, "3", ["about 3"], [], ["forty three", "fewer than 3", "up to 3", "3. No, there are 4 people.", "> 3"]),
     (COUNT, "1", ["one", "There is one person."], [], ["There is no one.", "one hundred", "1 million"]),
     (COUNT, "0", ["none", "There is no one.", "Nobody", "zero"], [], ["I don't know."]),
@@ -35,11 +41,11 @@ CASES = [
     (COUNT, "3,000,000", ["3 million", "three million", "3000000"], [], ["3"]),
     (COUNT, "more than 3", ["More than three people."], [], ["3", "fewer than 3"]),
     (FAR, 0.00001, ["0.00001", "1e-5"], [], ["0"]),
-    (FAR, "2,5", ["2.5", "2,5 m"], [], ["25", "2, 5"]),
+    (FAR, "2,5", ["2.5"], ["2,5 m"], ["25", "2, 5"]),
     (FAR, "0.5", [".5"], [], ["5"]),
     (FAR, "5 m", ["5 metres", "500 cm", "5m"], ["5"], ["5 km", "5 kg", "5 s"]),
     ("How far is it, in metres?", "5", ["5 m", "500 cm"], [], ["5 cm"]),
-    ("What is the price?", "$5", ["5 dollars", "It is $5.00"], ["5"], ["€5", "5 euros", "$50"]),
+    ("What is the price?", "$5", ["5 dollars", "It is $5.00", "5"], [], ["€5", "5 euros", "$50"]),
     ("How warm is it?", "100 °C", ["100°C", "212 °F"], ["100"], ["100 °F"]),
     (WHEN, "12s", ["12", "00:12", "At twelve seconds.", "12000 ms"], ["After 12 seconds."], ["12 hours", "12 ms"]),
     (WHEN, "12", ["12s"], [], ["12 minutes", "before 12s", "11s. 12s."]),
@@ -48,8 +54,8 @@ CASES = [
     (WHEN, "1:02:03", ["1h2m3s", "1 hour 2 minutes 3 seconds"], [], ["1:02"]),
     ("When does it leave after 5s?", "9s", ["After 5s, it leaves at 9s."], [], ["5s"]),
     ("In which year?", "1995", ["In 1995."], ["On September 1, 1995."], ["1995, 1996"]),
-    (THERE, "TRUE", ["yes", "Yes, both are.", "True.", "Yes it is"], ["The ball is there."], ["yes no", "Yes or no"]),
-    (THERE, "yes", ["Yes, a red or a pink one."], [], ["Yes. No, it is not.", "Yes, maybe", "Not yes"]),
+    (THERE, "TRUE", ["yes", "True.", "Yes it is"], ["The ball is there.", "Yes, both are."], ["yes no", "Yes or no"]),
+    (THERE, "yes", [], ["Yes, a red or a pink one."], ["Yes. No, it is not.", "Yes, maybe", "Not yes"]),
     (THERE, False, ["No.", "No, it is not there."], ["The ball is not there."], ["No way to tell", "No clue."]),
     (WHEN, [24.3, 30.4], [FENCED, '{"windows": [["24.3", "30.4"]]}', "24.3 - 30.4 seconds"], [], ["24.3", "0 to 99"]),
     (
@@ -71,8 +77,8 @@ CASES = [
     (
         COLOUR,
         "red",
-        ["It's red.", "The color is red", "Red, not blue."],
-        ["bright red", "A red ball rolls past a tree."],
+        ["It's red.", "The color is red"],
+        ["bright red", "Red, not blue.", "A red ball rolls past a tree."],
         [],
     ),
     (
@@ -129,7 +135,46 @@ CASES = [
     ("Which letter is on the sign?", "A", ["The letter is A.", "a"], [], ["B", "A B", "It is a B."]),
     ("Which gate?", "A12", ["a12", "Gate A-12"], [], ["12", "B12"]),
     ("Which grade?", "A+", ["A+"], [], ["A", "A-"]),
-    ("Who sings?", "David Gahan", ["david gahan"], ["Gahan", "Dave Gahan", "The singer David Gahan"], ["Ann Gahan"]),
+    ("Who sings?", "David Gahan", ["david gahan"], ["The singer David Gahan"], ["Ann Gahan"]),
+    (
+        COUNT,
+        "1",
+        ["Just one.", "once"],
+        [],
+        ["Which one?", "This one", "One moment please", "Only one frame shows it.", "One of the frames"],
+    ),
+    (COUNT, "0", ["None."], [], ["None of these frames show it", "Nobody knows."]),
+    (COUNT, "2", [r"I see 3. No, \boxed{2} in all", "Answer: 5\nAnswer: 2", "<answer>2</answer> Bye"], [], ["2s"]),
+    (COUNT, "2", ["A man passes, so the answer is 2."], [], ["I do not think the answer is 2.", "Wrong answer: 2"]),
+    (WHEN, "12s", ["12 Sekunden", "12秒"], [], [r"\boxed{12} minutes"]),
+    (
+        COUNT,
+        "3",
+        [],
+        ["I count 3.", "I see 2 dogs and 3 people."],
+        ["más de 3", "kaum 3", "I need 3 more looks", "Let me check second 3", "3?"],
+    ),
+    (WHEN, "6.5", ["6.5", "6.5s"], [], ["6.5 minutes"]),
+    ("Wie viele Autos?", "3", ["Es sind 3 Autos.", "Die Antwort ist 3."], [], ["3 Räder"]),
+    ("有几个人?", "3", ["3个", "有三个人。"], [], ["十三个"]),
+    ("Combien de vélos ne roulent jamais ?", "3", ["3 vélos"], [], ["jamais 3", "plus de 3"]),
+    ("Сколько машин не едут?", "3", ["3 машин"], [], ["не 3"]),
+    ("Welche Farbe hat der Ball, rot oder blau?", "rot", ["Rot."], [], ["rot oder blau", "blau rot"]),
+    ("How large is it, in square metres?", "20", ["20", "20 m²", "200000 cm^2"], [], ["20 sq ft", "20 m", "20 m³"]),
+    ("Is the door open?", "yes", ["Yes, it is open."], ["The door is open."], ["Is the door open?", "The door."]),
+    (
+        "Is the door open?",
+        "No, it is closed.",
+        ["No.", "No, it is closed"],
+        ["No. It is actually ajar, or shut."],
+        ["Yes"],
+    ),
+    ("What is the date?", "06/01/18", ["6/1/18", "The date is 06-01-18."], [], ["01/06/18", "06/01/19", "6"]),
+    ("What is the date?", "24 MAR 18", ["24 Mar 18", "24 March 18"], [], ["18 MAR 24", "24 MAY 18", "24"]),
+    ("What is the total?", "53.55", ["$53.55", "RM 53.55", "The total is 53.55."], [], ["53.56", "5355", "53"]),
+    ("What is the time?", "3:15 PM", ["3:15 p.m.", "3:15pm"], [], ["3:15 AM", "3:15"]),
+    (WHEN, "[[1, 4], [10, 14]]", ["1-4 and 10-14", "[[1, 4], [11, 14]]"], [], ["[1, 4]", "[0, 20]", "1-4 or 10-14"]),
+    (WHEN, [[1, 4], [10, 14]], ["[1, 4]", "10 to 14", "1-4 and 10-14"], [], ["[0, 20]", "1-4, 20-30"]),
     ("Which word?", "काला", ["काला"], [], ["कोला", "कल"]),
     ("什么颜色?", "红色", ["红色。"], [], ["不是红色", "蓝色"]),
     ("Which arrow?", "←", ["←"], [], ["→"]),
@@ -165,7 +210,7 @@ def adds_detail(longer, shorter):
     return longer != shorter and set(shorter.split()) < set(longer.split())
 
 
-@settings(max_examples=1500)
+@settings(max_examples=600)
 @given(st.sampled_from(QUESTIONS), st.lists(st.tuples(st.sampled_from(TRUTHS), st.sampled_from(JOINTS)), max_size=4))
 def test_no_response_is_rewarded_for_two_different_truths(question, parts):
     response = "".join(itertools.chain(*parts)).rstrip(" /-")

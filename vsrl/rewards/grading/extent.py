@@ -1,88 +1,77 @@
-"""Reads a span of time or a box, which is right if it overlaps the true one enough."""
+"""Reads spans of time or a box, which are right if they overlap the true ones enough."""
 
+import itertools
 import json
 import re
-from decimal import Decimal
 
-from vsrl.records.units import from_thousandths
+from vsrl.records.boxes import iou
+from vsrl.records.units import WRITTEN_SPAN, from_thousandths
 from vsrl.rewards.grading.grade import ROUNDING, Grade
 from vsrl.rewards.grading.question import Question
-from vsrl.rewards.grading.statement import HEDGE, Statement, plain
+from vsrl.rewards.grading.statement import plain, sentences_of
 from vsrl.rewards.grading.units import SECOND, Amount
-from vsrl.rewards.grading.words import NEGATIONS, words_of
-from vsrl.rewards.grading.yes_no import read_yes_or_no
+from vsrl.rewards.grading.vocabulary import BOUNDS, OF_SPANS
+from vsrl.rewards.grading.words import words_of
 
 RIGHT_FROM_IOU = 0.5
-
-_NUMBER = r"\d{1,9}(?:\.\d{1,20})?"
-_MARKED_TIME = rf"(?:(?:\d{{1,4}}:){{1,2}}[0-5]\d(?:\.\d{{1,20}})?|{_NUMBER} ?(?:s|secs?|seconds?))"
-_TIME = rf"(?:{_MARKED_TIME}|{_NUMBER})"
-_SPAN = re.compile(rf"\[ ?{_TIME} ?, ?{_TIME} ?\]|(?<![\w.:]){_TIME} ?(?:-|\u2013|to) ?{_MARKED_TIME}")
 
 Extent = tuple[float, ...]  # two numbers for a span, and four for a box
 
 
-def as_extent(truth: str) -> Extent | None:
-    """If it is written as one: `12s to 15s`, `[12, 15]` or `[0.1, 0.2, 0.3, 0.4]`. A bare `2-3` may be a score."""
-    is_written_so = _SPAN.fullmatch(truth) or re.fullmatch(r"\[[\d., ]+\]", truth)
-    return _extent(_amounts(truth)) if is_written_so else None
+def as_extents(truth: str) -> list[Extent]:
+    """If it is written as `12s to 15s`, `[12, 15]`, `[[1, 2], [5, 8]]` or a box. A bare `2-3` may be a score."""
+    amounts = _amounts(truth) if re.fullmatch(rf"{WRITTEN_SPAN}|\[[\d., \[\]]+\]", truth) else []
+    return _extents(amounts, 4 if len(amounts) == 4 and truth.count("[") == 1 else 2, truth.startswith("[["))
 
 
-def grade_extent(statement: Statement | None, truth: Extent, question: Question) -> Grade:
-    extent = statement and _read(statement, len(truth), question)
-    if not (statement and extent):
+def grade_extent(text: str, truth: list[Extent], accepted: list[Extent], question: Question) -> Grade:
+    """A response that gives several spans is set against all the `accepted` ones together."""
+    size = len(truth[0])
+    if not (is_plain := all(word.amount for word in question.telling(words_of(text), OF_SPANS))):
+        text = next((each for each in sentences_of(text) if len(_amounts(each)) >= size), text)
+    telling = question.telling(words_of(text), OF_SPANS)
+    # In "After 5s, it runs from 7s to 9s", one time only repeats the question.
+    amounts = _amounts(text) if len(_amounts(text)) == size else [word.amount for word in telling if word.amount]
+    given = _extents(amounts, size, size == 2 and len(accepted) > 1)
+    if not (given and question.is_asserted(text, OF_SPANS) and BOUNDS.isdisjoint(word.key for word in telling)):
         return Grade(None, overlap=0.0)
-    overlap = overlap_of(truth, extent)
+    overlap = overlap_of(truth if len(given) == 1 else accepted, given)
     is_right = overlap >= RIGHT_FROM_IOU - ROUNDING
-    # A claim that gives no number, or gives a yes or a no, is another answer.
-    telling = question.telling(words_of(statement.claim))
-    is_only_answer = (_amounts(statement.claim) or not telling) and not read_yes_or_no(statement)
-    return Grade(json.dumps(extent), is_right and bool(is_only_answer), is_right, overlap)
+    return Grade(json.dumps(given if given[1:] else given[0]), is_right and is_plain, is_right, overlap)
 
 
 def stated_span(response: str) -> Extent:
     """The last span that a response gives beside its answer, as `[3, 8]` or `3s to 8s`. Empty if it gives none."""
-    spans = [tuple(float(x.normal().value) for x in _amounts(text)) for text in _SPAN.findall(plain(response))]
+    spans = [
+        tuple(float(x.normal().value) for x in _amounts(text)) for text in re.findall(WRITTEN_SPAN, plain(response))
+    ]
     return next((span for span in reversed(spans) if len(span) == 2 and span[0] <= span[1]), ())
 
 
-def overlap_of(a: Extent, b: Extent) -> float:
-    """Intersection over union, of two spans or two boxes."""
-    shared = 1.0
-    size_a = 1.0
-    size_b = 1.0
-    half = len(a) // 2
-    for low in range(half):
-        high = low + half
-        shared *= max(min(a[high], b[high]) - max(a[low], b[low]), 0)
-        size_a *= a[high] - a[low]
-        size_b *= b[high] - b[low]
-    return shared / (size_a + size_b - shared) if shared else 0.0
+def overlap_of(a: list[Extent], b: list[Extent]) -> float:
+    """Intersection over union, of two boxes or of two sets of spans."""
+    if len(a[0]) == 4:
+        return iou(a[0], b[0])  # type: ignore[arg-type]
+    union = _covered([*a, *b])
+    return max(_covered(a) + _covered(b) - union, 0) / union if union else 0.0
 
 
-def _read(statement: Statement, size: int, question: Question) -> Extent | None:
-    """From the claim if prose explains it, and otherwise from all the sentences, which may give one end each."""
-    is_explained = sum(word.text.isalpha() for word in words_of(statement.rest)) > 2
-    is_in_claim = is_explained and len(_amounts(statement.claim)) >= size
-    text = statement.claim if is_in_claim else statement.text
-    amounts = _amounts(text)
-    if len(amounts) > size:  # as in "After 5s, it runs from 7s to 9s", where one time only repeats the question
-        amounts = [word.amount for word in question.telling(words_of(text)) if word.amount]
-    is_denied = any(word.key in NEGATIONS for word in question.telling(words_of(text)))
-    if size == 4 and not any(each.unit for each in amounts):
-        amounts = [Amount(Decimal(str(each))) for each in from_thousandths([float(x.value) for x in amounts])]
-    return _extent(amounts) if len(amounts) == size and not is_denied and not HEDGE.search(text) else None
+def _covered(spans: list[Extent]) -> float:
+    reached = itertools.accumulate((end for _, end in sorted(spans)), max, initial=float("-inf"))
+    return sum(max(end - max(start, before), 0) for (start, end), before in zip(sorted(spans), reached, strict=False))
 
 
 def _amounts(text: str) -> list[Amount]:
     return [word.amount for word in words_of(text) if word.amount]
 
 
-def _extent(amounts: list[Amount]) -> Extent | None:
+def _extents(amounts: list[Amount], size: int, may_be_several: bool) -> list[Extent]:
     """In "1 to 2 minutes", the last unit is that of both. In "50 to 1:10", it is seconds."""
-    if len(amounts) not in (2, 4) or any(each.unit and not each.is_time for each in amounts):
-        return None
-    numbers = tuple(float(Amount(x.value, x.unit or amounts[-1].unit or SECOND).normal().value) for x in amounts)
-    half = len(numbers) // 2
-    is_ordered = all(0 <= low < high for low, high in zip(numbers[:half], numbers[half:], strict=True))
-    return numbers if is_ordered and (half == 1 or max(numbers) <= 1) else None
+    has_other_unit = any(each.unit and not (each.is_time and size == 2) for each in amounts)
+    if has_other_unit or len(amounts) % size or (len(amounts) > size and not may_be_several):
+        return []
+    numbers = [float(Amount(x.value, x.unit or amounts[-1].unit or SECOND).normal().value) for x in amounts]
+    numbers = from_thousandths(numbers) if size == 4 else numbers
+    extents = [tuple(numbers[start : start + size]) for start in range(0, len(numbers), size)]
+    is_ordered = all(0 <= x[low] < x[low + size // 2] for x in extents for low in range(size // 2))
+    return extents if is_ordered and (size == 2 or max(numbers, default=0) <= 1) else []

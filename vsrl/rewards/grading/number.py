@@ -1,109 +1,79 @@
 """Reads a number, with its unit if it has one. A time is a number of seconds."""
 
 import itertools
-from collections.abc import Sequence
+import re
 from decimal import Decimal
 
 from vsrl.rewards.grading.grade import ROUNDING, Grade
-from vsrl.rewards.grading.question import Question
-from vsrl.rewards.grading.statement import HEDGE, Statement, plain
+from vsrl.rewards.grading.question import Question, is_in_english
+from vsrl.rewards.grading.statement import sentences_of
 from vsrl.rewards.grading.units import SECOND, Amount
-from vsrl.rewards.grading.words import NEGATIONS, PAUSE, Word, keys_of, without_pauses, words_of
-from vsrl.rewards.grading.yes_no import read_yes_or_no
+from vsrl.rewards.grading.vocabulary import BOUNDS, MONTHS
+from vsrl.rewards.grading.words import words_of
 
-_BOUNDS = keys_of("than least most over under above below before after until till beyond < > ≤ ≥ ≠")
-_YEARS = range(1000, 2101)
+_MAY_BE_A_PRONOUN = re.compile(
+    r"\b(?:one|none|nobody|once) (?!hundred|thousand|\w+illion|time|visible)(\w+)", re.IGNORECASE
+)
 
 
 def as_amount(truth: str, question: Question) -> Amount | None:
     """If the truth is one number, and its other words tell nothing."""
-    words = without_pauses(words_of(plain(truth)))
-    amounts = [word.amount for word in words if word.amount]
-    is_alone = all(word.amount for word in question.telling(words))
-    return amounts[0] if len(amounts) == 1 and is_alone and not _is_bounded(words, amounts) else None
+    amounts = [word.amount for word in words_of(truth) if word.amount]
+    return amounts[0] if len(amounts) == 1 and all(x.amount for x in question.telling(words_of(truth))) else None
 
 
-def grade_number(statement: Statement | None, truth: Amount, question: Question, tolerance: float) -> Grade:
-    if statement is None:
+def grade_number(text: str, truth: Amount, question: Question, tolerance: float) -> Grade:
+    """From the sentences that are nothing but numbers, and the first other one that has any. They must agree."""
+    numbered = [each for each in sentences_of(text) if _amounts_in(each, question)]
+    claims = numbered[:1] + [each for each in numbered[1:] if _is_plain(each, question)]
+    amounts = {amount for each in claims for amount in _amounts_in(each, question)}
+    is_plain = _is_plain(text, question)
+    if not is_plain:  # as in "2 dogs and 3 cars", or "on September 1, 1995"
+        counted = {a.amount for a, b in itertools.pairwise(words_of(text)) if a.amount and b.key in question.subject}
+        amounts = amounts & counted or {each for each in amounts if _kind(each) == _kind(truth)} or amounts
+    if len(amounts) != 1 or not all(_is_stated(each, amounts, question) for each in claims):
         return Grade(None)
-    only = _only_amount(statement, question)
-    value = only and _value(only, truth, question, is_strict=True)
-    strict = value is not None and _is_near(value, truth, tolerance)
-    likeliest = _likeliest_value(statement, truth, question)
-    fair = strict or (likeliest is not None and _is_near(likeliest, truth, tolerance))
-    if only is None:
-        return Grade(None, strict, fair)
-    return Grade(str(only if value is None else Amount(value, truth.normal().unit)), strict, fair)
+    [given] = amounts
+    if (value := _value(given, truth, question)) is None:
+        return Grade(str(given))
+    is_right = abs(value - truth.normal().value) <= (tolerance and tolerance + ROUNDING)
+    stated = given if given.unit else truth  # only seconds and a currency go without saying
+    has_its_unit = question.unit or bool(given.unit) == bool(truth.unit) or stated.unit == SECOND or stated.is_money
+    return Grade(str(Amount(value, truth.normal().unit)), is_right and is_plain and bool(has_its_unit), is_right)
+
+
+def _is_plain(text: str, question: Question) -> bool:
+    return all(word.amount for word in question.telling(words_of(text)))
 
 
 def _amounts_in(text: str, question: Question) -> list[Amount]:
-    """Not those that only repeat the question, as in "At 12s it shows 7", unless they are all that the text says."""
+    """Not those that only repeat the question, as in "At 12s it shows 7"."""
     words = words_of(text)
-    unquoted = [*words[:1], *(b for a, b in itertools.pairwise(words) if (a.key, b.key) not in question.pairs)]
-    return [word.amount for word in question.telling(words) or unquoted if word.amount]
+    given = [word for index, word in enumerate(words) if word.amount and not question.quotes(words, index)]
+    new = [word for word in given if word.key not in question.words or word.key in question.options]
+    return [word.amount.normal() for word in new or given if word.amount]
 
 
-def _only_amount(statement: Statement, question: Question) -> Amount | None:
-    """The claim must give it, neither denied nor as a bound, and the whole response may give no other."""
-    amounts = _amounts_in(statement.text, question)
-    words = words_of(statement.claim)
-    if len({each.normal() for each in amounts}) != 1 or read_yes_or_no(statement):
+def _is_stated(sentence: str, amounts: set[Amount], question: Question) -> bool:
+    """Not as a bound, nor as the "one" of "one moment", nor right after a foreign word, which may be a "not"."""
+    words = words_of(sentence)
+    places = [index for index, word in enumerate(words) if word.amount and word.amount.normal() in amounts]
+    others = {index: words[index].key for index in question.unaccounted(words) if not words[index].amount}
+    is_bound = any(others.get(at + step) in BOUNDS - {"after"} for at in places for step in (-1, 1))
+    leads = {others[at - 1] for at in places if at - 1 in others} - MONTHS - {"yes", "after"}
+    nouns = {x.key for word in _MAY_BE_A_PRONOUN.findall(sentence) for x in words_of(f"1 {word}")[1:]}
+    is_doubted = is_bound or (leads and not is_in_english(sentence)) or nouns - (question.words - {"of"})
+    return not is_doubted and question.options.isdisjoint(others.values()) and question.is_asserted(sentence)
+
+
+def _value(given: Amount, truth: Amount, question: Question) -> Decimal | None:
+    """In the truth's unit, or in seconds for a time. A bare number has the unit that the question names, if any."""
+    if unit := truth.normal().unit:
+        return Amount(given.value, given.unit or question.unit or unit).value_in(unit)
+    if (given.is_time or given.is_money) and question.counts and not question.unit:
         return None
-    is_claimed = any(word.amount == amounts[0] for word in words)
-    return amounts[0] if is_claimed and not _is_denied(words, question) and not _is_bounded(words, amounts) else None
-
-
-def _likeliest_value(statement: Statement, truth: Amount, question: Question) -> Decimal | None:
-    """From the first sentence with numbers that could be the answer, if they agree and no list goes on from them."""
-    for index, sentence in enumerate(statement.sentences):
-        words = words_of(sentence)
-        amounts = _amounts_in(sentence, question)
-        counted = [a.amount for a, b in itertools.pairwise(words) if a.amount and b.key in question.subject]
-        alike = counted or [x for x in amounts if _kind(x) == _kind(truth)] or amounts
-        values = {value for x in alike if (value := _value(x, truth, question, is_strict=False)) is not None}
-        if values:
-            is_unsure = (
-                HEDGE.search(sentence) or _is_denied(words, question) or _is_bounded(words, alike, _BOUNDS - {"after"})
-            )
-            goes_on = any(_is_just_a_number(each, question) for each in statement.sentences[index + 1 :])
-            return values.pop() if len(values) == 1 and not is_unsure and not goes_on else None
-    return None
-
-
-def _value(given: Amount, truth: Amount, question: Question, is_strict: bool) -> Decimal | None:
-    """In the truth's unit, or in seconds for a time. A bare number has the unit that the question names, or seconds."""
-    unit = truth.normal().unit
-    if not unit:
-        wanted = question.unit or (SECOND if given.is_time else given.unit)
-        return given.value_in(wanted) if given.unit else given.value
-    assumed = question.unit or (SECOND if is_strict or truth.is_time else truth.unit)
-    return Amount(given.value, given.unit or assumed).value_in(unit)
-
-
-def _is_near(value: Decimal, truth: Amount, tolerance: float) -> bool:
-    return abs(value - truth.normal().value) <= (tolerance and tolerance + ROUNDING)
+    return given.value_in(question.unit or given.unit) if given.unit else given.value
 
 
 def _kind(amount: Amount) -> str:
-    is_year = not amount.unit and _YEARS.start <= amount.value < _YEARS.stop
-    return "year" if is_year else amount.normal().unit
-
-
-def _is_bounded(words: Sequence[Word], amounts: list[Amount], bounds: frozenset[str] = _BOUNDS) -> bool:
-    """As in "more than 3", "up to 3" and "3+"."""
-    candidates = set(amounts)
-    keys = [PAUSE, PAUSE, *(word.key for word in words), PAUSE]
-    return any(
-        keys[index + 1] in bounds or keys[index : index + 2] == ["up", "to"] or keys[index + 3] == "+"
-        for index, word in enumerate(words)
-        if word.amount in candidates
-    )
-
-
-def _is_denied(words: tuple[Word, ...], question: Question) -> bool:
-    return any(word.key in NEGATIONS for word in question.telling(words))
-
-
-def _is_just_a_number(sentence: str, question: Question) -> bool:
-    telling = question.telling(words_of(sentence))
-    return bool(telling) and all(word.amount for word in telling)
+    return "year" if not amount.unit and 1000 <= amount.value <= 2100 else amount.normal().unit

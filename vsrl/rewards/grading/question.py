@@ -1,130 +1,96 @@
-"""Reads a question, for the words that a response may repeat and for the answers that it offers."""
+"""Accounts for the words of a response, by the question that it may repeat."""
 
 import functools
 import itertools
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from vsrl.rewards.grading.statement import plain
-from vsrl.rewards.grading.units import unit_named
-from vsrl.rewards.grading.words import NEGATIONS, PAUSE, Word, all_words_of, keys_of, without_pauses, words_of
+import regex
 
-WEAK_PREPOSITIONS = keys_of("in on at to of by")
-PRONOUNS = keys_of("i he she they we you his her their its this that these those")
-# With these a response frames its answer, whatever the question.
-FRAMING = PRONOUNS | keys_of(
-    "do does did has have had can will would think believe see seen look appear seem show shown say read display goes "
-    "go went move so sure about around approximately roughly exactly only just clearly total answer video clip image "
-    "frame colour number letter digit time visible"
-)
-# The words of each exclude one another.
-RIVALS = [
-    [keys_of(word) for word in words.split()]
-    for words in (
-        "red green blue yellow black white purple pink brown grey",
-        "left right top bottom centre",
-        "up down",
-        "on off",
-        "open closed",
-        "before after",
-        "inside outside",
-        "forward backward",
-        "clockwise anticlockwise counterclockwise",
-        "north south east west",
-    )
-]
-_OPTION_WORDS = 2
-_BETWEEN_PHRASES = PRONOUNS | WEAK_PREPOSITIONS | keys_of("do does did has have had can will would") | {PAUSE}
-_ASKS = re.compile(r"\b(?:who|whose|what|which|where|when|why|how)\b", re.IGNORECASE)
-_ARTICLE = re.compile(r" ?(?:an?|the) ")
-_BARE_ITEM = re.compile(r" ?(?:(?:an?|the) )?\S+(?: \S+)? ?")
-_ENDS_IN_THE_AND_TWO_WORDS = re.compile(r"\b(?:an?|the) \S+ \S+ $")
+from vsrl.rewards.grading import vocabulary
+from vsrl.rewards.grading.statement import is_unsure, plain
+from vsrl.rewards.grading.units import unit_named
+from vsrl.rewards.grading.vocabulary import BOUNDS, DENIALS, FRAMING, HEDGES, WEAK_PREPOSITIONS
+from vsrl.rewards.grading.words import PAUSE, Word, all_words_of, without_pauses, words_of
+
+_ASKS_FOR = re.compile(r"\b(?:which|what|whose|how many) (?!(?:is|was|are|were|of)\b)(\w+)", re.IGNORECASE)
+_NAMES_A_UNIT = re.compile(r"\b(?:in|many|what|viele) ((?:\w{3,}(?:s|en)|feet|percent|[cmk]?m|kg|ms|ft)[23]?)\b")
+_COUNTS = re.compile(r"\b(?:how many|(?:what|which) (?:number|digit)|wie viele)\b|几个|多少[个人次]", re.IGNORECASE)
 
 
 class Question(NamedTuple):
-    words: tuple[str, ...]
-    subject: frozenset[str]  # the "door" of "Which door?", which an answer may give or leave out
-    options: tuple[frozenset[str], ...]  # the answers that it offers, as in "a cup or a plate?"
-    repeatable: frozenset[str]
+    words: frozenset[str]
     pairs: frozenset[tuple[str, str]]  # of neighbouring words
+    subject: frozenset[str]  # the "door" of "Which door?", which an answer may give or leave out
+    options: frozenset[str]  # the words that tell apart the answers that it offers, as in "a cup or a plate?"
+    is_english: bool
     unit: str  # that it asks for
+    counts: bool
 
-    def says_nothing(self, words: Sequence[Word], index: int) -> bool:
-        """Whether this word of a response only frames the answer or repeats the question."""
-        key = words[index].key
-        following = words[index + 1].key if index + 1 < len(words) else PAUSE
-        if any(key in option for option in self.options):
-            return False
-        if key in NEGATIONS:
-            return (key, following) in self.pairs
-        return key in self.repeatable or key in FRAMING or (key in WEAK_PREPOSITIONS and following != PAUSE)
+    def telling(self, words: Sequence[Word], known: Collection[str] = ()) -> list[Word]:
+        return [words[index] for index in self.unaccounted(words, known)]
 
-    def telling(self, words: Sequence[Word]) -> list[Word]:
-        return [x for index, x in enumerate(words) if x.key != PAUSE and not self.says_nothing(words, index)]
+    def unaccounted(self, words: Sequence[Word], known: Collection[str] = ()) -> list[int]:
+        """Where the words are that neither frame an answer, nor repeat the question, nor are `known`."""
+        guarded = DENIALS | HEDGES | (BOUNDS if any(word.amount for word in words) else set())
+        places = []
+        following = next_content = PAUSE
+        for index, (_, key, _) in reversed(list(enumerate(words))):
+            # A lone word of a language that the rules do not know may be its "not", unless it is what a number counts.
+            is_safe = self.is_english or self.quotes(words, index) or (index and words[index - 1].amount)
+            is_repeated = (key, next_content) in self.pairs if key in guarded else key in self.words and is_safe
+            is_framing = key in FRAMING or (key in WEAK_PREPOSITIONS and following != PAUSE)
+            if key in self.options or not (key == PAUSE or key in known or is_framing or is_repeated):
+                places.append(index)
+            following, next_content = key, next_content if key in FRAMING else key
+        return places[::-1]
 
-    def without_subject(self, words: tuple[Word, ...]) -> list[Word]:
-        return [word for word in without_pauses(words) if word.key not in self.subject] or without_pauses(words)
+    def quotes(self, words: Sequence[Word], index: int) -> bool:
+        """Whether this word has a neighbour that it has in the question, and is no answer on offer there."""
+        keys = [word.key for word in words[max(index - 1, 0) : index + 2]]
+        return words[index].key not in self.options and not self.pairs.isdisjoint(itertools.pairwise(keys))
+
+    def is_asserted(self, text: str, known: Collection[str] = (), is_english: bool = False) -> bool:
+        """Whether a report may pass over the words that are not accounted for: only in English, and with no denial."""
+        telling = [word for word in self.telling(words_of(text), known) if not word.amount]
+        is_latin = not any(regex.search(r"[^\P{L}\p{Latin}]", word.text) for word in telling)
+        is_readable = not telling or (is_latin and (is_english or self.is_english or is_in_english(text)))
+        return is_readable and DENIALS.isdisjoint(word.key for word in telling) and not is_unsure(text)
 
 
 @functools.lru_cache(4096)
-def read_question(text: str) -> Question:
+def read_question(text: str, truth: str = "") -> Question:
+    """A question that holds the truth may hold its rivals too, which a response must not repeat."""
     text = plain(text)
-    keys = tuple(word.key for word in without_pauses(words_of(text)))
-    options = _options(text, set(keys))
-    shared = {key for key, count in Counter(itertools.chain(*options)).items() if count > 1}
-    options = [option - shared for option in options if option - shared]
-    nouns = re.findall(r"\b(?:which|what|whose|how many) (?!(?:is|was|are|were|of)\b)(\w+)", text, re.IGNORECASE)
-    subject = (keys_of(" ".join(nouns).casefold()) | shared).difference(*options)
-    named = re.findall(r"\b(?:in|many|what) (\w{3,}s|feet|percent|cm|mm|km|kg|ms|m)\b", text, re.IGNORECASE)
+    keys = [word.key for word in without_pauses(words_of(text))]
+    content = [key for key in keys if key not in FRAMING]
+    pairs = frozenset([*itertools.pairwise(keys), *itertools.pairwise(content)])
+    wanted = {word.key for word in without_pauses(words_of(truth))}
+    options, shared = _options(text) if wanted & set(keys) else (set(), set())
+    if not (is_english := is_in_english(text)):
+        options = set(content) if wanted and wanted <= set(keys) else set()
+    subject = (vocabulary.keys_of(" ".join(_ASKS_FOR.findall(text)).casefold()) | shared) - options
+    named = _NAMES_A_UNIT.findall(" ".join(word.text.casefold() for word in all_words_of(text)))
     unit = next(filter(None, map(unit_named, named)), "")
-    return Question(keys, subject, tuple(options), frozenset(keys), frozenset(itertools.pairwise(keys)), unit)
+    return Question(frozenset(keys), pairs, subject, frozenset(options), is_english, unit, bool(_COUNTS.search(text)))
 
 
-def _options(text: str, keys: set[str]) -> list[frozenset[str]]:
-    for rivals in RIVALS:
-        if len(named := [each for each in rivals if each <= keys]) > 1 and re.search(r"\bor\b|[/:]|between", text):
-            return _with_their_noun(named, text)
-    for sentence in reversed(re.split(r"[.?!](?:\s|$)|\n", text)):
-        # Elsewhere, "between" says when or where.
-        is_choice = re.search(r"\b(?:who|which|choose|pick|select|decide)\b", sentence, re.IGNORECASE)
-        listing = re.split(r":\s|\bbetween\b(?! \d)" if is_choice else r":\s", sentence)
-        if len(listing) > 1 and len(items := re.split(r",|/|\bor\b|\band\b", listing[-1])) > 1:
-            return [frozenset(_content(item)) for item in items]
-        if joints := list(re.finditer(r"\bor\b|(?<=[a-z])/(?=[a-z])", sentence)):
-            return _around_or(sentence[: joints[-1].start()], sentence[joints[-1].end() :].partition(",")[0])
-    return []
+def is_in_english(text: str) -> bool:
+    return any(word.key in vocabulary.ENGLISH for word in all_words_of(text)) or text.startswith(("Is ", "Are "))
 
 
-def _with_their_noun(rivals: list[frozenset[str]], text: str) -> list[frozenset[str]]:
-    """The "ball" of "the red ball or the blue ball", so that it is known to tell nothing apart."""
-    pairs = list(itertools.pairwise(word.key for word in words_of(text)))
-    following = Counter(b for a, b in set(pairs) if any(a in each for each in rivals) and b not in (PAUSE, "or"))
-    return [each | {b for a, b in pairs if a in each and following[b] > 1} for each in rivals]
-
-
-def _around_or(before: str, after: str) -> list[frozenset[str]]:
-    """Nothing marks where the first option begins or the last one ends, so all are taken to be as short as any."""
-    items = [item for item in re.split(r",|/|\bor\b", before) if _phrases(item)]
-    if not (items and _phrases(after)):
-        return []
-    start = len(items) - 1
-    while start and _BARE_ITEM.fullmatch(items[start]) and not _ASKS.search(items[start - 1]):
-        start -= 1
-    earlier, last = [_phrases(item)[-1] for item in items[start:]], _phrases(after)[0]
-    size = min(_OPTION_WORDS, *map(len, [*earlier, last]))
-    if _ENDS_IN_THE_AND_TWO_WORDS.search(before) and not _ARTICLE.match(after) and earlier[-1][-1] not in last:
-        size = 1  # as in "Does the man walk or run fast?"
-    return [*(frozenset(phrase[-size:]) for phrase in earlier), frozenset(last[:size])]
-
-
-def _phrases(text: str) -> list[list[str]]:
-    """The runs of words between articles, pronouns and the like."""
-    inside = {word for word in words_of(text) if word.key not in _BETWEEN_PHRASES}
-    runs = itertools.groupby(all_words_of(text), inside.__contains__)
-    return [[word.key for word in run] for is_inside, run in runs if is_inside]
-
-
-def _content(text: str) -> list[str]:
-    return [word.key for word in without_pauses(words_of(text)) if word.key not in FRAMING | WEAK_PREPOSITIONS]
+def _options(text: str) -> tuple[set[str], set[str]]:
+    """The nearest word on each side of an "or" or of a list's comma. Then the words that both sides have."""
+    options: set[str] = set()
+    shared: set[str] = set()
+    for sentence in re.split(r"[.?!:](?:\s|$)", re.sub(r"(between \D{1,60}?) and ", r"\1 or ", text)):
+        parts = re.split(r"(,? \b(?:or|vs)\b|[,;/\n])", sentence)
+        for left, joint, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+            one, other = ([x.key for x in words_of(side) if x.key not in vocabulary.PRONOUNS] for side in (left, right))
+            is_item = len(right.split()) <= 3 and WEAK_PREPOSITIONS.isdisjoint(other[:1])
+            if joint != "," or (is_item and not re.search(r"\b[Ww]h(?:o|at|ich|ere)\b", left)):
+                both = set(one) & set(other)
+                options.update(*([key for key in side if key not in both][:1] for side in (one[::-1], other)))
+                shared |= both - WEAK_PREPOSITIONS
+    return options, shared

@@ -1,80 +1,61 @@
-"""Finds what a response finally states. A hedge or a refusal states nothing, and is never taken for a guess."""
+"""Finds what a response finally states."""
 
 import contextlib
 import json
 import re
 import unicodedata
-from typing import Any, NamedTuple
+from typing import Any
 
-REFUSAL = re.compile(
-    r"\b(?:can ?not (?:tell|say|be|see|determine|answer)|can't (?:tell|say|be|see|determine|answer)|i can ?not|i can't"
-    r"|unable to|impossible to|not (?:sure|possible|enough|certain|clear)|unsure|unclear|unknown"
-    r"|(?:do not|don't) know|no (?:idea|clue|way to)|none of the (?:above|options|choices)|sorry)\b",
-    re.IGNORECASE,
-)
+import regex
+
+from vsrl.records.replies import marked_answer
+from vsrl.rewards.grading.units import unit_named
+
 HEDGE = re.compile(r"\b(?:or|either|maybe|perhaps|possibly|(?:could|might|may)(?: also)? be)\b", re.IGNORECASE)
+_REFUSAL = re.compile(
+    r"(?i)\b(?:can(?: ?not|'t) (?:tell|say|be|see|determine|answer)|i can(?: ?not|'t)|unable to|impossible to|i need"
+    r"|let me|none of|not (?:sure|certain|clear|know)|unsure|unclear|unknown|don't know|no (?:idea|clue|way)|sorry)\b"
+)
 
-# What follows the last of these replaces whatever came before, which is how models correct themselves.
+_SENTENCE_END = regex.compile(
+    r"(?<=[.!?])(?<!\b(?:[A-Z]|[MDSJ][rst]|Mrs|vs?|sq)\.) |(?<=\u3002)(?=.)|\n+"
+    r"|(?<=\b[a-z]+ [A-Z]\.) (?![A-Z]\.)|(?<=\.) (?=(?:The|It|This|That|He|She|They|There|I|We|Option) )"  # no initial
+)
+# A clause that concludes or corrects. It is kept from its start, so that "I doubt that the answer is 3" is not cut.
 _CONCLUSION = re.compile(
-    r"\banswer\b(?: (?:is|would be|should be|must be)\b:?| ?[:=])|\b(?:correct|best|right) (?:option|choice) is\b:?"
-    r"|\b(?:actually|i mean|on second thought|correction)\b[,:]?|\bwait,"
-    r"|\bI(?:'ll| will| would)? (?:choose|pick|go with)\b",
+    r"(?:(?<=[.!?,;:] )|(?<=[\n\u3002,]))(?:(?:actually|wait|i mean|correction|on second thought)\b[,:]?"
+    r"|(?=[^.!?,;\n\u3002]{0,60}?(?:\b(?:answer|(?:correct|best) (?:option|choice))(?: is| would be|:)"
+    r"|\bantwort|答案)))"
+    r"|(?<=[.!?]\s)no, ",
     re.IGNORECASE,
 )
-_TAKING_BACK = re.compile(r"(?<=[.!?,;]\s)no[,:] ", re.IGNORECASE)
-_OPENS_WITH_YES_OR_NO = re.compile(r"\W*(?:yes|no)\b", re.IGNORECASE)
-_ABBREVIATION = r"(?<!\b[A-Z]\.)(?<!\b[MDSJ][rst]\.)(?<!\bMrs\.)(?<!\bv\.)(?<!\bvs\.)"
-_SENTENCE_END = re.compile(
-    rf"(?<=[.!?]){_ABBREVIATION} |(?<=[.!?]) (?=(?:The|It|This|That|He|She|They|There|I|We) )|(?<![:\n])\n+"
-    r"| (?=because |rather than |instead of |(?:and|but) not )|(?<=[,;]) (?=since |as |not )"
-)
-_MARKUP = re.compile(r"\\(?:boxed|text(?:bf)?)\{|\\[()\[\]]|</?answer>|[*`{}]|\$(?=\\)|(?<=\})\$")
+_MARKUP = re.compile(r"\\text(?:bf)?\{|\\[()\[\]]|\\(?=[%$ ])|[*`{}]|\$(?=\\)|(?<=\})\$")
 _MATHS = re.compile(r"\$([^$\s]{1,40})\$(?!\d)")
 _NOT_THE_ANSWER = re.compile("confidence|score|reason|expla|thought|label|descri", re.IGNORECASE)
 
 
-class Statement(NamedTuple):
-    sentences: tuple[str, ...]  # the first is the claim, and the others may explain it
-
-    @property
-    def claim(self) -> str:
-        return self.sentences[0]
-
-    @property
-    def rest(self) -> str:
-        return "\n".join(self.sentences[1:])
-
-    @property
-    def text(self) -> str:
-        return "\n".join(self.sentences)
+def statements_of(response: str) -> list[str]:
+    """The final answer from its last conclusion on, if it has one, and then the whole of it."""
+    answer, after = marked_answer(_without_json(response))
+    unit = re.match(r"[\s$]*(\w+)", after)  # as in "\boxed{12} minutes"
+    text = plain(f"{answer} {unit[1]}" if unit and answer[-1:].isdigit() and unit_named(unit[1]) else answer)
+    starts = [match.end() for match in _CONCLUSION.finditer(text)]
+    return [*(text[start:].strip() for start in starts[-1:]), text]
 
 
-def read_statement(response: str) -> Statement | None:
-    text = conclusion(response)
-    if not _OPENS_WITH_YES_OR_NO.match(text):
-        text = _TAKING_BACK.split(text)[-1]
-    statement = Statement(tuple(each.strip() for each in _SENTENCE_END.split(text) if each.strip()))
-    if not statement.sentences or REFUSAL.search(statement.claim):
-        return None
-    return None if _is_hedged(statement) else statement
+def sentences_of(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()]
 
 
-def _is_hedged(statement: Statement) -> bool:
-    """After a yes or a no, the rest of the sentence only explains."""
-    claim = statement.claim
-    if _OPENS_WITH_YES_OR_NO.match(claim) and not HEDGE.match(claim.partition(", ")[2]):
-        claim = claim.partition(", ")[0]
-    return bool(HEDGE.search(claim) or any(map(HEDGE.match, statement.sentences[1:])))
-
-
-def conclusion(response: str) -> str:
-    parts = [part.strip() for part in _CONCLUSION.split(plain(_without_json(response)))]
-    return next((part for part in reversed(parts) if part.strip(" .,:;!?\n")), "")
+def is_unsure(text: str) -> bool:
+    """Whether it hedges, refuses or asks, or goes on to offer another answer. None of these is taken for a guess."""
+    first, *others = sentences_of(text) or [""]
+    return bool(HEDGE.search(first) or _REFUSAL.search(first) or any(map(HEDGE.match, others)) or text.endswith("?"))
 
 
 def plain(text: str) -> str:
-    """Without Markdown, LaTeX, tags and typographic variants."""
-    text = unicodedata.normalize("NFKC", text).replace("\u2019", "'").replace("\u2212", "-")
+    """Without Markdown, LaTeX and typographic variants."""
+    text = unicodedata.normalize("NFKC", text).replace("\u2019", "'").replace("\u2212", "-").replace("\u2044", "/")
     text = _MARKUP.sub("", _MATHS.sub(r"\1", text)).replace("_", " ")
     return "\n".join(" ".join(line.split()) for line in text.splitlines()).strip()
 

@@ -1,13 +1,16 @@
 """Numbers with their units."""
 
 import functools
+import unicodedata
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 SECOND = "second"
 _COMMON = {"s": SECOND, "sec": SECOND, "secs": SECOND, "second": SECOND, "seconds": SECOND, "mins": "minute"}
 _COMMON |= {"%": "percent", "°": "degree", "°c": "degree_Celsius", "°f": "degree_Fahrenheit", "kmh": "km/h"}
-_CURRENCIES = {"$": "$", "dollar": "$", "€": "€", "euro": "€", "£": "£", "¥": "¥", "yen": "¥"}
+_COMMON |= {"sekunde": SECOND, "sekunden": SECOND, "minuten": "minute", "stunde": "hour", "stunden": "hour"}
+_COMMON |= {"秒": SECOND, "秒钟": SECOND, "分钟": "minute", "小时": "hour", "米": "meter"}
+_CURRENCIES = {"dollar": "$", "usd": "$", "euro": "€", "eur": "€", "gbp": "£", "yen": "¥", "chf": "¤chf", "rm": "¤rm"}
 _SECONDS_IN = {"millisecond": Decimal("0.001"), SECOND: Decimal(1), "minute": Decimal(60), "hour": Decimal(3600)}
 _MEASURED = ("second", "meter", "liter", "gram", "meter/second", "kelvin", "degree")
 # Pint knows each of these as a unit, but after a number they seldom are one.
@@ -23,6 +26,15 @@ class Amount(NamedTuple):
     @property
     def is_time(self) -> bool:
         return self.unit in _SECONDS_IN
+
+    @property
+    def is_money(self) -> bool:
+        return self.unit != "" and unicodedata.category(self.unit[0]) == "Sc"
+
+    def joined(self, shorter: "Amount") -> "Amount | None":
+        """As in "1 minute 30 seconds". None for any other pair."""
+        is_one_time = (self.unit, shorter.unit) in {("hour", "minute"), ("hour", SECOND), ("minute", SECOND)}
+        return Amount((self.value_in(shorter.unit) or 0) + shorter.value, shorter.unit) if is_one_time else None
 
     def normal(self) -> "Amount":
         """With a time in seconds."""
@@ -45,11 +57,17 @@ class Amount(NamedTuple):
 
 @functools.lru_cache(4096)
 def unit_named(word: str) -> str | None:
+    """An area or a volume is named as in `m2` or `feet3`."""
     word = word.casefold()
+    if word[:-1].isalpha() and word.endswith(("2", "3")):
+        length = unit_named(word[:-1])
+        return f"{length}**{word[-1]}" if length and Amount(Decimal(1), length).value_in("meter") else None
     singular = word.removesuffix("s") if len(word) > 3 else word
     if known := _COMMON.get(word) or _CURRENCIES.get(singular):
         return known
-    if singular in _ORDINARY_WORDS or not word.replace("/", "").isalpha() or len(word) > 24:
+    if len(word) == 1 and unicodedata.category(word) == "Sc":
+        return word
+    if singular in _ORDINARY_WORDS or not word.replace("/", "").isalpha() or not word.isascii() or len(word) > 24:
         return None
     registry = _registry()
     parts = [registry.parse_unit_name(part) for part in word.split("/")]
