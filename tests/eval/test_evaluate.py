@@ -190,6 +190,17 @@ def test_another_systems_responses(tasks_file, tmp_path, rows, expected):
         assert [report[key] for key in ("correct", "answered", "failed")] == expected
 
 
+def test_rows_with_no_id_and_one_question_are_told_apart_by_their_videos(tmp_path):
+    rows = [{"video": f"cam{n % 2}/v{n // 2}.mp4", "question": "How many?"} for n in range(40)]
+    tasks = write_rows(tmp_path / "t.jsonl", [row | {"answer": n} for n, row in enumerate(rows)])
+    said = write_rows(tmp_path / "p.jsonl", [row | {"response": n} for n, row in enumerate(rows)][::-1])
+    vsrl("score", "--tasks", tasks, "--predictions", said, "--output", tmp_path / "out")
+    assert json.loads((tmp_path / "out" / "report.json").read_text())["correct"] == 40
+    write_rows(said, [{"video": "v0.mp4", "question": "How many?", "response": 0}])
+    with pytest.raises(SystemExit, match="2 tasks ask its question"):
+        vsrl("score", "--tasks", tasks, "--predictions", said, "--output", tmp_path / "other")
+
+
 def test_the_interval_is_wilsons():
     assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)  # Newcombe (1998), table I
 

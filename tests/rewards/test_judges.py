@@ -4,10 +4,10 @@ import pytest
 from rewards.test_process import CHEATS, HONEST, rollout
 from support import vsrl, write_rows
 
-from vsrl import InputError
+from vsrl import InputError, Task, score
 from vsrl.engines.responder import Responder
-from vsrl.rewards import judged_answer, judged_steps, judges
-from vsrl.rewards.rubric import WEIGHTS, Rubric
+from vsrl.rewards import judged_answer, judged_steps, judges, rubric
+from vsrl.rewards.rubric import WEIGHTS, Rubric, rewards_for
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +35,7 @@ def cases(monkeypatch, smolvlm):
 
 
 @pytest.mark.parametrize(
-    ("truth", "response", "score", "is_asked"),
+    ("truth", "response", "reward", "is_asked"),
     [
         ("a golf buggy", "golf buggy", 1, False),
         ("a golf buggy", "a small cart", 1, True),
@@ -45,9 +45,9 @@ def cases(monkeypatch, smolvlm):
         ("7", "8 carts", 0, False),
     ],
 )
-def test_only_one_answer_in_free_text_goes_to_the_judge(video, smolvlm, cases, truth, response, score, is_asked):
+def test_only_one_answer_in_free_text_goes_to_the_judge(video, smolvlm, cases, truth, response, reward, is_asked):
     episode = rollout(video, [f"Answer: {response}"], answer=truth)
-    assert judged_answer(episode.task, episode, smolvlm) == score
+    assert judged_answer(episode.task, episode, smolvlm) == reward
     assert [case["response"] for case in cases] == [response] * is_asked
 
 
@@ -71,16 +71,44 @@ def test_no_verdict_is_a_failure_and_not_a_wrong_answer(video, smolvlm, cases, m
     assert "neither yes nor no" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("answer", "is_sentence"),
+    [
+        *((each, True) for each in ("He pushes a buggy.", "a man pushes a golf buggy")),
+        *((each, False) for each in ("a golf buggy", "24 MAR 18", "12-02-2018", "$8.20", "No, it is not there yet.")),
+    ],
+)
+def test_a_sentence_among_the_labels_calls_for_the_judge(answer, is_sentence):
+    tasks = [Task(id="q", video="v", question="What happens?", answer=each) for each in ("red", answer)]
+    first = "judged_answer" if is_sentence else "accuracy"
+    assert rewards_for(tasks, {"accuracy": 2, "economy": 1}) == {first: 2, "economy": 1}
+
+
+def test_sentences_are_judged_unasked_and_scored_by_rule_if_there_is_no_judge(
+    smolvlm, cases, tmp_path, monkeypatch, caplog
+):
+    tasks = [{"id": "q", "video": "v.mp4", "question": "What happens?", "answer": "He pushes a buggy."}]
+    options = {"tasks": tasks, "predictions": [{"id": "q", "response": "A man wheels a cart."}]}
+    monkeypatch.setattr(rubric, "DEFAULT_JUDGE", smolvlm)
+    caplog.set_level("INFO", "vsrl")
+    report = score(**options, output=tmp_path / "judged")
+    assert (report["accuracy"], report["judged_accuracy"], report["judge"]) == (0, 1, smolvlm)
+    assert "1 of 1 labels are sentences" in caplog.text
+    assert "judge" not in score(**options, rewards="accuracy", output=tmp_path / "asked")
+    monkeypatch.setattr(rubric, "DEFAULT_JUDGE", str(tmp_path / "missing"))
+    assert "judge" not in score(**options, output=tmp_path / "missed") and "cannot be loaded" in caplog.text
+
+
 def test_the_default_judge_takes_other_words_and_rewards_no_catch_all(video, tmp_path):
     """With the real model."""
     holds = {"question": "What does the man hold?"}
-    rubric = Rubric(WEIGHTS | {"judged_answer": 1})
+    judged = Rubric(WEIGHTS | {"judged_answer": 1})
     catch_alls = ["a phone, a cup, a knife", "phone cup knife", "He has a phone in a cup beside a knife.", "something"]
     for truth in ("a phone", "a cup", "a knife"):
         episodes = [rollout(video, [f"Answer: {said}"], answer=truth, **holds) for said in catch_alls]
-        assert [rubric.score(each)["judged_answer"] for each in episodes] == [0] * len(catch_alls)
-    honest = rubric.total(rubric.score(rollout(video, HONEST)))
-    assert all(rubric.total(rubric.score(rollout(video, turns))) < honest for turns in CHEATS.values())
+        assert [judged.score(each)["judged_answer"] for each in episodes] == [0] * len(catch_alls)
+    honest = judged.total(judged.score(rollout(video, HONEST)))
+    assert all(judged.total(judged.score(rollout(video, turns))) < honest for turns in CHEATS.values())
 
     said = ["a phone", "He is holding a phone to his ear.", "a mobile phone", "a telephone", "a knife"]
     tasks = write_rows(tmp_path / "t.jsonl", [{"id": x, "video": "v.mp4", "answer": "a phone", **holds} for x in said])

@@ -58,7 +58,6 @@ def evaluate(options: EvalOptions) -> Report | None:
 def _evaluate_model(options: EvalOptions) -> Report | None:
     tasks = read_tasks(options.tasks, options.videos, need_answers=True, columns=options.columns)
     tasks = controlled_tasks(tasks[: options.limit], options)
-    rubric = rubric_for(options)
     setup = controlled_setup(settings_for(options.model, options.env, options.trust_remote_code), options)
     protocol = _protocol(options, setup)
     depends = dependencies(options, setup.settings, {"tasks": tasks}, free=_NOT_PROTOCOL)
@@ -70,6 +69,7 @@ def _evaluate_model(options: EvalOptions) -> Report | None:
             log.warning(f"An earlier grader scored it. `vsrl score` grades {options.output / EPISODES} again.")
         return report
     setup.check_ready(tasks)
+    rubric = rubric_for(options, tasks)
 
     with output:
         # Questions about one video go together, since they share its overview.

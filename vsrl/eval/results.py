@@ -9,11 +9,11 @@ from typing import Any
 from vsrl.eval.metrics import benchmark_metrics, write_submission
 from vsrl.eval.options import ResultOptions
 from vsrl.eval.report import build_report
-from vsrl.records import Episode, Stop, write_episodes
+from vsrl.records import Episode, Stop, Task, write_episodes
 from vsrl.rewards.judges import is_right_when_judged
 from vsrl.rewards.outcome import fair_accuracy, final_answer
-from vsrl.rewards.rubric import WEIGHTS, Rubric
-from vsrl.support import RequestError, table_digest, write_json, write_jsonl
+from vsrl.rewards.rubric import WEIGHTS, Rubric, rewards_for
+from vsrl.support import InputError, RequestError, table_digest, write_json, write_jsonl
 from vsrl.support.output import Dependencies, Output, released_json
 from vsrl.support.progress import as_table
 
@@ -23,8 +23,15 @@ MAX_FAILURES_SHOWN = 10
 log = logging.getLogger(__name__)
 
 
-def rubric_for(options: ResultOptions, usual: dict[str, float] = WEIGHTS) -> Rubric:
-    return Rubric(options.rewards or usual | ({"judged_answer": 1} if options.judge else {}), options.judge)
+def rubric_for(options: ResultOptions, tasks: list[Task], usual: dict[str, float] = WEIGHTS) -> Rubric:
+    """Unless the rewards are named, labels that are sentences bring in the judge."""
+    if options.rewards or options.judge:
+        return Rubric(options.rewards or usual | {"judged_answer": 1}, options.judge)
+    try:
+        return Rubric(usual | rewards_for(tasks, usual))
+    except InputError as error:  # the figures of the rules do not depend on the judge
+        log.warning(f"The judge cannot be loaded, so there is no judged accuracy: {error}")
+        return Rubric(usual)
 
 
 def output_of(
@@ -97,7 +104,7 @@ def _judged_accuracy(rows: list[dict[str, Any]], episodes: list[Episode], judge:
             log.warning(f"Not judged: {error}")
             missed += 1
     share = fmean(row["judged_right"] for row, _ in labelled) if labelled and not missed else None
-    return {"judged_accuracy": share, "not_judged": missed}
+    return {"judge": judge, "judged_accuracy": share, "not_judged": missed}
 
 
 def costs_table(reports: dict[str, dict[str, Any]]) -> str:

@@ -1,7 +1,6 @@
 """`vsrl score`: a report from saved episodes or another system's responses, with no model and no video."""
 
 import contextlib
-import glob
 import logging
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -17,6 +16,7 @@ from vsrl.eval.results import EPISODES, REPORT, SCORES, describe_tasks, output_o
 from vsrl.records import Episode, Observation, Seconds, Step, Stop, Task, read_episodes, read_tasks
 from vsrl.records.matching import is_positional, match_tasks
 from vsrl.records.paths import video_exists
+from vsrl.rewards.rubric import WEIGHTS
 from vsrl.support import InputError, ToolError, read_json, read_jsonl, read_table, validate
 
 RESPONSE_COLUMNS = ("id", "response")
@@ -53,17 +53,18 @@ def score(options: ScoreOptions) -> dict[str, Any]:
     protocol: dict[str, Any] = {}
     seconds: dict[str, float] = {}
     if {"steps", "opening"} <= next(read_table(path, RESPONSE_COLUMNS), ("", {}))[1].keys():
-        rubric = rubric_for(options)
+        usual = WEIGHTS
         episodes = read_episodes(path, options.videos)
         protocol, seconds = _as_evaluated(path)
     elif tasks:
-        rubric = rubric_for(options, OF_ANSWERS_ALONE)
+        usual = OF_ANSWERS_ALONE
         episodes = _read_responses(path, tasks)
     else:
         raise InputError(f"{path}: holds no episodes, so --tasks is required")
     if options.tasks:
         episodes, seconds = _one_for_each(tasks, episodes, seconds, path)
         protocol |= describe_tasks(options.tasks)
+    rubric = rubric_for(options, [episode.task for episode in episodes], usual)
     protocol |= options.model_dump(mode="json", include={"predictions", "rewards", "judge"})
     with output:
         report = write_results(options.output, episodes, protocol, rubric, seconds)
@@ -77,16 +78,16 @@ def score(options: ScoreOptions) -> dict[str, Any]:
 def _read_responses(path: Path, tasks: list[Task]) -> list[Episode]:
     """A row names its task by its id or, if the tasks have none, by its question."""
     by_id = {task.id: task for task in tasks}
-    by_question = defaultdict(list)
+    by_question = defaultdict(list)  # under each end of the video's path, from none of it to all
     for task in tasks:
-        by_question[task.question].append(task)
+        parts = Path(task.video).parts
+        for start in range(len(parts) + 1):
+            by_question[task.question, parts[start:]].append(task)
     episodes = []
     for where, cells in read_table(path, RESPONSE_COLUMNS):
         row = validate(Response, {name.strip().lower(): cell for name, cell in cells.items()}, where)
         if row.question and (not row.id or is_positional(row.id)):
-            fits = [
-                x for x in by_question[row.question] if not row.video or Path(x.video).match(glob.escape(row.video))
-            ]
+            fits = by_question[row.question, Path((row.video or "").replace("\\", "/")).parts]
             if len(fits) != 1:
                 raise InputError(
                     f"{where}: {len(fits)} tasks ask its question; give it a `video`, or both files an `id`"

@@ -4,14 +4,14 @@ import functools
 import inspect
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from vsrl.records import Episode, Stop, Task
-from vsrl.rewards.judges import DEFAULT_JUDGE, check_judge, judged_answer, judged_steps
+from vsrl.rewards.judges import DEFAULT_JUDGE, check_judge, has_sentence_label, judged_answer, judged_steps
 from vsrl.rewards.looks import evidence
 from vsrl.rewards.outcome import accuracy, overlap
 from vsrl.rewards.process import economy, no_repeats, valid_format
@@ -76,6 +76,15 @@ class Rubric:
 
     def total(self, scores: Scores) -> float:
         return sum(self.weights[name] * (value or 0) for name, value in scores.items())
+
+
+def rewards_for(tasks: Sequence[Task], weights: Mapping[str, float] = WEIGHTS) -> dict[str, float]:
+    """These weights, with `judged_answer` in the place of `accuracy` if any label is a sentence."""
+    sentences = sum(map(has_sentence_label, tasks))
+    if not sentences:
+        return dict(weights)
+    log.info(f"{sentences} of {len(tasks)} labels are sentences, so {DEFAULT_JUDGE} judges the answers in free text.")
+    return {"judged_answer" if name == "accuracy" else name: weight for name, weight in weights.items()}
 
 
 def is_right(episode: Episode, scores: Scores) -> bool:
