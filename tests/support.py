@@ -72,7 +72,7 @@ def replayed(episode):
     running = RunningEpisode(EnvSetup(load_settings(episode.environment)), episode.task, episode.max_steps)
     for step in episode.steps:
         running.step(step.action)
-    return running.episode(episode.tokens)
+    return running.episode(episode.tokens, episode.is_cut_off)
 
 
 @contextmanager

@@ -95,7 +95,8 @@ def test_the_plain_path_is_the_models_own(model):
     torch.testing.assert_close(ours, vlm.network(**inputs).logits[0], atol=2e-5, rtol=1e-4)
 
 
-def test_each_picture_and_each_shared_token_is_computed_once(model, task, monkeypatch):
+def test_each_picture_and_each_shared_token_is_computed_once(model, task, monkeypatch, tmp_path):
+    monkeypatch.setenv("VSRL_CACHE", str(tmp_path))
     vlm, encoded = trainable(model), []
     encode = vlm.architecture.encode
     monkeypatch.setattr(

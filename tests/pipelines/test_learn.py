@@ -8,17 +8,19 @@ import pytest
 from support import ROOT, read_rows, scripted, vsrl, write_video
 
 from vsrl.agent import actor, roll_out
-from vsrl.pipelines.learn.options import LearnOptions
-from vsrl.pipelines.learn.run import Pipeline
+from vsrl.agent.room import with_room_to_answer
+from vsrl.envs import load_settings
+from vsrl.pipelines.learn.environment import default_environment
 from vsrl.pipelines.learn.summary import verdict
 from vsrl.records import read_episodes
-from vsrl.support import read_yaml
-from vsrl.support.files import write_csv
+from vsrl.search.reader import Reader
+from vsrl.support import read_json
 from vsrl.train import sft
-from vsrl.train.base import PolicyTrainer
 
 ROWS = ["base", "uniform", "sft", "grpo", "no_tools", "blank_frames"]
 QUESTIONS = [("What does the man put down at 3s?", "a cup"), ("Which door opens?\nA. left\nB. right", "B")]
+# A random reader shows nothing, so its noise must count for there to be anything to imitate.
+SMALL = ["--search", "rounds=2", "enough=0.0001", "luck=0", "--sft", "max_steps=1"]
 
 
 @pytest.fixture
@@ -39,7 +41,17 @@ def learn(smolvlm, tmp_path, monkeypatch):
             rows = [(f"{number}.mp4", *each) for number in range(videos) for each in QUESTIONS]
             csv.writer(file).writerows([("Video", "Question", "Answer"), *rows])
         files = ["--tasks", "questions.csv", "--videos", "footage", "--output", "run", "--env", "env.yaml"]
-        vsrl("learn", *files, "--model", smolvlm, "--grpo", "max_steps=1", "gradient_accumulation_steps=1", *flags)
+        vsrl(
+            "learn",
+            *files,
+            "--model",
+            smolvlm,
+            "--grpo",
+            "max_steps=1",
+            "gradient_accumulation_steps=1",
+            *SMALL,
+            *flags,
+        )
 
     return run
 
@@ -57,9 +69,8 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
     assert list(summary) == ROWS and all(row["total"] == 2 and "calls" in row for row in summary.values())
     videos = [{row["video"] for row in read_rows(run / "data" / f"{x}.jsonl")} for x in ("train", "validation", "test")]
     assert list(map(len, videos)) == [3, 1, 1] and len(set.union(*videos)) == 5
-    assert len(read_rows(run / "data" / "cold_start.jsonl")) == 6 * 7  # a small table's questions come several times
-    taught = {step.get("tool") for row in read_rows(run / "data" / "cold_start.jsonl") for step in row["steps"]}
-    assert taught == {None, "seek", "difference"} and (run / "export" / "tools" / "own_tool.py").exists()
+    assert (run / "sft-1" / "vsrl.json").exists() and (run / "export" / "tools" / "own_tool.py").exists()
+    assert summary["uniform"]["steps"] == 3 and summary["no_tools"]["stops"] == {"answered": 2}
 
     vsrl("grpo", "--config", run / "configs" / "grpo.yaml", "--output", "again")
     assert (tmp_path / "again/adapter_model.safetensors").read_bytes() == (
@@ -69,61 +80,61 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
         learn(videos=4)
 
 
-def test_telling_calls_take_the_place_of_random_ones(smolvlm, video, tmp_path):
-    (tmp_path / "meter.py").write_text(
-        'def meter(context) -> str:\n    """Read it."""\n    return f"It shows {7 * round(context.cursor) % 11}."\n'
-    )
-    rows = [(video, f"What does it show at {time}s?", 7 * time % 11) for time in range(1, 13)]
-    write_csv(tmp_path / "questions.csv", [("video", "question", "answer"), *rows, (video, "Who is there?", "a man")])
-    other = write_video(tmp_path / "other.mp4", first=160)
-    write_csv(tmp_path / "held_out.csv", [("video", "question", "answer"), (other, "Who?", "a man")])
-    held_out = dict.fromkeys(["validation", "test"], tmp_path / "held_out.csv")
-    env = {"tools": ["seek", f"{tmp_path}/meter.py:meter"], "max_steps": 2, "max_turn_tokens": 30}
-    tasks = tmp_path / "questions.csv"
-    run = Pipeline(LearnOptions(tasks=tasks, **held_out, env=env, model=str(smolvlm), output=tmp_path / "run"))
-    with run.output:
-        run.prepare()
-    episodes = read_episodes(run.data / "cold_start.jsonl")
-    assert sum(" or " in episode.task.question for episode in episodes) >= 5  # these name two answers
-    found = [[step.action for step in x.steps[:-1]] for x in episodes if x.task.question.endswith("s?")]
-    expected = [[f"Thought: show\nAction: seek({time})", "Action: meter()"] for time in range(1, 13)]
-    assert sorted(found) == sorted(expected * 2)
-    assert any(episode.task.question == "Who is there?" for episode in episodes)
+@pytest.mark.parametrize("best", ["base", "sft", "grpo"])
+def test_the_best_on_validation_is_exported_and_given_the_controls(learn, smolvlm, monkeypatch, capsys, best):
+    def accuracy_of(report):
+        return Path(report["protocol"]["model"]).name == names[best]
 
-    with run.output:
-        run.reinforce("grpo", str(smolvlm), {"max_steps": 1, "gradient_accumulation_steps": 1})
-    given = read_yaml(run.folder / "configs" / "grpo.yaml")["demonstrations"]
-    assert sorted([step.action for step in x.steps[:-1]] for x in read_episodes(Path(given))) == sorted(expected)
-
-
-@pytest.mark.parametrize(("accuracy", "kept"), [(-1, "sft"), (2, "grpo")])
-def test_the_cold_start_is_exported_if_grpo_does_worse_on_validation(learn, monkeypatch, capsys, accuracy, kept):
-    figures = {"validation/accuracy": accuracy, "validation/tool_calls": 0}
-    monkeypatch.setattr(PolicyTrainer, "_validate", lambda _: figures)
+    names = {"base": Path(smolvlm).name, "sft": "sft", "grpo": "grpo"}
+    monkeypatch.setattr("vsrl.pipelines.learn.run.accuracy_of", accuracy_of)
     exported = []
     monkeypatch.setattr("vsrl.pipelines.learn.run.export", lambda options: exported.append(Path(options.model).name))
-    learn("--sft", "max_steps=1", "--uniform", "max_steps=1")
-    assert exported == [kept]
-    assert ("That is the cold start" in capsys.readouterr().out) == (kept == "sft")
+    learn("--uniform", "max_steps=1")
+    assert exported == [names[best]] and f"The exported policy is `{best}`" in capsys.readouterr().out
+    assert accuracy_of(read_json(Path("run/eval/no_tools/report.json")))
 
 
-def test_a_model_that_calls_tools_gets_no_cold_start(learn, tmp_path, monkeypatch):
-    engine = scripted(lambda row: ["Action: seek(3)", "Answer: B"])
+def test_a_policys_own_calls_are_searched_first(learn, tmp_path, monkeypatch):
+    engine = scripted(lambda row: ["Action: seek(7.25)", "Answer: B"])
     monkeypatch.setattr(actor, "roll_out", functools.partial(roll_out, engine_class=engine))
-    (tmp_path / "test.csv").write_text("video,question,answer,family\n4.mp4,Which?,B,doors\n4.mp4,What?,a cup,things\n")
-    learn("--test", "test.csv", videos=4)
-    summary = json.loads((tmp_path / "run" / "summary.json").read_text())
-    assert not (tmp_path / "run" / "sft").exists() and list(summary) == ROWS
-    doors = summary["sft"]["breakdowns"]["family"]["doors"]
-    assert (doors["accuracy"], doors["calls"]) == (1, {"seek": 1})
+    monkeypatch.setattr(Reader, "gain", lambda self, task, result: any(x.time == 7.25 for x in result.frames))
+    monkeypatch.setattr(sft, "sft", lambda options: (_ for _ in ()).throw(KeyboardInterrupt))
+    with pytest.raises(SystemExit, match="130"):
+        learn()
+    episodes = read_episodes(tmp_path / "run" / "data" / "round-1.jsonl")
+    assert [episode.steps[0].action for episode in episodes] == ["Action: seek(7.25)"] * 6
+
+
+def test_stages_that_the_clock_cut_short_are_named_and_overwrite_deletes_nothing_too_soon(learn, tmp_path, capsys):
+    learn("--minutes", 0.0001, "--sft", "max_steps=4")
+    assert '"Train: sft" at 25%' in capsys.readouterr().out
+    for flags, videos in [(["--videos", "."], 5), ([], 1)]:
+        with pytest.raises(SystemExit, match="videos"):
+            learn("--overwrite", *flags, videos=videos)
+        assert (tmp_path / "run" / "export" / "model.safetensors").exists()
+
+
+def test_the_default_environment_suits_the_model_and_the_videos(tiny_models, task, tmp_path):
+    long = task.model_copy(update={"video": str(write_video(tmp_path / "long.mp4", times=range(0, 90, 10)))})
+    short_env, long_env = (default_environment(str(tiny_models / "smolvlm"), [each]) for each in (task, long))
+    assert short_env["tools"]["zoom"] == {"size": 512} and "search" in long_env["tools"].keys() - short_env["tools"]
+    assert default_environment(str(tiny_models / "qwen3_vl"), [task])["tools"]["zoom"] == {"size": 160}
+
+
+def test_a_turn_has_room_for_the_longest_answer(smolvlm, task):
+    settings = load_settings({"max_turn_tokens": 48})
+    assert with_room_to_answer(settings, smolvlm, [task]) == settings
+    long = task.model_copy(update={"answer": "He walks on. " * 20})
+    assert with_room_to_answer(settings, smolvlm, [task, long]).max_turn_tokens > len(f" Answer: {long.answer}")
 
 
 @pytest.mark.parametrize(
     ("flags", "videos", "message"),
     [
         ([], 1, "too few videos"),
-        (["--grpo", "detuors=3"], 5, "did you mean 'detours'"),
-        (["--grpo", "max_steps=many"], 5, "whole numbers"),
+        (["--grpo", "likelyhood=3"], 5, "did you mean 'likelihood'"),
+        (["--search", "rounds=0"], 5, "rounds"),
+        (["--grpo", "max_steps=many"], 5, "max_steps"),
         (["--uniform", "learning_rate=fast"], 5, "learning_rate"),
         (["--env", "{tools: []}"], 5, "no call to a tool"),
         (["--test", "none.csv"], 5, "none.csv"),
@@ -135,10 +146,22 @@ def test_a_mistake_is_named_before_any_training(learn, tmp_path, flags, videos, 
     assert not (tmp_path / "run" / "sft").exists()
 
 
-@pytest.mark.parametrize(
-    ("over_uniform", "words"),
-    [([0.1, 0.3], "Tools helped"), ([-0.1, 0.3], "cannot tell"), ([-0.3, -0.1], "Tools did not help")],
-)
-def test_tools_helped_only_if_the_policy_surely_beats_both_controls(over_uniform, words):
-    gains = {row: {"gain": 0.2, "ci95": over_uniform if row == "uniform" else [0.1, 0.3]} for row in ROWS}
-    assert words in verdict({row: {"accuracy": 0.8, "calls": {"seek": 1}, "gains": gains} for row in ROWS})
+def said(doubts={}, uniform={}, no_tools={}, policy={}):  # noqa: B006
+    gains = {row: {"gain": 0.2, "ci95": doubts.get(row, [0.1, 0.3])} for row in [*ROWS, "commonest"]}
+    report = {"accuracy": 0.8, "calls": {"seek": 1}, "gains": gains, "steps": 9, "total": 8, "stops": {"answered": 8}}
+    changes = {"grpo": {"exported": True, "reads_text": False, **policy}, "uniform": uniform, "no_tools": no_tools}
+    return verdict({row: report | changes.get(row, {}) for row in ROWS})
+
+
+@pytest.mark.parametrize("control", ["uniform", "no_tools", "blank_frames", "commonest"])
+def test_tools_helped_only_if_the_policy_surely_beats_every_control(control):
+    assert "Tools helped" in said() and "cannot tell" in said({control: [-0.1, 0.3]})
+    assert "Tools did not help" in said({control: [-0.3, -0.1]})
+
+
+def test_blank_frames_are_no_control_for_a_policy_that_reads_text():
+    assert "Tools helped" in said({"blank_frames": [-0.1, 0.1]}, policy={"reads_text": True})
+
+
+def test_a_control_that_had_no_fair_chance_shows_nothing():
+    assert "only 3 steps" in said(uniform={"steps": 3}) and "seldom gave" in said(no_tools={"stops": {"budget": 8}})

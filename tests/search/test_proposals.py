@@ -1,14 +1,14 @@
-import random
-from collections import Counter
-
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from stand_ins import MODELS
 from support import ROOT, read_rows, replayed, served, write_rows
 
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.envs import EnvSetup, RunningEpisode, load_settings
-from vsrl.envs.random_calls import random_call
 from vsrl.records import read_episodes
+from vsrl.records.units import read_seconds
+from vsrl.search.proposals import Proposer, numbers_in, phrases_in
 from vsrl.support.config import read_yaml
 
 OWN = '''
@@ -37,11 +37,15 @@ def brightness(context, time: float):
 '''
 
 
-def first_steps(task, env, count=60):
-    running = RunningEpisode(EnvSetup(load_settings(env)), task)
-    steps = [running.fork().step(random_call(running, random.Random(seed))) for seed in range(count)]
-    assert not running.steps and all(step.error is None for step in steps)
-    return steps
+def after_each_call(running):
+    proposer, before = Proposer(running), list(running.steps)
+    made = [after for proposal in proposer.proposals for after in proposer.make(proposal)]
+    assert running.steps == before and all(after.steps[-1].error is None for after in made)
+    return made
+
+
+def first_steps(task, env):
+    return [after.steps[0] for after in after_each_call(RunningEpisode(EnvSetup(load_settings(env)), task))]
 
 
 @pytest.fixture
@@ -53,10 +57,10 @@ def own(tmp_path):
 @pytest.mark.parametrize("dialect", ["compact", "json"])
 def test_calls_are_valid_and_varied_and_take_from_the_question(task, dialect):
     task = task.model_copy(update={"question": "What is at the bottom left between 0:03 and 11.5s?"})
-    steps = first_steps(task, {"dialect": dialect}, 200)
-    assert min(Counter(step.tool for step in steps).values()) > 20 and len({step.action for step in steps}) > 30
+    steps = first_steps(task, {"dialect": dialect})
+    assert {step.tool for step in steps} == {"seek", "play", "scan", "zoom", "status"}
     for wanted in [{"time": 11.5}, {"start": 3, "end": 11.5, "frames": None}, {"region": "bottom left"}]:
-        assert sum(step.arguments == wanted for step in steps) > 5
+        assert any(step.arguments == wanted for step in steps)
 
 
 def test_calls_do_not_depend_on_the_labels(task):
@@ -65,9 +69,22 @@ def test_calls_do_not_depend_on_the_labels(task):
 
 
 def test_arguments_come_from_earlier_results_too(task):
-    running = RunningEpisode(EnvSetup(load_settings({"tools": ["seek", "scan"]})), task)
-    running.step("Action: scan(1.25, 2.75, 3)")
-    assert "Action: seek(2.75)" in {random_call(running, random.Random(seed)) for seed in range(200)}
+    running = RunningEpisode(EnvSetup(load_settings({"tools": ["seek", "status"]})), task)
+    running.step("Action: seek(2.75)")
+    running.step("Action: status()")
+    assert "Action: seek(2.75)" in {after.steps[-1].action for after in after_each_call(running)}
+
+
+@given(st.integers(0, 99), st.integers(0, 59), st.sampled_from(["At {}?", "第{}秒", "({}).", "bei {}, oder"]))
+def test_a_time_is_taken_as_it_is_written(minutes, seconds, form):
+    [clock] = numbers_in(form.format(f"{minutes}:{seconds:02}"))
+    assert clock == f"{minutes}:{seconds:02}" and read_seconds(clock) == 60 * minutes + seconds
+    assert numbers_in(form.format(f"{minutes}.5s")) == [minutes + 0.5]
+
+
+def test_a_long_question_gives_a_bounded_number_of_arguments():
+    text = " ".join(f"{chr(0x4E00 + n)} {n}" for n in range(10_000))
+    assert len(numbers_in(text)) == 5 and len(phrases_in(text)) < 200
 
 
 @pytest.mark.parametrize("dialect", ["compact", "json"])
@@ -87,12 +104,12 @@ def test_a_time_that_a_users_tool_does_not_check_is_the_policys_mistake(task, ow
 
 def test_trying_calls_leaves_no_trace_in_the_episode(task, scene, stand_ins):
     setup = EnvSetup(load_settings(read_yaml(ROOT / "envs" / "perception.yaml") | {"perception": MODELS}))
-    for seed in range(6):
-        running = RunningEpisode(setup, task.model_copy(update={"video": str(scene)}))
-        for _ in range(3):
-            running.step(random_call(running, random.Random(f"{seed} {len(running.steps)}")))
-        running.step("Answer: 7")
-        assert replayed(running.episode()) == running.episode()
+    running = RunningEpisode(setup, task.model_copy(update={"video": str(scene)}))
+    for tool in ("detect", "track"):
+        running = next(after for after in after_each_call(running) if after.steps[-1].tool == tool)
+    after_each_call(running)
+    running.step("Answer: 7")
+    assert replayed(running.episode()) == running.episode()
 
 
 @pytest.mark.parametrize(

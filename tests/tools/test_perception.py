@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from stand_ins import MODELS, Player, calls, squares, write_scene
 
 from vsrl import VideoError
-from vsrl.support.cache import remember
 from vsrl.records.boxes import centre
+from vsrl.support.cache import remember
 
 TOOLS = ["seek", "detect", "count", "track", "describe", "inspect"]
 

@@ -88,6 +88,6 @@ class Agent:
 def why_no_answer(episode: Episode) -> str | None:
     if not episode.answer:
         return "the policy did not answer when its budget was spent" if episode.stop is Stop.BUDGET else "it is empty"
-    if episode.task.choices and read_choice(episode.answer, episode.task.choices) is None:
+    if episode.task.choices and read_choice(episode.answer, episode.task.choices, episode.task.question) is None:
         return f"{reprlib.repr(episode.answer)} does not pick one of the choices"
     return None

@@ -98,7 +98,11 @@ def _play(
                 turns[trace].append(range(len(trace.tokens) - len(ids), len(trace.tokens)))
             _step_all(setup, [each for each, _ in unfinished], [policy.read(begun + ids) for ids in written], on_step)
         unfinished = _show_all(policy, unfinished)
-    return [Rollout(running.episode(len(trace.tokens)), trace, turns[trace]) for running, trace in everyone]
+    rollouts = []
+    for running, trace in everyone:
+        is_cut_off = bool(turns[trace]) and trace.tokens[turns[trace][-1][-1]] != policy.chat.end_of_turn
+        rollouts.append(Rollout(running.episode(len(trace.tokens), is_cut_off), trace, turns[trace]))
+    return rollouts
 
 
 def _count_that_fits(engine: Engine, traces: list[Trace]) -> int:

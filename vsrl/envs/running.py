@@ -98,7 +98,7 @@ class RunningEpisode:
         self.failure = str(error)
         self._answer = None
 
-    def episode(self, tokens: int | None = None) -> Episode:
+    def episode(self, tokens: int | None = None, is_cut_off: bool = False) -> Episode:
         assert self.stop is not None, "the episode is not over"
         return Episode(
             task=self.task,
@@ -112,6 +112,7 @@ class RunningEpisode:
             confidence=self._confidence,
             failure=self.failure,
             tokens=tokens,
+            is_cut_off=is_cut_off,
         )
 
     def _open(self) -> Observation:

@@ -3,19 +3,21 @@
 import logging
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from scipy.special import stdtrit
 
 from vsrl.eval.options import CompareOptions
-from vsrl.eval.results import EPISODES, REPORT, costs_table
+from vsrl.eval.results import EPISODES, REPORT, SCORES, costs_table
 from vsrl.records import Episode, Task, read_episodes
 from vsrl.records.matching import match_tasks
 from vsrl.rewards.outcome import fair_accuracy
-from vsrl.support import InputError, read_json
+from vsrl.support import InputError, read_json, read_jsonl
+from vsrl.video.sharing import originals
 
-Outcomes = dict[str, tuple[Task, float]]  # by id: the task, and 1 if it was right
+Outcomes = dict[str, tuple[Task, float | None]]  # by id: the task, 1 if it was right, and None if that was not measured
 
 # What is compared, or what only says where a file was.
 _MAY_DIFFER = {"model", "weights", "predictions", "tasks", "videos", "rewards", "judge"}
@@ -28,8 +30,10 @@ def compare(options: CompareOptions) -> None:
     before, after = reports = [read_json(folder / REPORT) for folder in folders]
     if any("protocol" not in report for report in reports):
         raise InputError(f"{folders[0]} and {folders[1]} must each hold an evaluation")
-    paired = paired_gain(*(_outcomes_in(folder) for folder in folders))
+    paired = paired_gain(*(outcomes_in(folder, without_cut_off=True) for folder in folders))
     print(costs_table({f"before: {folders[0]}": before, f"after: {folders[1]}": after}))
+    if paired["left_out"]:
+        print(f"\nLeft out {paired['left_out']} tasks that failed, or were cut off, in one evaluation or the other.")
     gain, low, high = (100 * each for each in (paired["gain"], *paired["ci95"]))
     verdict = "which includes" if low <= 0 <= high else "which excludes"
     print(f"\n{gain:+.1f} points, with a paired 95% interval of {low:+.1f} to {high:+.1f}, {verdict} zero.")
@@ -37,8 +41,23 @@ def compare(options: CompareOptions) -> None:
         log.warning(f"Warning: the protocols differ, in {', '.join(differences)}.")
 
 
-def outcomes(episodes: list[Episode]) -> Outcomes:
-    return {x.task.id: (x.task, fair_accuracy(x.task, x)) for x in episodes if x.task.answer is not None}
+def outcomes(episodes: Sequence[Episode], without_cut_off: bool = False) -> Outcomes:
+    """A failed episode says nothing about the policy, and nor does one that was stopped before its answer."""
+
+    def right(episode: Episode) -> float | None:
+        score = fair_accuracy(episode.task, episode)
+        return None if episode.failure or (without_cut_off and episode.is_cut_off and not score) else score
+
+    return {x.task.id: (x.task, right(x)) for x in episodes if x.task.answer is not None}
+
+
+def outcomes_in(folder: Path, without_cut_off: bool = False) -> Outcomes:
+    """With the judge's verdicts, if it gave any."""
+    found = outcomes(read_episodes(folder / EPISODES), without_cut_off)
+    if read_json(folder / REPORT).get("judged_accuracy") is None:
+        return found
+    judged = {row["id"]: row.get("judged_right") for _, row in read_jsonl(folder / SCORES)}
+    return {id: (task, None if right is None else float(bool(judged[id]))) for id, (task, right) in found.items()}
 
 
 def same_tasks(first: Outcomes, second: Outcomes) -> dict[str, str]:
@@ -48,20 +67,24 @@ def same_tasks(first: Outcomes, second: Outcomes) -> dict[str, str]:
 
 
 def paired_gain(before: Outcomes, after: Outcomes) -> dict[str, Any]:
-    """The gain in accuracy, with a 95% interval in which the questions about one video count as one draw."""
+    """The gain in accuracy, with a 95% interval in which the questions about one video, or its copies, are one draw."""
     if not (old_ids := same_tasks(after, before)):
         raise InputError("only evaluations of the same tasks, with answers, can be compared")
     by_video: defaultdict[str, list[float]] = defaultdict(list)
+    original = originals(task.video for task, _ in after.values())
     for id, (task, right) in after.items():
-        by_video[task.video].append(right - before[old_ids[id]][1])
-    gain = sum(map(sum, by_video.values())) / len(after)
+        if right is not None and (right_before := before[old_ids[id]][1]) is not None:
+            by_video[original[task.video]].append(right - right_before)
+    pairs = sum(map(len, by_video.values()))
+    gain = sum(map(sum, by_video.values())) / max(pairs, 1)
     videos = len(by_video)
+    figures = {"gain": gain, "left_out": len(after) - pairs}
     if videos < 2:
-        return {"gain": gain, "ci95": [-1.0, 1.0]}
+        return figures | {"ci95": [-1.0, 1.0]}
     squares = sum((sum(gains) - gain * len(gains)) ** 2 for gains in by_video.values()) * videos / (videos - 1)
     # As if one more task were gained and one lost, or a few tasks that happen to agree would look like certainty.
-    half = float(stdtrit(videos - 1, 0.975)) * math.sqrt(squares + 2) / len(after)
-    return {"gain": gain, "ci95": [max(gain - half, -1.0), min(gain + half, 1.0)]}
+    half = float(stdtrit(videos - 1, 0.975)) * math.sqrt(squares + 2) / pairs
+    return figures | {"ci95": [max(gain - half, -1.0), min(gain + half, 1.0)]}
 
 
 def protocol_differences(first: dict[str, Any], second: dict[str, Any], prefix: str = "") -> list[str]:
@@ -73,7 +96,3 @@ def protocol_differences(first: dict[str, Any], second: dict[str, Any], prefix: 
         elif values[0] != values[1] and prefix + key not in _MAY_DIFFER:
             names.append(prefix + key)
     return names
-
-
-def _outcomes_in(folder: Path) -> Outcomes:
-    return outcomes(read_episodes(folder / EPISODES))

@@ -10,6 +10,7 @@ from typing import Any
 
 from vsrl.agent import CARD, Actor, checkpoints_in, load_actor, settings_for
 from vsrl.agent.actor import ServedActor, describe_actor
+from vsrl.agent.room import with_room_to_answer
 from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies, video_entries
 from vsrl.eval.controls import controlled_setup, controlled_tasks
@@ -58,7 +59,8 @@ def evaluate(options: EvalOptions) -> Report | None:
 def _evaluate_model(options: EvalOptions) -> Report | None:
     tasks = read_tasks(options.tasks, options.videos, need_answers=True, columns=options.columns)
     tasks = controlled_tasks(tasks[: options.limit], options)
-    setup = controlled_setup(settings_for(options.model, options.env, options.trust_remote_code), options)
+    settings = settings_for(options.model, options.env, options.trust_remote_code)
+    setup = controlled_setup(with_room_to_answer(settings, options.model, tasks), options)
     protocol = _protocol(options, setup)
     depends = dependencies(options, setup.settings, {"tasks": tasks}, free=_NOT_PROTOCOL)
     depends.settings.update({key: protocol[key] for key in ("weights", "dtype", "device", "system_prompt", "versions")})

@@ -69,6 +69,7 @@ def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
         "total": total,
         "scored": len(scored),
         "failed": total - len(scored),
+        "cut_off": sum(outcome.episode.is_cut_off and not outcome.grade.fair for outcome in outcomes),
         "answered": sum(outcome.grade.answer is not None or outcome.grade.fair for outcome in outcomes),
         "correct": correct,
         "accuracy": correct / total if total else None,

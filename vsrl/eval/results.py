@@ -107,6 +107,11 @@ def _judged_accuracy(rows: list[dict[str, Any]], episodes: list[Episode], judge:
     return {"judge": judge, "judged_accuracy": share, "not_judged": missed}
 
 
+def accuracy_of(report: dict[str, Any]) -> float:
+    """With the judge's verdicts, if it gave any."""
+    return float(report["accuracy"] if report.get("judged_accuracy") is None else report["judged_accuracy"])
+
+
 def costs_table(reports: dict[str, dict[str, Any]]) -> str:
     """Accuracy beside what an episode spent."""
     forms = {"accuracy": "{:.1%}", "mean_frames": "{:.1f}", "mean_tokens": "{:.0f}", "mean_seconds": "{:.2f}"}
@@ -125,6 +130,10 @@ def _announce(report: dict[str, Any], folder: Path) -> None:
         log.warning(f"The report names {len(failures) - MAX_FAILURES_SHOWN} more failures.")
     if too_long := report["stops"].get("context"):
         log.warning(f"{too_long} prompts do not fit in the model's context, and count as wrong. Show fewer frames.")
+    if report["cut_off"]:
+        log.warning(
+            f"{report['cut_off']} replies were cut off before a right answer. Raise max_turn_tokens to hear them out."
+        )
     if report["unlabelled"]:
         log.info(f"{report['unlabelled']} tasks have no answer to score against, and are not in the total.")
     if report["total"]:

@@ -67,6 +67,7 @@ class Episode(Record):
     confidence: float | None = None
     failure: str | None = None
     tokens: int | None = None  # that the policy read and wrote
+    is_cut_off: bool = False  # whether its last turn met the limit on tokens
 
     @property
     def observations(self) -> list[Observation]:

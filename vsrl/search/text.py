@@ -4,7 +4,7 @@ import itertools
 import re
 
 from vsrl.records import Task
-from vsrl.records.choices import LETTERS
+from vsrl.records.choices import ALL_OF, LETTERS
 from vsrl.rewards.grading import grade
 
 MOST_WORDS = 400  # of a text that are read
@@ -19,7 +19,9 @@ def answers_in(task: Task, text: str) -> dict[str, str]:
     """
     words = [match[0] for match in itertools.islice(_WORD.finditer(text), MOST_WORDS)]
     folded = [word.casefold() for word in words]
-    answers = [task.choices[LETTERS.index(x)] for x in task.answers] if task.choices else task.answers
+    answers = list(task.answers)
+    if task.choices:  # one word cannot give several choices
+        answers = [task.choices[LETTERS.index(letter)] for letter in answers if ALL_OF not in letter]
     wanted = [_WORD.findall(answer.casefold()) for answer in answers]
     places: dict[str, int] = {}
     for place, cue in enumerate(["", *folded[:-1]] if words else []):

@@ -7,6 +7,7 @@ from typing import Any
 from trl import GRPOConfig
 
 from vsrl.agent import settings_for
+from vsrl.agent.room import with_room_to_answer
 from vsrl.engines.vllm import check_vllm
 from vsrl.engines.vllm_server import Server
 from vsrl.envs import EnvSetup
@@ -73,6 +74,7 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     if options.pass_rates:
         tasks = without_settled(tasks, options.pass_rates)
     settings = settings_for(options.model, options.env, options.trust_remote_code)
+    settings = with_room_to_answer(settings, options.model, tasks)
     setup = EnvSetup(settings, is_training=True)
     setup.check_ready(tasks)
     read_validation(options, setup)  # its faults are reported before the model loads

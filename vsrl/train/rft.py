@@ -11,6 +11,7 @@ from trl import SFTConfig
 
 from vsrl.agent import CARD, settings_for, write_card
 from vsrl.agent.actor import LocalActor, ServedActor
+from vsrl.agent.room import with_room_to_answer
 from vsrl.envs import EnvSetup
 from vsrl.records import Run, Task, write_episodes
 from vsrl.records.run import read_history
@@ -42,7 +43,8 @@ class NothingKept(InputError):
 def rft(options: RFTOptions) -> Run:
     tasks = read_training_tasks(options)
     rubric = Rubric(options.rewards, options.judge)
-    setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code), is_training=True)
+    settings = settings_for(options.model, options.env, options.trust_remote_code)
+    setup = EnvSetup(with_room_to_answer(settings, options.model, tasks), is_training=True)
     setup.check_ready(tasks)
     read_validation(options, setup)  # its faults, like TRL's options, are reported before any sampling
     rows = {"tasks": tasks, "demonstrations": read_demonstrations(options.demonstrations, options.videos)}

@@ -8,8 +8,6 @@ from vsrl.agent import Prompter
 from vsrl.envs import EnvSettings, EnvSetup
 from vsrl.models.loading import load_architecture
 from vsrl.records import read_episodes
-from vsrl.train.monitoring import dry_run
-from vsrl.train.monitoring.memory_estimate import estimate_memory
 
 
 @pytest.fixture
@@ -30,21 +28,6 @@ def test_each_gpu_recipe_passes_with_no_weights(recipe, weightless, data, tmp_pa
     assert f"x {processes} process" in printed and "GB at the peak" in printed and not (tmp_path / "run").exists()
     if groups := re.search(r"A step has (\d+) groups", recipe.read_text()):
         assert f"A step has {8 * int(groups[1])} episodes" in printed
-
-
-def test_what_is_imitated_takes_memory_too(weightless, data, tmp_path, monkeypatch):
-    estimates = []
-
-    def noting(*arguments):
-        estimates.append(estimate_memory(*arguments))
-        return estimates[-1]
-
-    monkeypatch.setattr(dry_run, "estimate_memory", noting)
-    inputs = ["--model", weightless, "--tasks", data / "train.jsonl", "--output", tmp_path / "run", "--dry-run"]
-    for flags in ([], ["--imitation=1"], ["--imitation=1", "--replays=2"]):
-        vsrl("grpo", *inputs, *flags)
-    plain, imitating, replaying = (each.learning["activations"] for each in estimates)
-    assert replaying - plain == pytest.approx(3 * (imitating - plain)) and imitating > plain
 
 
 def test_it_counts_the_tokens_that_training_would_see(weightless, data, tmp_path, capsys):

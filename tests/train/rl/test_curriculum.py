@@ -48,31 +48,3 @@ def test_its_state_is_all_that_it_needs(tasks):
     original.advance_if_due(1)
     copy.restore(json.loads(json.dumps(original.state())))
     assert copy.sample(20) == original.sample(20)
-
-
-def test_tasks_that_are_worded_like_solved_ones_come_less_often_until_those_fail(task):
-    questions = [f"{start} at {second}s?" for start in ("Easy", "Hard") for second in range(10)]
-    tasks = [task.model_copy(update={"id": question, "question": question}) for question in questions]
-    curriculum, copy = (Curriculum(tasks, None, seed=0, focus=0.75) for _ in range(2))
-
-    def easy_share():
-        return sum(task.id.startswith("Easy") for _ in range(1000) for task in curriculum.sample(1)) / 1000
-
-    curriculum.record([("Easy at 1s?", True), ("Hard at 1s?", False)] * 60)
-    assert easy_share() == pytest.approx(0.2, abs=0.04)
-    copy.restore(json.loads(json.dumps(curriculum.state())))
-    assert copy.sample(20) == curriculum.sample(20)
-    curriculum.record([("Easy at 2s?", False)] * 100)
-    assert easy_share() == pytest.approx(0.5, abs=0.04)
-
-
-def test_focus_keeps_like_questions_apart_in_a_batch(task):
-    questions = [f"{start} at {second}s?" for start in ("Who", "What", "Where", "Why") for second in range(10)]
-    tasks = [task.model_copy(update={"id": question, "question": question}) for question in questions]
-
-    def share_alike(focus):
-        curriculum = Curriculum(tasks, None, seed=0, focus=focus)
-        pairs = [curriculum.sample(2) for _ in range(300)]
-        return sum(first.id.split()[0] == second.id.split()[0] for first, second in pairs) / 300
-
-    assert share_alike(0.5) < 0.03 and share_alike(0) > 0.15

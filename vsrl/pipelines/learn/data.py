@@ -87,7 +87,7 @@ def check_enough(splits: dict[str, list[Task]]) -> None:
             f"{ENOUGH_TRAINING_TASKS} a policy tends to learn the answers rather than how to find them."
         )
     if not splits["validation"]:
-        log.warning("No video is left for validation, so the last checkpoint is kept rather than the best.")
+        log.warning("No video is left for validation, so the trained policy is exported unchecked.")
 
 
 def given_demonstrations(options: LearnOptions, splits: dict[str, list[Task]], folder: Path) -> list[Episode]:

@@ -5,7 +5,6 @@ import logging
 from statistics import median
 from typing import Any
 
-from vsrl.envs import EnvSettings
 from vsrl.envs.setup import SECONDS_A_LOOK
 from vsrl.models.loading import load_architecture
 from vsrl.records import Task
@@ -15,7 +14,6 @@ from vsrl.video.frames import longer_side
 
 OVERVIEW_FRAMES = 2
 MEASURED_TASKS = 64
-AROUND_AN_ANSWER = 8  # tokens, for its label and the end of the turn
 
 log = logging.getLogger(__name__)
 
@@ -36,14 +34,3 @@ def default_environment(model: str, tasks: list[Task]) -> dict[str, Any]:
         env["memory"] = {"parts": ["embeddings"], "segment_seconds": 4}
     log.info(f"The policy gets {', '.join(tools)}, and frames of {size} pixels.")
     return env
-
-
-def with_room_to_answer(settings: EnvSettings, model: str, tasks: list[Task]) -> EnvSettings:
-    """An answer that is longer than a turn could never be given."""
-    tokenizer = load_architecture(model).text_tokenizer
-    answers = sorted({task.answer for task in tasks if task.answer})
-    longest = max(map(len, tokenizer(answers, add_special_tokens=False)["input_ids"])) if answers else 0
-    if longest + AROUND_AN_ANSWER <= settings.max_turn_tokens:
-        return settings
-    log.info(f"The longest answer has {longest} tokens, so max_turn_tokens is raised to fit it.")
-    return settings.model_copy(update={"max_turn_tokens": longest + settings.max_turn_tokens + AROUND_AN_ANSWER})

@@ -10,18 +10,19 @@ from typing import Any
 import yaml
 
 from vsrl.agent import CARD, settings_for
+from vsrl.agent.room import with_room_to_answer
 from vsrl.data_gen.options import SPLITS
 from vsrl.envs import EnvSetup
 from vsrl.envs.controls import with_even_frames
 from vsrl.envs.dependencies import dependencies
 from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
-from vsrl.eval.results import REPORT
+from vsrl.eval.results import REPORT, accuracy_of
 from vsrl.exporter.folder import export
 from vsrl.exporter.options import ExportOptions
 from vsrl.models import find_file
 from vsrl.pipelines.learn import data
-from vsrl.pipelines.learn.environment import default_environment, with_room_to_answer
+from vsrl.pipelines.learn.environment import default_environment
 from vsrl.pipelines.learn.options import LearnOptions, Section
 from vsrl.pipelines.learn.rounds import round_sizes, search_round
 from vsrl.pipelines.learn.summary import ROWS, summarise, table, verdict
@@ -30,13 +31,14 @@ from vsrl.pipelines.stages import RECORD, cut_short, run_stage, stage_minutes, t
 from vsrl.records import Task, read_episodes, read_tasks, write_episodes
 from vsrl.records.paths import video_exists
 from vsrl.records.run import Run, read_history
+from vsrl.rewards.rubric import rewards_for
 from vsrl.search.options import SearchOptions
 from vsrl.support import InputError, folder_of, read_json, read_yaml, validate, write_json
 from vsrl.support.files import write_text
 from vsrl.support.output import Output
 from vsrl.train import grpo, sft
 from vsrl.train.budget import DONE
-from vsrl.train.checkpoints import validation_worths, worth_of
+from vsrl.train.checkpoints import worth_of
 from vsrl.train.options import GRPOOptions, SFTOptions
 from vsrl.train.run import RUN_FILES
 from vsrl.train.trl_config import trl_config
@@ -119,13 +121,13 @@ class Pipeline:
 
     def _best_on_validation(self, models: dict[str, str]) -> str:
         """The test has no say. Of equals, the one that was trained longest."""
-        if not (of_grpo := validation_worths(read_history(self.folder / "grpo"))):
+        if not read_json(self.data / "splits.json")["validation"]:
             return "grpo"
-        worths = {"grpo": max(of_grpo.values())}
-        for row in ["base"] if models["sft"] == models["base"] else ["sft", "base"]:
+        worths = {}
+        for row in ["grpo", "base"] if models["sft"] == models["base"] else ["grpo", "sft", "base"]:
             paths = {"tasks": self.data / "validation.jsonl", "output": self.folder / "validation" / row}
             report = self._evaluate(f"Validate: {row}", models[row], **paths)
-            worths[row] = worth_of(report["accuracy"], report["mean_tool_calls"])
+            worths[row] = worth_of(accuracy_of(report), report["mean_tool_calls"])
         return max(worths, key=worths.__getitem__)
 
     def stage(self, title: str, last_file: Path, work: Callable[[], object]) -> None:
@@ -182,9 +184,12 @@ class Pipeline:
     def reinforce(self, model: str) -> str:
         sizes = read_json(self.data / "splits.json")
         values: Section = {"model": model, "tasks": str(self.data / "train.jsonl"), "env": self._env}
-        if sizes["validation"]:
+        values["rewards"] = rewards_for(self._tasks())
+        section = RECIPE["grpo"] | self.options.grpo
+        # The last checkpoint is validated with the other candidates, so a short run need not do it too.
+        if sizes["validation"] and not 0 < int(section["max_steps"]) <= int(section["validation_steps"]):
             values |= {"validation": str(self.data / "validation.jsonl"), "keep_best": True}
-        values |= {"minutes": self._minutes_left(), **RECIPE["grpo"], **self.options.grpo}
+        values |= {"minutes": self._minutes_left(), **section}
         return self.train("grpo", grpo.grpo, GRPOOptions, values)
 
     def train(self, name: str, trainer: Callable[[Any], Run], kind: Any, values: Section) -> str:

@@ -4,8 +4,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from vsrl.eval.compare import Outcomes, outcomes, paired_gain
-from vsrl.eval.results import EPISODES, REPORT
+from vsrl.eval.compare import Outcomes, outcomes_in, paired_gain
+from vsrl.eval.results import EPISODES, REPORT, accuracy_of
 from vsrl.records import Episode, read_episodes
 from vsrl.rewards.grading import grade
 from vsrl.search.proposals import without_request
@@ -32,14 +32,14 @@ RARE_CALLS = 0.05  # in an episode
 def summarise(folder: Path, exported: str, steps: dict[str, int]) -> Reports:
     """Write summary.json: the report of each row that was evaluated, with its paired gain over each of the others."""
     folders = {row: each for row in ROWS if ((each := folder / "eval" / row) / REPORT).exists()}
-    episodes = {row: read_episodes(each / EPISODES) for row, each in folders.items()}
-    right = {row: outcomes(each) for row, each in episodes.items()}
+    right = {row: outcomes_in(each) for row, each in folders.items()}
     right[COMMONEST] = _of_commonest_answer(right[exported])
     reports = {
         row: read_json(each / REPORT) | {"gains": {x: paired_gain(right[x], right[row]) for x in right if x != row}}
         for row, each in folders.items()
     }
-    reports[exported] |= {"exported": True, "steps": steps["policy"], "reads_text": _reads_text(episodes[exported])}
+    reads_text = _reads_text(read_episodes(folders[exported] / EPISODES))
+    reports[exported] |= {"exported": True, "steps": steps["policy"], "reads_text": reads_text}
     if "uniform" in reports:
         reports["uniform"]["steps"] = steps["uniform"]
     write_json_by_name(folder / "summary.json", reports)
@@ -62,6 +62,8 @@ def table(reports: Reports) -> str:
     parts = {family: policy["breakdowns"]["family"][family] for family in families} or {"all": policy}
     calls_made = [f"  {name}: {_calls(figures)}" for name, figures in parts.items()]
     title = f"{policy['total']} test questions."
+    if policy.get("judged_accuracy") is not None:
+        title += " The table has the grades of the rules alone, and the verdict has the judge's too."
     return "\n".join([title, "", as_table(rows), "", "Calls in an episode of the exported policy:", *calls_made])
 
 
@@ -81,7 +83,7 @@ def verdict(reports: Reports) -> str:
         finding = f"This run cannot tell whether tools helped, since {unfair}."
     else:
         finding = "Tools helped."
-    lines = [finding, f"The exported policy is `{row}`. It is right on {policy['accuracy']:.0%} of the test, which is"]
+    lines = [finding, f"The exported policy is `{row}`. It is right on {accuracy_of(policy):.0%} of the test, which is"]
     lines += [f"  {_points(gain)} than {MEANINGS[name]}" for name, gain in gains.items()]
     lines.append(f"After imitation, the model is {_points(reports['sft']['gains']['base'])} than before.")
     lines.append(f"After GRPO, it is {_points(reports['grpo']['gains']['sft'])} than after imitation.")

@@ -1,0 +1,161 @@
+"""The search, with readers whose gains are known."""
+
+import random
+from collections import Counter
+
+import pytest
+from support import replayed
+
+from vsrl.envs import EnvSetup, RunningEpisode, load_settings
+from vsrl.records import Task
+from vsrl.search.expert import Expert
+from vsrl.search.options import SearchOptions
+from vsrl.search.text import answers_in
+from vsrl.tools.regions import parse_region
+
+ENV = {"tools": ["seek", "scan", "zoom"], "overview": {"frames": 0}, "max_steps": 3}
+METER = '''
+def meter(context) -> str:
+    """Read it."""
+    return f"Dial 1 shows {7 * round(context.cursor) % 11 + 0.5}."
+
+def noise(context, word: str) -> str:
+    """Say anything."""
+    return str(hash((word, context.cursor)) % 1000)
+'''
+
+
+def asking(video, questions, answer="7", **fields):
+    return [Task(id=str(n), video=str(video), question=x, answer=answer, **fields) for n, x in enumerate(questions)]
+
+
+def played(setup, task, *turns):
+    running = RunningEpisode(setup, task)
+    for turn in turns:
+        running.step(turn)
+    return running.episode()
+
+
+def found(tasks, gain, env=ENV, own=lambda setup, task: None):
+    """By task, the turns of its demonstration."""
+    setup = EnvSetup(load_settings(env))
+    expert = Expert(setup, gain, SearchOptions())
+    for task in tasks:
+        expert.search(task, own(setup, task))
+    episodes = list(expert.demonstrations())
+    assert all(replayed(episode) == episode for episode in episodes)
+    return {x.task.id: [step.action.removeprefix("Action: ") for step in x.steps] for x in episodes}
+
+
+def shows(result, time, region=None):
+    return any(frame.time == time and frame.region == (region and parse_region(region)) for frame in result.frames)
+
+
+def test_times_are_copied_as_they_were_written_in_any_language(video):
+    forms = {"What is at 0:0{}?": 'seek("0:0{}")', "Was ist bei Sekunde {}?": "seek({})", "第{}秒有什么": "seek({})"}
+    asked = [(form, time) for time in range(1, 5) for form in forms]
+    tasks = asking(video, [form.format(time) for form, time in asked])
+    turns = found(tasks, lambda task, result: shows(result, asked[int(task.id)][1]))
+    assert list(turns.values()) == [[forms[form].format(time), "Answer: 7"] for form, time in asked]
+
+
+def test_a_region_is_taken_from_the_question(video):
+    corners = ["top left", "bottom right", "top right"] * 4
+    tasks = asking(video, [f"At {n + 1}s, read the {corner} sign." for n, corner in enumerate(corners)])
+    turns = found(tasks, lambda task, result: shows(result, int(task.id) + 1, corners[int(task.id)]))
+    assert [each[:2] for each in turns.values()] == [[f"seek({n + 1})", f'zoom("{x}")'] for n, x in enumerate(corners)]
+
+
+def test_a_short_path_that_was_lucky_loses_to_one_that_works_for_many(video):
+    """A seek to either end of the span shows the answer for a quarter of the questions."""
+    tasks = asking(video, [f"What shows from {n % 9}s to {n % 9 + 3}s?" for n in range(40)])
+    turns = found(tasks, lambda task, result: shows(result, int(task.id) % 9 + int(task.id) % 4))
+    assert Counter(each[0].partition("(")[0] for each in turns.values())["scan"] >= 36
+
+
+def test_of_two_paths_that_always_work_the_cheaper_is_kept(video):
+    tasks = asking(video, [f"What is at {n % 12 + 1}s?" for n in range(24)])
+    turns = found(tasks, lambda task, result: any(frame.time == int(task.id) % 12 + 1 for frame in result.frames))
+    assert [each[:-1] for each in turns.values()] == [[f"seek({n % 12 + 1})"] for n in range(24)]
+
+
+def test_where_either_of_two_looks_may_show_the_answer_both_are_taught(video):
+    halves = random.Random(0).choices(["top", "bottom"], k=40)
+    tasks = asking(video, [f"What is the date at {n % 12 + 1}s?" for n in range(40)])
+
+    def gain(task, result):
+        time = int(task.id) % 12 + 1
+        return shows(result, time, halves[int(task.id)]) or 0.3 * shows(result, time)
+
+    turns = found(tasks, gain)
+    assert len(turns) > 30 and all(each[1:3] == ['zoom("top")', 'zoom("bottom")'] for each in turns.values())
+
+
+def test_a_question_that_needs_no_look_gets_no_call(video):
+    turns = found(asking(video, ["What is always there?"] * 6), lambda task, result: 1)
+    assert list(turns.values()) == [["Answer: 7"]] * 6
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_noise_teaches_next_to_nothing(video, seed):
+    rng = random.Random(seed)
+    tasks = asking(video, [f"What is at {n % 12 + 1}s?" for n in range(30)])
+    assert not found(tasks, lambda task, result: rng.random() < 0.05)
+
+
+def test_an_answer_that_no_look_showed_is_taught_only_after_the_policys_own_reliable_calls(video):
+    tasks = asking(video, [f"What is at {n + 1}s?" for n in range(12)])
+
+    def gain(task, result):
+        return task.id not in ("10", "11") and shows(result, int(task.id) + 1)
+
+    def own(setup, task):
+        return played(setup, task, f"Action: seek({11 if task.id == '10' else 0.5})", "Answer: 1")
+
+    turns = found(tasks, gain, own=own)
+    assert turns["10"] == ["seek(11)", "Answer: 7"] and "11" not in turns and "10" not in found(tasks, gain)
+
+
+def test_a_policy_that_is_right_by_a_confirmed_plan_spares_the_reader_and_keeps_its_thoughts(video):
+    tasks, read = asking(video, [f"What is at {n % 12 + 1}s?" for n in range(40)]), Counter()
+
+    def gain(task, result):
+        read[task.id] += 1
+        return shows(result, int(task.id) % 12 + 1)
+
+    def own(setup, task):
+        return played(setup, task, f"Action: seek({int(task.id) % 12 + 1})", "Thought: A seven.\nAnswer: 7")
+
+    turns = found(tasks, gain, own=own)
+    assert read["0"] and not read["39"] and turns["39"][-1] == "Thought: A seven.\nAnswer: 7"
+
+
+def test_a_text_that_holds_the_answer_counts_and_its_number_is_quoted(video, tmp_path):
+    """The dial's own number is the answer to some questions too, by luck."""
+    (tmp_path / "meter.py").write_text(METER)
+    env = ENV | {"tools": ["seek", f"{tmp_path}/meter.py:meter", f"{tmp_path}/meter.py:noise"]}
+    times = [*range(1, 13)] * 2
+    tasks = [
+        Task(id=str(n), video=str(video), question=f"And at {time}s?", answer=str(7 * time % 11), tolerance=1)
+        for n, time in enumerate(times)
+    ]
+    turns = found(tasks, lambda task, result: 0, env)
+    readings = [7 * time % 11 + 0.5 for time in times]
+    expected = [
+        [f"seek({t})", "meter()", f"Thought: shows {x}\nAnswer: {x}"] for t, x in zip(times, readings, strict=True)
+    ]
+    assert list(turns.values()) == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "text", "held"),
+    [
+        ({"answer": "left"}, "It moves Left: right at 3s.", {"moves": "left"}),
+        ({"answer": "a red car"}, "Saw a red car", {"saw": "a red car"}),
+        ({"answer": "2"}, "At 12s: 20 found.", {}),
+        ({"answer": "B", "choices": ["a cup", "bowl"]}, "A bowl, b", {"a": "B"}),
+        ({"answer": "7"}, "", {}),
+    ],
+)
+def test_where_a_text_holds_the_answer(fields, text, held):
+    assert answers_in(Task(id="1", video="a.mp4", question="Which?", **fields), text) == held

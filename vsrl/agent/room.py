@@ -1,0 +1,27 @@
+"""Room in a turn for the answers of a table."""
+
+import logging
+from collections.abc import Iterable
+
+from vsrl.envs import EnvSettings
+from vsrl.models.loading import load_architecture
+from vsrl.records import Task
+from vsrl.support import split_endpoint
+
+AROUND_AN_ANSWER = {"compact": 3, "json": 8}  # tokens, for its label and the end of the turn
+
+log = logging.getLogger(__name__)
+
+
+def with_room_to_answer(settings: EnvSettings, model: str, tasks: Iterable[Task]) -> EnvSettings:
+    """An answer that is longer than a turn could never be given."""
+    room = settings.max_turn_tokens - AROUND_AN_ANSWER[settings.dialect]
+    # No token is shorter than a byte, so most tables need no tokenizer. That of a server is not at hand.
+    sizes = {task.answer: len(task.answer.encode(errors="replace")) for task in tasks if task.answer}
+    if (long := [f" {answer}" for answer, size in sizes.items() if size > room]) and not split_endpoint(model):
+        tokenizer = load_architecture(model).text_tokenizer
+        sizes = {answer: len(tokenizer.encode(answer, add_special_tokens=False)) for answer in long}
+    if (longest := max(sizes.values(), default=0)) <= room:
+        return settings
+    log.info(f"The longest answer has {longest} tokens, so max_turn_tokens is raised by as many.")
+    return settings.model_copy(update={"max_turn_tokens": settings.max_turn_tokens + longest})
