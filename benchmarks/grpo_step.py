@@ -3,6 +3,7 @@
 import argparse
 import json
 import multiprocessing
+import os
 import statistics
 import tempfile
 import time
@@ -91,6 +92,7 @@ def build_ours(model: str, case: Case, tasks: list[Task], arguments: dict[str, A
 def measure(side: str, name: str, options: argparse.Namespace, clock: Clock) -> dict[str, Any]:
     tasks, device = make_tasks(options.videos, WARM_UP_STEPS + options.steps), best_device()
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["VSRL_CACHE"] = folder  # or the frames of an earlier run would be encoded already
         arguments = {
             "output_dir": folder,
             "use_cpu": device.type == "cpu",

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import statistics
 import tempfile
 import time
@@ -128,6 +129,8 @@ if __name__ == "__main__":
         "memory": lambda: memory(video, load_settings(options.env), labels, frames),
     }
     figures = {}
+    cache = tempfile.TemporaryDirectory()
+    os.environ["VSRL_CACHE"] = cache.name  # so that no earlier run's work is timed as this one's
     for part in options.parts:
         figures[part] = {name: round(float(value), 3) for name, value in measure[part]().items()}
         print(part, figures[part], flush=True)
