@@ -104,8 +104,8 @@ def test_a_time_that_a_users_tool_does_not_check_is_the_policys_mistake(task, ow
 
 def test_trying_calls_leaves_no_trace_in_the_episode(task, scene, stand_ins):
     setup = EnvSetup(load_settings(read_yaml(ROOT / "envs" / "perception.yaml") | {"perception": MODELS}))
-    running = RunningEpisode(setup, task.model_copy(update={"video": str(scene)}))
-    for tool in ("detect", "track"):
+    running = RunningEpisode(setup, task.model_copy(update={"video": str(scene), "question": "Who is at 2s?"}))
+    for tool in ("seek", "detect", "track"):
         running = next(after for after in after_each_call(running) if after.steps[-1].tool == tool)
     after_each_call(running)
     running.step("Answer: 7")

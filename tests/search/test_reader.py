@@ -57,5 +57,6 @@ def test_encoded_frames_outlast_the_process_but_not_a_change_of_the_tower(smolvl
     vision._cache.clear()
     again.vision.encode = lambda images: pytest.fail("it encoded again")
     assert torch.equal(again.vision.features([image])[0], features)
+    del changed.vision._identity  # as if it had been loaded with this weight
     changed.vision.named_weights()[-1][1].add_(1)
     assert not torch.equal(changed.vision.features([image])[0], features)

@@ -135,10 +135,15 @@ class Proposer:
         negated = [Argument(f"-{source}", -x, prior * UNLIKELY) for source, x, prior in given if not isinstance(x, str)]
         result = numbers_in(result_of(running).text) if running.steps else []
         found = [Argument(f"{RESULT} {n}", value, 1 / n) for n, value in enumerate(result, start=1)]
-        low = schema.get("minimum", 0)
-        small = range(int(low), int(min(schema.get("maximum", math.inf), low + MOST_NUMBERS)) + 1)
-        constants = list(small) if schema["type"] == "integer" else [low, schema.get("maximum", low)]
-        return [*given, *found, *negated, *_constants(list(dict.fromkeys(constants)))]
+        low = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf))
+        high = schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
+        first = 0 if low == -math.inf else low
+        if schema["type"] == "integer":  # counts and ids start low
+            constants = [int(first) + step for step in range(MOST_NUMBERS + 1)]
+        else:
+            constants = [first] if high == math.inf else [(first + high) / 2, first, high]
+        numbers = [*given, *found, *negated, *_constants(constants)]
+        return [each for each in numbers if isinstance(each.value, str) or low <= each.value <= high]
 
     def _phrases_taken(self, proposal: Proposal) -> list[str]:
         """The shortest for each result. "top" gives way to "top left", which says more."""
