@@ -12,6 +12,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from vsrl.cli import COMMANDS
 from vsrl.cli.flags import parse_options
 from vsrl.importers import IMPORTERS
+from vsrl.support.release import VERSION
 
 
 def parse(name, *arguments):
@@ -132,3 +133,22 @@ def test_help_imports_no_torch(command):
         [sys.executable, "-Ximporttime", "-m", "vsrl", *command, "--help"], capture_output=True, text=True
     )
     assert run.stdout.startswith("usage: vsrl") and " torch\n" not in run.stderr
+
+
+def test_the_version_is_printed(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        vsrl("--version")
+    assert capsys.readouterr().out == f"vsrl {VERSION}\n"
+
+
+def test_what_windows_lacks_is_not_needed_to_start():
+    """This only takes the names away. No test has been run on Windows."""
+    lines = (
+        "import os, signal, sys, filelock, gymnasium, scipy.spatial, concurrent.futures.thread\n"
+        "sys.modules.update(resource=None, fcntl=None, pwd=None, termios=None)\n"
+        "del os.fork, os.register_at_fork, signal.SIGUSR1, signal.SIGKILL\n"
+        "vars(os).pop('sched_getaffinity', None)\n"
+        "import vsrl, vsrl.cli, vsrl.data_gen, vsrl.envs.adapters.gym\n"
+        "vsrl.cli.main(['generate', '--help'])"
+    )
+    assert "usage:" in subprocess.check_output([sys.executable, "-c", lines], text=True)

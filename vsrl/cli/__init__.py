@@ -13,6 +13,7 @@ from vsrl.cli.flags import parse_options
 from vsrl.support import InputError, Stopped, stopping
 from vsrl.support.files import NO_ROOM, is_full
 from vsrl.support.machine import cache_folder
+from vsrl.support.release import VERSION
 
 TRY_AGAIN = 75  # the exit status EX_TEMPFAIL
 
@@ -20,6 +21,7 @@ TRY_AGAIN = 75  # the exit status EX_TEMPFAIL
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser("vsrl", description="Train a vision-language model to investigate a video.")
+    parser.add_argument("--version", action="version", version=f"vsrl {VERSION}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, summary in SUMMARIES.items():
         commands.add_parser(name, help=summary, add_help=False)

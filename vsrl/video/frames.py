@@ -105,7 +105,8 @@ def file_digest(path: str) -> str | None:
 
 
 _lock = threading.Lock()
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+if hasattr(os, "register_at_fork"):  # Windows cannot fork
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 @cached(LRUCache(MAX_OPEN_VIDEOS), lock=_lock)
