@@ -26,6 +26,7 @@ from transformers.utils import cached_file
 from vsrl.models.architectures import ARCHITECTURES, Architecture, General, TextOnly
 from vsrl.models.engine_choice import choose_engine
 from vsrl.models.lora import Lora, add_adapters_in_place
+from vsrl.models.quantised import check_no_scale_is_lost, unpacking_options
 from vsrl.models.vlm import VLM
 from vsrl.support import InputError, read_json, split_endpoint
 from vsrl.support.machine import Dtype, moved_base
@@ -185,8 +186,13 @@ def model_class(architecture: Architecture) -> Any:
 
 def _load_base(name: str, architecture: Architecture, **options: Any) -> Any:
     base = base_of(name)
+    options |= unpacking_options(base, architecture.config, "quantization_config" in options)
     with explained(base), unsharded():
-        return model_class(architecture).from_pretrained(base, **options)
+        network, report = model_class(architecture).from_pretrained(base, output_loading_info=True, **options)
+    check_no_scale_is_lost(base, report)
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(f"{base}: has no weights for {missing[0]}, which would be left random")
+    return network
 
 
 def _with_adapter(network: Any, name: str, is_trainable: bool = False) -> Any:

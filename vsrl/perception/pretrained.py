@@ -8,12 +8,14 @@ import torch
 from transformers.utils import logging
 
 from vsrl.models.loading import best_device, choose_dtype, explained, unsharded
+from vsrl.models.quantised import check_no_scale_is_lost
 from vsrl.support import InputError
 
 
 def load_network(auto_class: Any, name: str) -> Any:
     with explained(name), unsharded(), quietly(), torch.random.fork_rng(devices=[]):
         network, report = auto_class.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
+    check_no_scale_is_lost(name, report)
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
         raise InputError(f"{name}: is not the right kind of model here; it has no weights for {missing[0]}")
     return network.requires_grad_(False).to(best_device()).eval()
