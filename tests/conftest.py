@@ -20,6 +20,7 @@ def own_folders(tmp_path_factory):
         patch.setenv("VSRL_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("home")))
         patch.delenv("OPENAI_API_KEY", raising=False)
+        patch.delenv("OPENAI_BASE_URL", raising=False)
         yield
 
 

@@ -17,7 +17,8 @@ from support import ROOT, read_rows, write_rows
 
 from vsrl import InputError
 from vsrl.agent import load_actor, settings_for, write_card
-from vsrl.engines import endpoint
+from vsrl.engines import endpoint, rate_limits
+from vsrl.engines.keys import KeySettings, key_for
 from vsrl.envs import EnvSettings, EnvSetup, RunningEpisode
 from vsrl.envs.actions import Answer, Call, write_action
 from vsrl.eval.evaluate import evaluate
@@ -26,7 +27,7 @@ from vsrl.exporter.folder import export
 from vsrl.exporter.options import ExportOptions
 from vsrl.memory import build_indexes
 from vsrl.records import Task, write_episodes
-from vsrl.support import read_yaml
+from vsrl.support import RequestError, read_yaml
 from vsrl.train.options import DEFAULT_MODEL, SFTOptions
 from vsrl.train.sft import sft
 
@@ -102,6 +103,7 @@ def mock(monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            server.headers.append(self.headers)
             server.may_reply.wait()
             with lock:
                 status = server.statuses.pop(0) if server.statuses[1:] else server.statuses[0]
@@ -114,17 +116,20 @@ def mock(monkeypatch):
             body = {200: {"choices": [server.choice]}, 203: {}}.get(status, error)
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
-            self.send_header("Retry-After-Ms", "1")
+            for header in server.reply_headers.items():
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(json.dumps(body).encode())
 
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("MOCK_KEY", KEY)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         lock, server.busy, server.most_busy = threading.Lock(), 0, 0
         server.requests, server.error, server.may_reply = [], None, threading.Event()
         server.choice = {"message": {"role": "assistant", "content": "Answer: 7"}}
         server.may_reply.set()
-        server.model = f"mock@http://127.0.0.1:{server.server_port}/v1"
+        server.headers, server.reply_headers = [], {"Retry-After-Ms": "1"}
+        server.url = f"http://127.0.0.1:{server.server_port}/v1"
+        server.model = f"mock@{server.url}#key_variable=MOCK_KEY"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.may_reply.set()
@@ -161,7 +166,7 @@ def test_fields_of_a_request_can_be_set_and_dropped(mock, task):
     mock.statuses = [200]
     play(mock.model, task, dialect="json")
     play(
-        f"{mock.model}#temperature=null&seed=null&limit_field=max_tokens&reasoning_tokens=4&reasoning_effort=low", task
+        f"{mock.model}&temperature=null&seed=null&limit_field=max_tokens&reasoning_tokens=4&reasoning_effort=low", task
     )
     usual, changed = ({x: y for x, y in each.items() if x not in ("model", "messages")} for each in mock.requests)
     assert (usual["max_completion_tokens"], usual["parallel_tool_calls"], usual["temperature"]) == (96 + 2048, False, 0)
@@ -220,7 +225,7 @@ def test_requests_run_side_by_side_up_to_the_limit(mock, tasks_file, tmp_path):
 
 def test_a_refused_key_stops_the_run_and_is_not_quoted(mock, tasks_file, tmp_path):
     mock.statuses = [401]
-    with pytest.raises(InputError, match=r"Bearer \[key\].*OPENAI_API_KEY"):
+    with pytest.raises(InputError, match=r"Bearer \[key\].*MOCK_KEY"):
         evaluate(EvalOptions(model=mock.model, tasks=tasks_file, output=tmp_path))
 
 
@@ -236,5 +241,90 @@ def test_a_downloaded_model_cannot_name_a_server_and_an_address_holds_no_secret(
     write_card(tmp_path, EnvSettings(perception={"observer": mock.model}))
     with pytest.raises(InputError, match="name its YAML with --env"):
         settings_for(str(tmp_path), None)
-    with pytest.raises(InputError, match="put the key in OPENAI_API_KEY"):
-        settings_for(mock.model.replace("//", "//me:secret@"), None)
+    for name in (
+        mock.model.replace("//", "//me:secret@"),
+        f"{mock.model}&api_key=1",
+        f"m@{mock.url}#key_variable={KEY}",
+    ):
+        with pytest.raises(InputError, match="put the key in an environment variable"):
+            settings_for(name, None)
+
+
+def test_a_server_is_sent_its_own_key_and_nothing_of_the_account_with_openai(mock, monkeypatch):
+    mock.statuses = [200]
+    for variable in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{variable}", "for-openai")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "authorization: Bearer for-openai\nX-Gateway-Key: for-openai")
+    for name in (f"mock@{mock.url}", mock.model):
+        endpoint.Endpoint(name, 1).reply([["Hello"]], 5)
+    assert [each.get_all("Authorization") for each in mock.headers] == [["Bearer no-key"], [f"Bearer {KEY}"]]
+    assert not any("for-openai" in str(each) for each in mock.headers)
+
+
+@pytest.mark.parametrize(
+    ("url", "base_url", "entries", "sent"),
+    [
+        ("https://api.openai.com/v1", "", {}, "openai"),
+        ("https://eu.api.openai.com/v1", "", {}, "openai"),
+        ("https://api.openai.com.example/v1", "", {}, None),
+        ("http://localhost:8000/v1", "", {}, None),
+        ("https://llm.example/v1", "https://llm.example/v1/", {}, "openai"),
+        ("https://api.openai.com/v1", "https://llm.example/v1", {}, None),
+        ("https://llm.example/v1", "", {"key_variable": "OWN"}, "own"),
+        ("http://[::1]:8000/v1", "", {"key_variable": "OWN"}, "own"),
+        ("http://node.example/v1", "", {"key_variable": "OWN", "key_over_http": True}, "own"),
+        ("http://node.example/v1", "", {"key_variable": "OWN"}, InputError("unencrypted")),
+        ("http://api.openai.com/v1", "", {}, InputError("unencrypted")),
+        ("https://llm.example/v1", "", {"key_variable": "UNSET"}, InputError("is not set")),
+    ],
+)
+def test_which_key_an_address_would_get(url, base_url, entries, sent, monkeypatch):
+    """No request is made."""
+    for name, value in {"OPENAI_API_KEY": "openai", "OWN": "own", "OPENAI_BASE_URL": base_url}.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(InputError, match=str(sent)) if isinstance(sent, InputError) else nullcontext():
+        assert key_for(url, KeySettings(**entries)) == sent
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """They are only noted. The client's own quick retries are left out."""
+    noted = []
+    monkeypatch.setattr(endpoint, "RETRIES", 0)
+    monkeypatch.setattr(rate_limits, "sleep", noted.append)
+    monkeypatch.setattr(rate_limits, "time", lambda: 0)
+    return noted
+
+
+@pytest.mark.parametrize(
+    ("hint", "expected"),
+    [(None, [15] * 8), ("soon", [15] * 5), ("70", [70, 70]), ("Thu, 01 Jan 1970 00:00:50 GMT", [50])],
+)
+def test_a_rate_limit_is_waited_out(mock, waits, hint, expected):
+    mock.statuses, mock.reply_headers = [429] * len(expected) + [200], {"Retry-After": hint} if hint else {}
+    assert endpoint.Endpoint(mock.model, 1).reply([["Hello"]], 5) == ["Answer: 7"] and waits == expected
+
+
+def test_a_limit_that_does_not_lift_is_waited_for_only_once(mock, waits):
+    mock.statuses, mock.reply_headers, server = [429], {}, endpoint.Endpoint(mock.model, 1)
+    for _ in range(2):
+        with pytest.raises(RequestError, match="429"):
+            server.reply([["Hello"]], 5)
+    assert sum(waits) == rate_limits.MOST_WAIT_SECONDS
+    mock.statuses = [200, 429, 200]
+    assert server.reply([["One"], ["Two"]], 5) == ["Answer: 7"] * 2
+
+
+def test_a_served_observer_confirms_with_a_yes(mock):
+    mock.statuses, odds = [200], []
+    for reply in ("**Yes**, it does.", "No.", "Yesterday's paper."):
+        mock.choice = {"message": {"role": "assistant", "content": reply}}
+        odds += endpoint.Endpoint(mock.model, 1).log_odds_of_yes([["Is it?"]], 5)
+    assert odds == [1, -1, -1]
+
+
+def test_a_finished_evaluation_of_a_served_model_is_not_taken_for_todays(mock, tasks_file, tmp_path):
+    mock.statuses, options = [200], EvalOptions(model=mock.model, tasks=tasks_file, output=tmp_path)
+    evaluate(options)
+    with pytest.raises(InputError, match="a model on a server, which may have changed"):
+        evaluate(options)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,6 +14,7 @@ import pytest
 import torch
 from peft import PeftModel
 from PIL import Image
+from safetensors.torch import load_file, save_file
 from support import read_rows
 from train.killable import REWARD
 from transformers import AutoModelForImageTextToText, AutoProcessor
@@ -27,7 +29,7 @@ class StandIn:
         self.base, self.processing = base, {"do_resize": False}
         self.processor = AutoProcessor.from_pretrained(base)
         self.networks = {None: AutoModelForImageTextToText.from_pretrained(base)}
-        self.exchanges = []
+        self.exchanges, self.keys = [], set()
         self.lock = threading.Lock()
 
     def models(self, _):
@@ -70,6 +72,7 @@ def server(tiny_models):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            stand_in.keys.add(self.headers["Authorization"])
             with stand_in.lock:
                 reply = getattr(stand_in, self.path.rpartition("/")[2])(json.loads(body or "{}"))
             self.send_response(200)
@@ -129,6 +132,27 @@ def test_a_server_of_another_model_is_refused(options, server):
     server.base = "Qwen/Other"
     with pytest.raises(InputError, match="serves Qwen/Other"):
         evaluate(**options, vllm_url=server.url)
+
+
+def test_a_server_of_a_folder_with_the_same_name_is_refused_unless_it_is_a_copy(options, server, tmp_path, monkeypatch):
+    copy = shutil.copytree(server.base, tmp_path / "old" / Path(server.base).name)
+    monkeypatch.chdir(copy.parent)
+    server.base = copy.name  # relative to a folder that is not known
+    with pytest.raises(InputError, match="start the server with exactly that name"):
+        evaluate(**options, vllm_url=server.url)
+    server.base = str(copy)
+    assert evaluate(**options, vllm_url=server.url, limit=1)["total"] == 1
+    save_file({name: -each for name, each in load_file(copy / "model.safetensors").items()}, copy / "model.safetensors")
+    with pytest.raises(InputError, match=f"serves {copy}"):
+        evaluate(**options, vllm_url=server.url, overwrite=True)
+
+
+def test_a_server_gets_only_the_key_that_is_named_for_it(options, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
+    monkeypatch.setenv("VLLM_API_KEY", "for-vllm")
+    for entries in ("", "#key_variable=VLLM_API_KEY"):
+        evaluate(**options, vllm_url=server.url + entries, limit=1, overwrite=True)
+    assert server.keys == {"Bearer no-key", "Bearer for-vllm"}
 
 
 @pytest.mark.skipif("VSRL_VLLM_PYTHON" not in os.environ, reason="set VSRL_VLLM_PYTHON to a Python that has vllm")

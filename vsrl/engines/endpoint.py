@@ -16,7 +16,9 @@ from openai.types.chat import ChatCompletion, ChatCompletionMessage
 from PIL import Image
 from pydantic import Field
 
-from vsrl.support import InputError, RequestError, Settings, split_endpoint, validate
+from vsrl.engines.keys import KeySettings, is_openai, is_this_machine, key_advice, key_for
+from vsrl.engines.rate_limits import Patience
+from vsrl.support import InputError, RequestError, split_endpoint, validate
 from vsrl.support.threads import side_by_side
 from vsrl.video import Pixels
 
@@ -28,7 +30,7 @@ REFUSALS_TO_STOP = 3
 _ABOUT_ONE_PROMPT = re.compile(r"context|too (?:long|many)|content.(?:filter|policy|management)", re.IGNORECASE)
 
 
-class ServerSettings(Settings):
+class ServerSettings(KeySettings):
     """Those entries after the `#` that are not sent as they are."""
 
     reasoning_tokens: int | None = Field(None, ge=0)
@@ -52,7 +54,9 @@ class Endpoint:
         self._fields = {field: _value(text) for field, text in parse_qsl(fields, keep_blank_values=True)}
         own = {field: self._fields.pop(field) for field in ServerSettings.model_fields if field in self._fields}
         self.settings = validate(ServerSettings, own, name)
-        self._client = client_of(url)
+        self._client = client_of(url, self.settings)
+        self._key_advice = key_advice(url, self.settings)
+        self._patience = Patience(name)
         self._concurrency = concurrency
         self._slots = threading.Semaphore(concurrency)
         self._has_answered = False
@@ -65,10 +69,11 @@ class Endpoint:
         body = {field: value for field, value in fields.items() if value is not None}
         try:
             with self._slots:
-                response = self._client.chat.completions.create(model=self._model, messages=messages, extra_body=body)
+                create = self._client.chat.completions.create
+                response = self._patience.call(lambda: create(model=self._model, messages=messages, extra_body=body))
         except (openai.AuthenticationError, openai.PermissionDeniedError, openai.NotFoundError) as error:
             # Every later request would fail too. The cause is dropped, because a server may quote the key.
-            raise InputError(f"{self._explain(error)}; check the name, the address and OPENAI_API_KEY") from None
+            raise InputError(f"{self._explain(error)}; check the name, the address and {self._key_advice}") from None
         except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
             raise self._refusal(error, body) from None
         except (openai.APIError, ValueError) as error:
@@ -99,6 +104,11 @@ class Endpoint:
 
         return side_by_side(ask, prompts, self._concurrency)
 
+    def log_odds_of_yes(self, prompts: Sequence[Sequence[str | Pixels]], max_tokens: int) -> list[float]:
+        """Not every server gives likelihoods, so each yes counts as 1 and anything else as -1."""
+        replies = self.reply(prompts, max_tokens)
+        return [1.0 if re.match(r"\W*yes\b", reply, re.IGNORECASE) else -1.0 for reply in replies]
+
     def _refusal(self, error: Exception, body: dict[str, Any]) -> InputError:
         """One that is about a field, or that comes again and again before any reply, will meet every request."""
         cause = self._explain(error)
@@ -114,9 +124,24 @@ class Endpoint:
         return f"{self.name}: {in_one_line(cause, self._client)}"
 
 
-def client_of(url: str) -> openai.OpenAI:
-    key = os.environ.get("OPENAI_API_KEY", "").strip() or "no-key"  # the client insists on one
-    return openai.OpenAI(api_key=key, base_url=url, max_retries=RETRIES, timeout=TIMEOUT_SECONDS)
+def client_of(url: str, settings: KeySettings) -> openai.OpenAI:
+    key = key_for(url, settings) or "no-key"  # the client insists on one
+    headers: dict[str, Any] = {}
+    if not is_openai(url):  # the client would add what the OPENAI_ variables say of the user's account
+        custom = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))
+        names = [name for name in custom if name and name.lower() != "authorization"]
+        headers = dict.fromkeys([*names, "OpenAI-Organization", "OpenAI-Project"], openai.Omit())
+        headers["Authorization"] = f"Bearer {key}"
+    # A proxy would carry a request for this machine, with its key, to another.
+    direct = openai.DefaultHttpxClient(trust_env=False) if url.startswith("http:") and is_this_machine(url) else None
+    return openai.OpenAI(
+        api_key=key,
+        base_url=url,
+        max_retries=RETRIES,
+        timeout=TIMEOUT_SECONDS,
+        default_headers=headers,
+        http_client=direct,
+    )
 
 
 def in_one_line(cause: object, client: openai.OpenAI) -> str:

@@ -6,15 +6,18 @@ vLLM need not be installed here. The server reads each adapter from its folder, 
 import hashlib
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl
 
 import openai
 
 from vsrl.engines.base import Engine
 from vsrl.engines.endpoint import client_of, data_url, in_one_line
+from vsrl.engines.keys import KeySettings, key_advice
 from vsrl.engines.vllm import BAN, check_frames_stay_whole, check_same_prompt, pictures_of, record_turn, unexpanded
 from vsrl.models import Architecture, Chat, Trace
+from vsrl.models.loading import find_file, fingerprint
 from vsrl.models.vlm import banned_tokens
-from vsrl.support import InputError
+from vsrl.support import InputError, validate
 from vsrl.support.stopwatch import stopwatch
 from vsrl.support.threads import side_by_side
 
@@ -26,8 +29,11 @@ class Server:
         check_frames_stay_whole(architecture, "vllm_url")
         self.architecture = architecture
         self.adapter: str | None = None  # its name on the server
-        self._url = url.rstrip("/").removesuffix("/v1")
-        self._client = client_of(self._url)
+        address, _, entries = url.partition("#")
+        self._url = address.rstrip("/").removesuffix("/v1")
+        settings = validate(KeySettings, dict(parse_qsl(entries)), "vllm_url")
+        self._client = client_of(self._url, settings)
+        self._key_advice = key_advice(self._url, settings)
 
     def use_adapter(self, folder: Path, version: str, loads: bool = True) -> None:
         """Each version has a name of its own, since the server's cache of prefixes goes by the name."""
@@ -41,8 +47,11 @@ class Server:
 
     def check_serves(self, base: str) -> None:
         roots = [each["root"] for each in self._models().values() if not each.get("parent")]
-        if Path(base).name not in {Path(root).name for root in roots}:
-            raise InputError(f"vllm_url: {self._url} serves {', '.join(roots)}, but the policy's base model is {base}")
+        if not any(_is_same_model(root, base) for root in roots):
+            raise InputError(
+                f"vllm_url: {self._url} serves {', '.join(roots)}, but the policy's base model is {base}; "
+                "start the server with exactly that name"
+            )
 
     def post(self, path: str, body: dict[str, Any], kind: type = object) -> Any:
         return self._request(self._client.post, path, body=body, cast_to=kind)
@@ -53,9 +62,24 @@ class Server:
     def _request(self, method: Any, path: str, **options: Any) -> Any:
         try:
             return method(path, **options)
+        except openai.AuthenticationError:
+            raise InputError(f"vllm_url: {self._url} refuses the request; check {self._key_advice}") from None
         except openai.APIError as error:
             cause = in_one_line(error, self._client)
             raise InputError(f"vllm_url: {self._url}{path}: {cause}; start it as docs/scaling.md says") from None
+
+
+def _is_same_model(root: str, base: str) -> bool:
+    """A relative path could be any folder, since the server's working folder is not known."""
+    if root == base:
+        return True
+    if not (Path(root).is_absolute() and Path(root, "config.json").is_file()):
+        return False
+    if Path(base).is_dir():
+        is_copy = any(Path(base).glob("*.safetensors")) and fingerprint(root) == fingerprint(base)
+        return is_copy or Path(root).samefile(base)
+    config = find_file(base, "config.json")  # offline, vLLM gives a Hub model's folder in place of its name
+    return config is not None and config.parent.samefile(root)
 
 
 class ServerEngine(Engine):

@@ -16,6 +16,7 @@ from vsrl.support.files import checked_depth, read_text, too_deep
 Model = TypeVar("Model", bound=BaseModel)
 Paths = Annotated[list[Path], BeforeValidator(lambda paths: [paths] if isinstance(paths, str | Path) else paths)]
 _NAME_AT_URL = re.compile(r"(.*?)@(https?://.*)")
+_WITH_SECRET = re.compile(r"[@?]|[#&](?:api_?)?key=|[#&]key_variable=(?![A-Z_][A-Z0-9_]*(?:&|$))")
 
 
 class Settings(BaseModel):
@@ -95,6 +96,9 @@ def split_endpoint(name: str) -> tuple[str, str] | None:
     match = _NAME_AT_URL.fullmatch(name)
     if not match or not match[1]:
         raise InputError("name a model on a server as NAME@URL, such as my-model@http://localhost:8000/v1")
-    if re.search("[@?]", match[2]):  # the name is written to reports and episodes
-        raise InputError("a server's address cannot hold a password or a query; put the key in OPENAI_API_KEY")
+    if _WITH_SECRET.search(match[2]):  # the name is written to reports and episodes
+        raise InputError(
+            "a server's address cannot hold a key, a password or a query; put the key in an environment variable, "
+            "and name that in capitals, as in NAME@URL#key_variable=MY_KEY"
+        )
     return match[1], match[2]
