@@ -61,14 +61,10 @@ def _output_of(options: GenerateOptions, setup: EnvSetup, maker: TaskMaker) -> O
     if options.is_planted:
         names += [f"videos/{split}-[0-9][0-9][0-9][0-9][0-9]*.mp4" for split in SPLITS]
     depends = dependencies(options, setup.settings, {"tasks": maker.given_tasks}, maker.videos, frozenset({"dry_run"}))
-    depends.settings["sources"] = None if options.tasks else maker.recipe
-    newer = {"random_calls", "vary_wording", "fps", "track_columns", "first_class", "dry_run"}
-    newer -= options.model_dump(exclude_defaults=True).keys()
-    recipe = options.model_dump(mode="json", exclude={"output", "overwrite", "shard", "shards", "env", *newer})
-    recipe |= {"env": setup.settings.model_dump(mode="json"), "sources": maker.recipe}
+    depends.settings["sources"] = maker.recipe
     released = released_json(options.output / f"{REPORT}.json") and {}
     shard = options.shard, options.shards
-    return Output(options.output, "generate", names, options.overwrite, depends, False, "", shard, released, recipe)
+    return Output(options.output, "generate", names, options.overwrite, depends, False, "", shard, released)
 
 
 def _finish_all(

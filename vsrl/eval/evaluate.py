@@ -14,7 +14,7 @@ from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies, video_entries
 from vsrl.eval.controls import controlled_setup, controlled_tasks
 from vsrl.eval.options import EvalOptions
-from vsrl.eval.results import EPISODES, REPORT, costs_table, describe_tasks, output_of, rubric_for, write_results
+from vsrl.eval.results import REPORT, costs_table, describe_tasks, output_of, rubric_for, write_results
 from vsrl.records import Episode, Task, read_episodes, read_tasks, write_episodes
 from vsrl.support import InputError, read_json, write_json, write_json_by_name
 from vsrl.support.output import Dependencies, Output, output_file
@@ -66,8 +66,6 @@ def _evaluate_model(options: EvalOptions) -> Report | None:
     output = output_of(options, depends, protocol, (options.shard, options.shards))
     if output.is_finished and not options.overwrite and not (report := read_json(options.output / REPORT))["failed"]:
         log.info(f"Already finished: see {options.output / REPORT}, or pass --overwrite")
-        if "strict_accuracy" not in report:
-            log.warning(f"An earlier grader scored it. `vsrl score` grades {options.output / EPISODES} again.")
         return report
     setup.check_ready(tasks)
 

@@ -32,13 +32,8 @@ def output_of(
 ) -> Output:
     """With a protocol, the job can be resumed, and a finished one is reused."""
     names = [REPORT, EPISODES, SCORES, "submission.json", "submission.csv"]
-    released = released_json(options.output / REPORT, "protocol")
-    if released is not None and protocol:
-        depends.settings["protocol"] = "the same"
-        released = {"protocol": "the same" if released["protocol"] == protocol else "another"}
-    return Output(
-        options.output, "eval", names, options.overwrite, depends, bool(protocol), "", shard, released, protocol
-    )
+    released = released_json(options.output / REPORT, "protocol") and {}
+    return Output(options.output, "eval", names, options.overwrite, depends, bool(protocol), "", shard, released, True)
 
 
 def describe_tasks(path: Path) -> dict[str, str]:
