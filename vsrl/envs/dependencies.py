@@ -1,5 +1,6 @@
 """Works out what a job depends on. Files count by their content and not by their place, so anything can be moved."""
 
+import functools
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -7,14 +8,22 @@ from typing import Any
 
 from vsrl.envs.settings import EnvSettings
 from vsrl.records import Episode, Task
-from vsrl.support import Settings
-from vsrl.support.functions import file_of
-from vsrl.support.output import Dependencies
+from vsrl.support import Settings, split_endpoint
+from vsrl.support.functions import UNSAVED, file_of
+from vsrl.support.local_modules import local_modules
+from vsrl.support.model_files import base_named_in, config_of, files_in
+from vsrl.support.output import UNREADABLE, Dependencies
 from vsrl.video.frames import file_digest
 
 _TABLES = ("tasks", "validation", "test", "demonstrations", "predictions", "pass_rates", "annotations", "tracks", "env")
-_MODELS = ("model", "base_model", "teacher", "checker", "writer", "judge")
+_MODELS = ("model", "teacher", "checker", "writer", "judge")
+_TOOLS_THAT_ASK = {
+    "detector": {"detect", "count", "track", "objects", "objects_between"},
+    "embedder": {"detect", "count", "track", "search", "find"},
+    "observer": {"describe", "inspect", "find", "captions"},
+}
 _NO_EFFECT = {"output", "overwrite", "shard", "shards", "trust_remote_code", "videos", "columns", "config"}
+_NO_EFFECT |= {"base_model"}  # the base counts by its files, wherever it is
 
 
 def dependencies(
@@ -39,17 +48,23 @@ def dependencies(
         for row in table:
             content.update(row.with_paths(lambda path: Path(path).name).model_dump_json(exclude_defaults=True).encode())
         digests[f"the {option}"] = content.hexdigest()
-        read |= _media([row if isinstance(row, Task) else row.task for row in table], option)
-    for name in filter(values.get, _MODELS):
-        if Path(values[name]).is_dir():
-            weights = sorted(Path(values[name]).glob("*.safetensors"))
-            read |= {f"the {name}'s {path.name}": str(path) for path in weights}
-            values[name] = "a folder"
-    values.pop("base_model", None)
-    values = _with_code_in(read, values)
-    digests |= {name: digest for name, path in read.items() if (digest := file_digest(path))}
+        tasks = [row if isinstance(row, Task) else row.task for row in table]
+        if tasks:
+            digests[f"the files of each row in the {option}"] = _files_of_rows(tasks)
+        read |= _media(tasks, option)
+
+    models = {role: values[role] for role in _MODELS if values.get(role)}
+    values |= {role: "a folder" for role, name in models.items() if Path(name).is_dir()}
+    unchecked = ["a model on a server"] if split_endpoint(models.get("model", "")) else []
+    for role, tools in _TOOLS_THAT_ASK.items():
+        if settings and tools & settings.tools.keys():
+            models[role] = getattr(settings.perception, role)
+    for role, name in models.items():
+        _add_model(f"the {role}", name, read, digests)
+    values = _with_code_in(read, unchecked, values)
+    digests |= {name: file_digest(path) or UNREADABLE for name, path in read.items()}
     tables = [path for name in _TABLES for path in _paths(getattr(options, name, None))]
-    return Dependencies(values, digests, [*tables, *map(Path, read.values())])
+    return Dependencies(values, digests, [*tables, *map(Path, read.values())], unchecked)
 
 
 def video_entries(tasks: Sequence[Task], videos: set[str], option: str = "tasks") -> list[str]:
@@ -62,17 +77,42 @@ def _media(tasks: Sequence[Task], option: str) -> dict[str, str]:
     return {f"{Path(path).name}, of {id} in the {option}": path for path, id in firsts.items()}
 
 
+def _files_of_rows(tasks: Sequence[Task]) -> str:
+    """Which rows share which file. A table's digest has only last names, and `_media` only each file's first row."""
+    numbers: dict[str | None, int] = {}
+    paths = (path for task in tasks for path in (task.video, task.subtitles, task.image))
+    return hashlib.sha256(repr([numbers.setdefault(path, len(numbers)) for path in paths]).encode()).hexdigest()
+
+
+def _add_model(role: str, name: str, read: dict[str, str], digests: dict[str, str], is_base: bool = False) -> None:
+    """A folder counts by its files, a Hub model by its commit, and an adapter by its base too."""
+    if split_endpoint(name):
+        return
+    config = config_of(name)
+    if Path(name).is_dir():
+        read |= {f"{role}'s {path.name}": str(path) for path in files_in(Path(name))}
+    else:
+        digests[f"{role} {name}"] = config.parent.name if config else UNREADABLE
+    if config and not is_base and (base := base_named_in(config)):
+        _add_model(f"{role}'s base", base, read, digests, is_base=True)
+
+
 def _paths(value: Any) -> list[Path]:
     return [each for each in (value if isinstance(value, list | dict) else [value]) if isinstance(each, Path)]
 
 
-def _with_code_in(read: dict[str, str], value: Any) -> Any:
-    """The value with each function named without its file, which is added to `read`."""
+def _with_code_in(read: dict[str, str], unchecked: list[str], value: Any) -> Any:
+    """The value with each function named without its file, which is added to `read` with the modules it imports."""
+    without_files = functools.partial(_with_code_in, read, unchecked)
     if isinstance(value, dict):
-        return {_with_code_in(read, key): _with_code_in(read, each) for key, each in value.items()}
+        return {without_files(key): without_files(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [_with_code_in(read, each) for each in value]
+        return list(map(without_files, value))
+    if isinstance(value, str) and value.startswith(UNSAVED):
+        unchecked.append(f"the objects that {value.rpartition(':')[2]} uses")
     if isinstance(value, str) and (found := file_of(value)):
-        read[f"the code of {found[1]}"] = found[0]
-        return found[1]
+        file, function = found
+        read[f"the code of {function}"] = file
+        read |= {f"{name}, which {function} imports": str(path) for name, path in local_modules(Path(file)).items()}
+        return function
     return value

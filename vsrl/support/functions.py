@@ -8,9 +8,10 @@ import inspect
 import os
 import re
 import sys
+import traceback
 import types
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,10 @@ def import_function(name: str) -> Callable[..., Any]:
         )
     except (FileNotFoundError, ModuleNotFoundError) as error:
         raise InputError(f"cannot load {name}: {error}") from error
+    except KeyError as error:  # as an export's tool reads a key that was left out of it
+        if f"environ[{error}]" not in "".join(traceback.format_exception(error)):
+            raise
+        raise InputError(f"cannot load {name}: set the environment variable {error.args[0]}") from None
     function = getattr(module, attribute, None)
     if not callable(function):
         raise InputError(f"cannot load {name}: {source} has no function {attribute!r}")
@@ -77,7 +82,16 @@ def file_of(name: str) -> tuple[str, str] | None:
     if not (match := re.fullmatch(r"(.+\.py):(\w+)|([\w.]+)[:.](\w+)", name)):
         return None
     file = match[1] or getattr(sys.modules.get(match[3]), "__file__", None)
+    if not file and ":" in name:  # a module that has not been imported yet
+        with suppress(ImportError, ValueError):
+            spec = importlib.util.find_spec(match[3])
+            file = spec.origin if spec and spec.has_location else None
     return (file, match[2] or match[4]) if file else None
+
+
+def saved_functions() -> Path:
+    """Where the functions of notebooks and scripts are copied."""
+    return data_folder().resolve() / "functions"
 
 
 def anchor(name: str, folder: Path) -> str:
@@ -114,7 +128,7 @@ def _name_of(function: Callable[..., Any], must_save: bool) -> str:
         code = getattr(inspect.unwrap(inner), "__code__", None)
         constants = [each for each in code.co_consts if not inspect.iscode(each)] if code else []
         return f"{UNSAVED}{_digest(repr(code and (code.co_code, code.co_names, constants)))}:{name}"
-    path = data_folder().resolve() / "functions" / _digest(source) / f"{name}.py"
+    path = saved_functions() / _digest(source) / f"{name}.py"
     if not path.exists():
         with replacing(path) as draft:
             draft.write_text(source, encoding="utf-8")

@@ -6,11 +6,10 @@ or deleted, and work is reused only if all that it depends on is the same.
 
 import contextlib
 import glob
-import hashlib
 import json
 import os
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -20,12 +19,16 @@ from pydantic import TypeAdapter, ValidationError
 
 from vsrl.support.errors import InputError
 from vsrl.support.files import read_json, watchers, write_json
+from vsrl.support.release import VERSION
+
+UNREADABLE = "unreadable"  # in place of a digest
 
 
 class Dependencies(NamedTuple):
     settings: dict[str, Any] = {}
-    digests: dict[str, str] = {}  # by what each is of. A file that is missing, then or now, has none
+    digests: dict[str, str] = {}  # by what each is of
     files: Collection[Path] = ()  # all that the job reads
+    unchecked: Sequence[str] = ()  # what it depends on that has no digest. Finished work is then never reused
 
 
 @dataclass(eq=False)
@@ -40,8 +43,8 @@ class Output:
     reuses: bool = False  # a finished job with the same dependencies is no error
     partial: str = ""  # a pattern of the files that a resume goes on from, besides those in `scratch`
     shard: tuple[int, int] = (0, 1)
-    released: dict[str, Any] | None = None  # the settings of work that release 0.1, which kept no record, left here
-    released_recipe: Any = None  # by whose hash that release named its `scratch`
+    released: dict[str, Any] | None = None  # the settings of work that the first release, which kept no record, left
+    tries_again: bool = False  # the job makes up for a file that it could not read, so a mended one is no change
 
     def __post_init__(self) -> None:
         self.scratch = self.folder / f".unfinished-{self.job}"  # it stays until nothing is left to try again
@@ -64,11 +67,9 @@ class Output:
                     FileLock(other).acquire(timeout=0).lock.release()
                 undo.enter_context(FileLock(own, timeout=0))
             except Timeout:
-                raise InputError(f"{self.folder}: another copy of the command is at work here; wait for it") from None
+                raise self._busy() from None
             starts_again = self._check()
             self._note(self._written - self._recorded())
-            if self._released_scratch.exists():
-                self._released_scratch.rename(self.scratch)
             if starts_again:
                 self.clear()
             if self.depends.settings:
@@ -83,8 +84,23 @@ class Output:
 
     def record(self, without: Collection[str] = ()) -> None:
         """`without` the digests of videos that failed, so that mended ones are no change."""
-        digests = {name: digest for name, digest in self.depends.digests.items() if name not in without}
-        write_json(self._records / "record.json", {"settings": self.depends.settings, "digests": digests})
+        digests = self.depends.digests | dict.fromkeys(without, UNREADABLE)
+        record = {"settings": self.depends.settings, "digests": digests, "release": VERSION}
+        write_json(self._records / "record.json", record)
+
+    @contextlib.contextmanager
+    def drafting(self) -> Iterator[Path]:
+        """A folder to `publish`, which can be filled before the job begins. What a kill left in it is deleted."""
+        draft = self._records / "draft"
+        self._records.mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as undo:
+            try:
+                undo.enter_context(FileLock(self._records / "draft.lock", timeout=0))
+            except Timeout:
+                raise self._busy() from None
+            shutil.rmtree(draft, ignore_errors=True)
+            undo.callback(shutil.rmtree, draft, ignore_errors=True)
+            yield draft
 
     def publish(self, draft: Path, target: Path) -> None:
         """Move in a folder that a library wrote. A new one appears whole, and in an old one the mark comes last."""
@@ -124,8 +140,7 @@ class Output:
         present = {path for name in self.names for path in self.folder.glob(name) if not path.is_dir()}
         present_names = {path.relative_to(self.folder).as_posix() for path in present}
         self._written = self._recorded()
-        left_over = [path for path in self.folder.glob(f".unfinished-{'[0-9a-f]' * 16}") if self.released_recipe]
-        if not self._written and not record.exists() and (self.released is not None or left_over):
+        if not self._written and not record.exists() and self.released is not None:
             self._written = present_names
         replaced = {(self.folder / name).resolve() for name in self._written | present_names}
         if inputs := [path for path in self.depends.files if path.resolve() in replaced]:
@@ -134,13 +149,11 @@ class Output:
             raise self._in_the_way(self.folder / foreign[0])
 
         before = read_json(record) if record.exists() else {"settings": self.released or {}, "digests": {}}
-        change = _change(before, self.depends)
-        if set(left_over) - {self._released_scratch} and not record.exists():
-            change = "other options"
-        is_begun = bool(
-            left_over or any(self.scratch.glob("*")) or (self.partial and any(self.folder.glob(self.partial)))
-        )
-        is_finished = self.is_finished and not left_over
+        is_finished = self.is_finished
+        change = self._change(before) if self.depends.settings else None
+        if is_finished and self.reuses and self.depends.unchecked:
+            change = change or f"{self.depends.unchecked[0]}, which may have changed since"
+        is_begun = any(self.scratch.glob("*")) or bool(self.partial and any(self.folder.glob(self.partial)))
         if not self.overwrite and change and (is_begun or is_finished):
             raise InputError(f"{self.folder}: holds work with {change}; restore that, or pass --overwrite")
         if not self.overwrite and is_finished and not self.reuses:
@@ -149,10 +162,28 @@ class Output:
             )
         return bool(change) or (self.overwrite and is_finished)
 
-    @property
-    def _released_scratch(self) -> Path:
-        recipe = json.dumps(self.released_recipe, sort_keys=True)
-        return self.folder / f".unfinished-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
+    def _change(self, before: dict[str, Any]) -> str | None:
+        """What the recorded work had, if it is not known to be the same.
+
+        Another release recorded other things. Its checkpoints resume if all that both know of is the same, but none
+        of its results is given as today's.
+        """
+        settings, digests = json.loads(json.dumps(self.depends.settings)), self.depends.digests
+        for name in [name for name in settings if name in before["settings"]]:
+            if not _is_same(before["settings"][name], settings[name]):
+                return f"{name} = {before['settings'][name]}"
+        for name in [name for name in digests if name in before["digests"]]:
+            was = before["digests"][name]
+            if was != digests[name] and not (self.tries_again and was == UNREADABLE):
+                return (
+                    f"{name}, which cannot be read now" if digests[name] == UNREADABLE else f"another version of {name}"
+                )
+        if before.get("release") != VERSION:
+            return "another release of vsrl" if self.reuses else None
+        then, now = [*before["settings"], *before["digests"]], [*settings, *digests]
+        if added := set(now) - set(then):
+            return f"no record of {min(added, key=now.index)}"
+        return min(set(then) - set(now), key=then.index, default=None)
 
     def _claim(self, paths: list[Path]) -> None:
         """Before files are written, so that a kill leaves none unrecorded."""
@@ -176,6 +207,9 @@ class Output:
         names = (json.loads(line) for line in lines if len(line) > 1 and line.endswith('"'))  # a kill may cut the last
         return {name for name in names if not Path(name).is_absolute() and ".." not in Path(name).parts}
 
+    def _busy(self) -> InputError:
+        return InputError(f"{self.folder}: another copy of the command is at work here; wait for it")
+
     def _in_the_way(self, path: Path) -> InputError:
         return InputError(
             f"{path}: is in the way, and this command did not write it; move it, or choose another --output"
@@ -187,15 +221,6 @@ def output_file(path: Path, depends: Dependencies, is_released: bool = False) ->
     inputs = Dependencies(files=depends.files)
     released: dict[str, Any] | None = {} if is_released else None
     return Output(path.parent, path.name, [glob.escape(path.name)], False, inputs, reuses=True, released=released)
-
-
-def _change(before: dict[str, Any], now: Dependencies) -> str | None:
-    """What the recorded work had, if it differs. A setting that is newer than the record is no change."""
-    for name, value in json.loads(json.dumps(now.settings)).items():
-        if not _is_same(before["settings"].get(name, value), value):
-            return f"{name} = {before['settings'][name]}"
-    changed = (name for name, digest in now.digests.items() if before["digests"].get(name, digest) != digest)
-    return next((f"another version of {name}" for name in changed), None)
 
 
 def _is_same(one: Any, other: Any) -> bool:
