@@ -125,6 +125,11 @@ class Models:
             replies.append(verdict if "yes or no" in question else " and ".join(seen) or "nothing")
         return replies
 
+    def log_odds_of_yes(self, prompts, max_tokens):
+        """Like a small model, it says yes to a frame with some of what is asked for, but less surely."""
+        calls["observe"] += len(prompts)
+        return [sum(name in question for name in masks(frame)) - 0.5 for frame, question in prompts]
+
 
 def use(monkeypatch):
     calls.clear()

@@ -60,6 +60,12 @@ def test_what_the_tools_read(video):
     assert rollout("find(a train)")["segments"] == [] and rollout.text.startswith("Not found")
 
 
+def test_find_goes_to_the_frame_of_which_the_observer_is_surest(video, monkeypatch):
+    candidates = [{"start": start, "end": start + 2, "text": ""} for start in (30, 10, 12)]  # nothing, blue, and both
+    monkeypatch.setattr("vsrl.memory.Memory.search", lambda *_: candidates)
+    assert indexed(video)("find(blue and red)")["times"] == [13]
+
+
 @pytest.mark.parametrize(("reidentify", "spans"), [(True, [[0, 15.5]]), (False, [[0, 7], [12, 15.5]])])
 def test_a_thing_that_returns_is_one_object(video, reidentify, spans):
     sql = "SELECT first_seen, last_seen FROM objects WHERE appearance = 'person in red'"

@@ -6,6 +6,7 @@ import torch
 
 from vsrl.engines.local import engine_of
 from vsrl.models.loading import load_for_inference, unsharded
+from vsrl.models.scoring import score
 from vsrl.models.tokens import Trace
 from vsrl.support import InputError
 from vsrl.video import Pixels
@@ -32,3 +33,16 @@ class LocalObserver(Responder):
         super().__init__(name)
         if not self._vlm.architecture.vision_modules:
             raise InputError(f"observer: {name} is a text-only model, and an observer must see")
+
+    @torch.no_grad()
+    def log_odds_of_yes(self, prompts: Sequence[Sequence[str | Pixels]], max_tokens: int) -> list[float]:
+        """log p("Yes") - log p("No"), as the beginning of each reply."""
+        odds = []
+        for parts in prompts:
+            opening = self._chat.opening(parts)
+            yes, no = Trace(list(opening)), Trace(list(opening))
+            yes.add_targets(self._chat.reply("Yes")[:-1])
+            no.add_targets(self._chat.reply("No")[:-1])
+            logprobs = score(self._vlm, self._vlm.network, [yes, no]).logprobs
+            odds.append((logprobs[: len(yes.targets)].sum() - logprobs[len(yes.targets) :].sum()).item())
+        return odds

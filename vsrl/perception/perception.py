@@ -11,6 +11,7 @@ from vsrl.perception.detection import Detection, Vector, count_colours
 from vsrl.perception.settings import PerceptionSettings
 from vsrl.records import Frame, Observation
 from vsrl.support.cache import remember, remember_each
+from vsrl.support.model_files import downloaded_revision
 from vsrl.video import file_version, render
 
 UNSURE_SHARE = 0.5  # of the threshold, down to which a box may still carry a track on
@@ -71,6 +72,13 @@ class Perception:
 
         return self._results("observer", ask, prompts, self.settings.observer_tokens)
 
+    def log_odds_of_yes(self, prompts: Sequence[Observation]) -> list[float]:
+        def ask(observer: Observer, prompts: list[Observation]) -> list[float]:
+            parts: list[list[Any]] = [[*map(render, prompt.frames), prompt.text] for prompt in prompts]
+            return observer.log_odds_of_yes(parts, self.settings.observer_tokens)
+
+        return self._results("observer", ask, prompts, self.settings.observer_tokens, "yes or no")
+
     def transcribe(self, samples: Vector) -> list[Line]:
         transcriber: Transcriber
         with self._use("transcriber") as transcriber:
@@ -89,7 +97,8 @@ class Perception:
 
         if not (self._is_cached and items):
             return compute(list(items)) if items else []
-        model = role, version(getattr(self.settings, role))
+        name = getattr(self.settings, role)
+        model = role, version(name), downloaded_revision(name)
         return remember_each([(model, how, _in_the_file(item), _file_versions(item)) for item in items], items, compute)
 
     def _use(self, role: str) -> Any:

@@ -8,10 +8,10 @@ import numpy as np
 from vsrl.memory.memory import within
 from vsrl.memory.subtitles import read_subtitles
 from vsrl.perception.backends import Line
-from vsrl.records import Observation, Seconds, format_seconds, format_span
+from vsrl.records import Frame, Observation, Seconds, format_seconds, format_span
 from vsrl.support import ToolError
 from vsrl.tools.context import ToolContext, ToolResult
-from vsrl.tools.observer import gist, look
+from vsrl.tools.observer import look
 
 MAX_CAPTIONS = 15
 MAX_SPOKEN_LINES = 30
@@ -50,16 +50,22 @@ def search(context: ToolContext, query: str) -> ToolResult:
 def find(context: ToolContext, query: str) -> ToolResult:
     """Search, check the frames, and go to the first that shows it."""
     workspace = context.workspace
-    checked = []
-    question = f"Does the image show {_words(query).rstrip('.?')}?\nAnswer yes or no."
-    for segment in workspace.memory.search(query, workspace.affordable(context.options["results"])):
-        time = middle(segment)
-        [reply] = workspace.observe([Observation(text=question, frames=(look(context, time),))])
-        checked.append(format_span(segment["start"], segment["end"]))
-        if gist(reply) == "yes":
-            context.cursor = time
-            return ToolResult(f"Found at {checked[-1]}.", [context.frame(time)], {"segments": [segment]})
-    return ToolResult(f"Not found. Checked {', '.join(checked) or 'nothing'}.", data={"segments": []})
+    segments = workspace.memory.search(_words(query), workspace.affordable(context.options["results"]))
+    odds = workspace.log_odds_of_yes([does_it_show(query, look(context, middle(each))) for each in segments])
+    spans = [format_span(each["start"], each["end"]) for each in segments]
+    if (best := likeliest(odds)) is None:
+        return ToolResult(f"Not found. Checked {', '.join(spans) or 'nothing'}.", data={"segments": []})
+    context.cursor = time = middle(segments[best])
+    return ToolResult(f"Found at {spans[best]}.", [context.frame(time)], {"segments": [segments[best]]})
+
+
+def does_it_show(query: str, frame: Frame) -> Observation:
+    return Observation(text=f"Does the image show {_words(query).rstrip('.?')}?\nAnswer yes or no.", frames=(frame,))
+
+
+def likeliest(log_odds: list[float]) -> int | None:
+    """A small observer also says yes to what is only similar, but less surely. None if it says no to all."""
+    return int(np.argmax(log_odds)) if max(log_odds, default=0) > 0 else None
 
 
 def objects(context: ToolContext, sql: str) -> ToolResult:

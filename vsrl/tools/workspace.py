@@ -31,7 +31,13 @@ class Workspace:
         return min(calls, self.observer_calls_left)
 
     def observe(self, prompts: list[Observation]) -> list[str]:
+        return self.perception.observe(self._charged(prompts))
+
+    def log_odds_of_yes(self, prompts: list[Observation]) -> list[float]:
+        return self.perception.log_odds_of_yes(self._charged(prompts)) if prompts else []
+
+    def _charged(self, prompts: list[Observation]) -> list[Observation]:
         """A cached reply is charged too, so that an episode does not depend on those before it."""
         prompts = prompts[: self.affordable(len(prompts))]
         self.observer_calls_left -= len(prompts)
-        return self.perception.observe(prompts)
+        return prompts
