@@ -59,6 +59,24 @@ def write_video(path, times=None, codec="libx264", options=None, first=0, prepar
     return path
 
 
+def write_copy(source, path, scale=None):
+    """In another container. With a scale, it is encoded again too, and badly."""
+    with av.open(str(source)) as original, av.open(str(path), "w") as copy:
+        old = original.streams.video[0]
+        if scale is None:
+            new = copy.add_stream_from_template(old)
+            for packet in filter(lambda packet: packet.size, original.demux(old)):
+                packet.stream = new
+                copy.mux(packet)
+            return path
+        new = copy.add_stream("libx264", rate=old.average_rate, options={"crf": "32", "preset": "ultrafast"})
+        new.width, new.height = (2 * round(side * scale / 2) for side in (old.width, old.height))
+        for frame in original.decode(old):
+            copy.mux(new.encode(frame))
+        copy.mux(new.encode(None))
+    return path
+
+
 def write_rows(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path

@@ -1,10 +1,13 @@
+import os
+
 import pytest
 import torch
 from safetensors.torch import load_file
 from support import read_rows, vsrl
 
+import vsrl as package
 from vsrl import InputError
-from vsrl.agent import settings_for
+from vsrl.agent import seen_by, settings_for
 from vsrl.train.options import SFTOptions
 from vsrl.train.sft import sft
 
@@ -65,3 +68,27 @@ def test_micro_batches_change_nothing(smolvlm, data, tmp_path):
 def test_a_mistake_is_named(smolvlm, data, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         train(smolvlm, data, tmp_path, **options)
+
+
+@pytest.mark.parametrize(("setting", "reports"), [(None, 0), ("1", 0), ("0", 1)])
+def test_trl_reports_its_use_only_if_the_user_has_turned_that_on(
+    smolvlm, data, tmp_path, monkeypatch, setting, reports
+):
+    sent = []
+    monkeypatch.setattr("trl.trainer.base_trainer.send_telemetry", lambda **report: sent.append(report))
+    for name in ("CI", "HF_HUB_DISABLE_TELEMETRY"):
+        monkeypatch.delenv(name, raising=False)
+    if setting:
+        monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", setting)
+    package.sft(model=smolvlm, demonstrations=data / "demonstrations.jsonl", output=tmp_path, max_steps=1)
+    assert (len(sent), os.environ.get("HF_HUB_DISABLE_TELEMETRY")) == (reports, setting)
+
+
+def test_an_adapter_and_its_checkpoints_record_the_footage_of_all_their_training(smolvlm, data, tmp_path):
+    by_video = {episode.task.video: episode for episode in package.read_episodes(data / "demonstrations.jsonl")}
+    episodes, model = list(by_video.values())[:3], smolvlm
+    for number, episode in enumerate(episodes[:2]):
+        model = package.sft(model=model, demonstrations=[episode], output=tmp_path / str(number), max_steps=1).output
+    tasks = [episode.task for episode in episodes]
+    assert len(tasks) == 3 and seen_by(smolvlm, tasks) == []
+    assert seen_by(str(model), tasks) == seen_by(str(model / "checkpoint-1"), tasks) == tasks[:2]

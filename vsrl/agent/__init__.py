@@ -3,5 +3,6 @@
 from vsrl.agent.actor import Actor, load_actor
 from vsrl.agent.asking import Agent
 from vsrl.agent.card import CARD, checkpoints_in, settings_for, write_card
+from vsrl.agent.footage import seen_by
 from vsrl.agent.policy import Policy, Prompter
 from vsrl.agent.rollout import Rollout, roll_out

@@ -1,19 +1,40 @@
-"""`vsrl.json`, which carries the environment that an adapter or export was trained in."""
+"""`vsrl.json`, which carries the environment that an adapter or export was trained in, and on which footage."""
 
 from pathlib import Path
+
+from pydantic import BaseModel, Field, RootModel
 
 from vsrl.agent.trust import check_trust
 from vsrl.envs import EnvSettings, EnvSource, load_settings
 from vsrl.envs.setup import with_released_prompt
 from vsrl.models import find_file
 from vsrl.support import InputError, read_json, split_endpoint, validate, write_json
+from vsrl.video.likeness import OUTLINE_AT, OUTLINE_CELLS
+from vsrl.video.sharing import Window
 
 CARD = "vsrl.json"
 
 
-def write_card(folder: Path, settings: EnvSettings) -> None:
+class SeenVideo(BaseModel):
+    """It holds no name and no picture, since a card is published with its model."""
+
+    seconds: float = Field(ge=0, allow_inf_nan=False)
+    colours: str = Field(pattern=f"^[0-9a-f]{{{len(OUTLINE_AT) * OUTLINE_CELLS**2 * 6}}}$")
+    windows: list[Window]
+
+
+Footage = dict[str, SeenVideo]  # by the digest of each file
+
+
+def write_card(folder: Path, settings: EnvSettings, footage: Footage | None = None) -> None:
     """Written last, so it also marks the folder as whole."""
-    write_json(folder / CARD, {"environment": settings.model_dump(mode="json"), "plain_thoughts": True})
+    seen = {"footage": {digest: video.model_dump() for digest, video in footage.items()}} if footage else {}
+    write_json(folder / CARD, {"environment": settings.model_dump(mode="json"), "plain_thoughts": True, **seen})
+
+
+def footage_of(model: str) -> Footage:
+    card = card_of(model)
+    return validate(RootModel[Footage], read_json(card).get("footage", {}), card).root if card else {}
 
 
 def read_card(card: Path) -> EnvSettings:

@@ -1,22 +1,20 @@
 """The user's videos, and which split gets which."""
 
+import bisect
 import itertools
 import logging
 import math
 import random
-from collections.abc import Hashable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from vsrl.support import InputError, VideoError
 from vsrl.video import Clip
+from vsrl.video.copies import originals
 from vsrl.video.folder import find_videos
-from vsrl.video.sharing import originals
+from vsrl.video.likeness import digest_of
 
-Group = TypeVar("Group", bound=Hashable)
-
-TRIES = 50
 HELD_OUT_SECONDS = 12  # at least, of a video that the splits must share
 
 log = logging.getLogger(__name__)
@@ -59,31 +57,32 @@ def leave_out(why: str, left_out: list[str]) -> None:
     left_out.append(why)
 
 
-def split_groups(sizes: Mapping[Group, float], wanted: Mapping[str, int], seed: int) -> dict[Group, str]:
-    """Of some random ways to deal whole groups, that whose shares are nearest to those wanted.
+def split_groups(groups: Iterable[str], wanted: Mapping[str, int], seed: int) -> dict[str, str]:
+    """Each group goes where the hash of its name says, so adding others does not move it.
 
-    With too few groups, validation goes without, and then test.
+    A split that gets none borrows the nearest. With too few groups, validation goes without, and then test.
     """
-    rng = random.Random(seed)
-    splits = sorted(wanted, key=["train", "test", "validation"].index)[: len(sizes)]
-    scale = sum(sizes.values()) / sum(wanted[split] for split in splits)
-
-    def assign() -> tuple[float, dict[Group, str]]:
-        capacity = {split: wanted[split] * scale for split in splits}
-        assigned = {}
-        for index, group in enumerate(rng.sample(list(sizes), len(sizes))):
-            assigned[group] = splits[index] if index < len(splits) else max(capacity, key=capacity.__getitem__)
-            capacity[assigned[group]] -= sizes[group]
-        return sum(map(abs, capacity.values())), assigned
-
-    return min((assign() for _ in range(TRIES)), key=lambda tried: tried[0])[1]
+    places = {name: random.Random(f"{seed} {name}").random() for name in groups}
+    served = sorted(wanted, key=["train", "test", "validation"].index)[: len(places)]
+    # With training in the middle, a change to one held-out share does not touch the other.
+    splits = sorted(served, key=["test", "train", "validation"].index)
+    total = sum(wanted[split] for split in splits)
+    edges = [edge / total for edge in itertools.accumulate(wanted[split] for split in splits)]
+    names = sorted(places, key=places.__getitem__)
+    assigned: dict[str, str] = {}
+    for number, (split, edge) in enumerate(zip(splits, edges, strict=True), start=1):
+        own = bisect.bisect_left(names, edge, key=places.__getitem__)
+        end = min(max(own, len(assigned) + 1), len(names) - (len(splits) - number))
+        assigned |= dict.fromkeys(names[len(assigned) : end], split)
+    return assigned
 
 
 def split_sources(sources: list[SourceVideo], wanted: Mapping[str, int], seed: int) -> dict[str, list[SourceVideo]]:
     """Give each split its own videos or, if there are too few, its own stretch of each."""
     if len(sources) >= len(wanted):
-        assigned = split_groups({source: source.clip.duration for source in sources}, wanted, seed)
-        return {split: [source for source in sources if assigned[source] == split] for split in wanted}
+        names = {source: digest_of(source.clip.path) or source.name for source in sources}
+        assigned = split_groups(names.values(), wanted, seed)
+        return {split: [source for source in sources if assigned[names[source]] == split] for split in wanted}
     log.warning("There are fewer videos than splits, so each split gets its own stretch of time")
     parts: dict[str, list[SourceVideo]] = {split: [] for split in wanted}
     for source in sources:

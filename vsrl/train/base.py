@@ -1,6 +1,7 @@
 """What vsrl adds to each of TRL's trainers: rollouts, timing and validation."""
 
 import logging
+import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -53,6 +54,11 @@ class PolicyTrainer(WholeCheckpoints):
             with warnings.catch_warnings(action="ignore"):  # about stepping before the optimiser
                 scheduler.step()
         return scheduler
+
+    def _send_telemetry(self) -> None:
+        """TRL reports each trainer's use to its makers. Here that takes the user's word."""
+        if os.environ.get("HF_HUB_DISABLE_TELEMETRY", "").lower() in ("0", "false", "no", "off"):
+            super()._send_telemetry()  # type: ignore[misc]
 
     @contextmanager
     def generating(self) -> Iterator[Any]:

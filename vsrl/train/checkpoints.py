@@ -6,6 +6,7 @@ from typing import Any
 from accelerate.utils import gather_object
 
 from vsrl.agent import Policy, checkpoints_in, write_card
+from vsrl.agent.card import Footage
 from vsrl.support import Stopped, stopping
 from vsrl.support.output import Output
 
@@ -40,6 +41,7 @@ class WholeCheckpoints:
     state: Any
     policy: Policy
     output: Output
+    footage: Footage
     keeps_best = False
     _is_drafting = _is_save_due = _must_stop = False
 
@@ -83,7 +85,7 @@ class WholeCheckpoints:
         if self.args.should_save:
             draft = self.output.scratch / name
             self.save_extras(draft)
-            write_card(draft, self.policy.setup.settings)
+            write_card(draft, self.policy.setup.settings, self.footage)
             self.output.clear(folder / name)
             self.output.publish(draft, folder / name)
             for old in checkpoints_in(folder)[: -max(self.args.save_total_limit or 0, 0)]:

@@ -54,7 +54,7 @@ def grpo(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrai
         trainer.gain = Reader(options.model, tasks).gain
     if server:
         trainer.sample_on(server)
-    return run.train(trainer, options, output, "GRPO")
+    return run.train(trainer, options, output, "GRPO", tasks)
 
 
 def _server(options: GRPOOptions, args: Any) -> Server | None:

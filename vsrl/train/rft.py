@@ -11,6 +11,7 @@ from trl import SFTConfig
 
 from vsrl.agent import CARD, settings_for, write_card
 from vsrl.agent.actor import LocalActor, ServedActor
+from vsrl.agent.card import footage_of
 from vsrl.envs import EnvSetup
 from vsrl.records import Run, Task, write_episodes
 from vsrl.records.run import read_history
@@ -64,7 +65,7 @@ def rft(options: RFTOptions) -> Run:
             model = str(folder / "adapter")
         if args.should_save:
             _publish(rounds, options.output)
-            write_card(options.output, setup.settings)
+            write_card(options.output, setup.settings, footage_of(model))
             log.info(f"Saved the adapter to {options.output}")
     logs = enumerate((read_history(folder / "adapter") for folder in rounds), start=1)
     return Run(options.output, [{"round": number, **row} for number, rows in logs for row in rows])

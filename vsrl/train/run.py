@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
@@ -11,10 +11,12 @@ import torch
 from transformers import PrinterCallback, ProgressCallback, set_seed
 
 from vsrl.agent import CARD, Policy, checkpoints_in, write_card
+from vsrl.agent.footage import footage_after
 from vsrl.agent.trust import remember_consent
 from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies
 from vsrl.models import Lora, load_for_training
+from vsrl.records import Task
 from vsrl.records.run import LOG, Run, read_history
 from vsrl.support import InputError, write_json
 from vsrl.support.output import Output, released_json
@@ -44,6 +46,8 @@ def output_of(
     shard = args.process_index, args.world_size
     if not args.should_save:
         return Output(options.output, "train", names[:1], False, reuses=True, shard=shard, released={})
+    if isinstance(options, RunOptions) and options.keep_best:  # scores on other tasks could not be compared
+        rows = {**rows, "validation tasks": read_validation(options, setup)}
     depends = dependencies(options, setup.settings, rows, free=_FREE)
     released = released_json(options.output / OPTIONS, "lora_r")
     if released is not None:  # it left out what is newer, and kept TRL's options beside its own
@@ -91,7 +95,7 @@ def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
     return Policy(vlm, setup)
 
 
-def train(trainer: Any, options: RunOptions, output: Output, title: str) -> Run:
+def train(trainer: Any, options: RunOptions, output: Output, title: str, tasks: Sequence[Task]) -> Run:
     """Go on from the newest checkpoint, if there is one."""
     folder = options.output
     trainer.validation_tasks = read_validation(options, trainer.policy.setup)
@@ -99,6 +103,7 @@ def train(trainer: Any, options: RunOptions, output: Output, title: str) -> Run:
     trainer.budget = TimeBudget(options.minutes)
     trainer.keeps_best = options.keep_best
     trainer.output = output
+    trainer.footage = footage_after(options.model, tasks) if trainer.args.should_save else {}
     remember_consent(trainer.policy.setup.settings)
     for noisy in (PrinterCallback, ProgressCallback):
         trainer.remove_callback(noisy)
@@ -129,7 +134,7 @@ def _publish(trainer: Any, options: RunOptions, output: Output) -> None:
         log.info(f"Keeping {best.name}, which did best on the validation tasks")
         for file in best.glob("adapter_*"):
             shutil.copyfile(file, draft / file.name)
-    write_card(draft, trainer.policy.setup.settings)
+    write_card(draft, trainer.policy.setup.settings, trainer.footage)
     output.publish(draft, output.folder)
     output.finish()
     log.info(f"Saved the adapter to {output.folder}")

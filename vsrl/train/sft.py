@@ -50,7 +50,7 @@ def sft(options: SFTOptions) -> Run:
         return Run(options.output)
     episodes = _usable(episodes, options)
     trainer = DemonstrationTrainer(run.load_policy(options, setup, args), episodes, args)
-    return run.train(trainer, options, output, "SFT")
+    return run.train(trainer, options, output, "SFT", [episode.task for episode in episodes])
 
 
 class DemonstrationTrainer(PolicyTrainer, SFTTrainer):

@@ -1,8 +1,9 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
-from support import number_on, replayed, served, vsrl, write_rows, write_video
+from support import number_on, replayed, served, vsrl, write_copy, write_rows, write_video
 
 from vsrl import InputError
 from vsrl.data_gen import GenerateOptions, generate
@@ -49,6 +50,21 @@ def test_splits_share_no_video_and_only_a_broken_one_is_lost(videos, tmp_path):
     report = make(tmp_path, videos, [{"video": f"{name}.mp4"} for name in [*range(6), "broken"] * 2])
     assert sum(map(len, by_split(tmp_path, "video"))) == 6
     assert report["filtered"]["unreadable video"] == 2 and "broken.mp4" in report["videos_left_out"][0]
+
+
+def test_a_video_keeps_its_split_when_rows_videos_and_copies_are_added(tmp_path):
+    for number in range(36):
+        write_video(tmp_path / f"{number}.mp4", times=[0, 0.5, 1], first=8 * number)
+        write_copy(tmp_path / f"{number}.mp4", tmp_path / f"{number}.mkv")
+    first = [f"{number}.mp4" for number in range(30)]
+    more = [*(f"{number}.mp4" for number in reversed(range(36))), *first[:9] * 5, *(f"{n}.mkv" for n in range(36))]
+    splits = []
+    for name, table in {"first": first, "more": more}.items():
+        (tmp_path / name).mkdir()
+        make(tmp_path / name, tmp_path, [{"video": video} for video in table], train=2, validation=1, test=1)
+        splits.append([{Path(video).stem for video in split} for split in by_split(tmp_path / name, "video")])
+    assert all(before and before <= after for before, after in zip(*splits, strict=True))
+    assert sum(map(len, splits[1])) == 36
 
 
 def test_the_script_seeks_only_times_that_it_was_given_or_shown(videos, tmp_path):

@@ -4,7 +4,6 @@ import functools
 import logging
 import math
 from collections import Counter
-from collections.abc import Hashable
 
 from vsrl.data_gen.drafts import Batch, Draft, FilterCounts, ready_batches
 from vsrl.data_gen.index import index_together
@@ -15,10 +14,12 @@ from vsrl.envs import EnvSetup
 from vsrl.memory import build_indexes
 from vsrl.records import Task, read_tasks
 from vsrl.records.task import is_empty
-from vsrl.support import InputError, VideoError, table_digest, unknown
+from vsrl.support import InputError, VideoError, unknown
 from vsrl.support.output import Output
 from vsrl.video import Clip
-from vsrl.video.sharing import originals, sharing_footage
+from vsrl.video.copies import originals
+from vsrl.video.likeness import digest_of
+from vsrl.video.sharing import sharing_footage
 
 UNREADABLE = "unreadable video"
 
@@ -32,7 +33,7 @@ class OwnTasks:
         self._setup = setup
         self.filtered = FilterCounts()
         tasks = read_tasks(options.tasks, options.videos, need_answers=True, columns=options.columns)
-        self.recipe = table_digest(options.tasks)
+        self.recipe = None  # the tasks themselves are recorded
         self._durations = self._measure(tasks)
         if not self._durations:
             raise InputError(f"{options.tasks}: none of its videos can be read, such as {tasks[0].video}; set --videos")
@@ -84,7 +85,7 @@ class OwnTasks:
     def _split(self) -> dict[str, str]:
         options, tasks = self._options, self._tasks
         groups = self._by_column(options.split_by) if options.split_by else _by_footage(tasks, len(options.wanted))
-        assigned = split_groups(Counter(groups.values()), options.wanted, options.seed)
+        assigned = split_groups(groups.values(), options.wanted, options.seed)
         splits = {id: assigned[group] for id, group in groups.items()}
         if empty := [split for split in options.wanted if split not in assigned.values()]:
             what = f"values of {options.split_by}" if options.split_by else "videos"
@@ -94,8 +95,8 @@ class OwnTasks:
             log.warning(f"{len(shared)} held-out tasks share footage with training, such as {shared[0].video}")
         return splits
 
-    def _by_column(self, column: str) -> dict[str, Hashable]:
-        groups: dict[str, Hashable] = {}
+    def _by_column(self, column: str) -> dict[str, str]:
+        groups: dict[str, str] = {}
         for task in self._tasks:
             row = {name.lower(): value for name, value in task}
             if is_empty(value := row.get(column.lower())):
@@ -105,18 +106,19 @@ class OwnTasks:
         return groups
 
 
-def _by_footage(tasks: list[Task], splits: int) -> dict[str, Hashable]:
+def _by_footage(tasks: list[Task], splits: int) -> dict[str, str]:
     """By video or, if there are too few, by runs of windows that overlap."""
-    original = originals(task.video for task in tasks)
+    # By content, so that a video stays in its split when it is moved or renamed.
+    original = {path: digest_of(first) or first for path, first in originals(x.video for x in tasks).items()}
     if len(set(original.values())) >= splits:
         return {task.id: original[task.video] for task in tasks}
-    groups: dict[str, Hashable] = {}
+    groups: dict[str, str] = {}
     run = ("", 0.0)
     reach = 0.0
     for task in sorted(tasks, key=lambda task: (original[task.video], task.start)):
         if original[task.video] != run[0] or task.start >= reach:
             run = (original[task.video], task.start)
             reach = 0.0
-        groups[task.id] = run
+        groups[task.id] = "{} from {:g}".format(*run)
         reach = max(reach, task.end or math.inf)
     return groups
