@@ -18,6 +18,7 @@ from support import read_rows, scripted, vsrl, write_rows, write_video
 
 from vsrl.agent import actor, roll_out
 from vsrl.cli import COMMANDS
+from vsrl.exporter import folder as exporter
 from vsrl.support import InputError, write_json
 from vsrl.support.output import Dependencies, Output
 
@@ -239,6 +240,20 @@ def test_a_second_copy_of_a_command_is_refused(monkeypatch, capsys):
     monkeypatch.setattr(actor, "roll_out", start_a_second_copy)
     run("eval")
     assert json.loads(Path("out/report.json").read_text())["correct"] == 4
+
+
+def test_what_a_killed_export_left_is_deleted_by_the_next():
+    before = set(Path().rglob("*.safetensors"))
+    if not (child := os.fork()):
+        exporter.check_export = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+        try:
+            run("export")
+        finally:
+            os._exit(0)
+    os.waitpid(child, 0)
+    [draft] = set(Path().rglob("*.safetensors")) - before
+    run("export")
+    assert set(Path().rglob("*.safetensors")) - before == {Path("out/model.safetensors")} != {draft}
 
 
 def test_threads_do_not_share_a_temporary_name():

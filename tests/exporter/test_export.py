@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,10 @@ from support import ROOT, read_rows, vsrl, weights
 from train.killable import REWARD
 
 import vsrl as package
+from vsrl.agent import seen_by
 from vsrl.exporter import folder
+from vsrl.exporter import hub as pushing
+from vsrl.support import import_function
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +75,8 @@ def test_an_export_that_differs_replaces_nothing(trained, tmp_path, monkeypatch)
     monkeypatch.setattr(folder, "_merged", lambda network, _: (network.unload(), 1.0))
     with pytest.raises(SystemExit, match="differs from its checkpoint"):
         vsrl("export", "--model", trained / "run", "--output", tmp_path / "export", "--overwrite")
-    assert (tmp_path / "export" / "model.safetensors").read_bytes() == before and len(list(tmp_path.iterdir())) == 1
+    assert (tmp_path / "export" / "model.safetensors").read_bytes() == before
+    assert len(list(tmp_path.rglob("*.safetensors"))) == 1
 
 
 def test_the_card_takes_no_results_of_other_weights(trained, smolvlm, tmp_path):
@@ -79,15 +84,96 @@ def test_the_card_takes_no_results_of_other_weights(trained, smolvlm, tmp_path):
         vsrl("export", "--model", smolvlm, "--output", tmp_path, "--reports", trained / "eval")
 
 
-def test_only_its_own_files_are_pushed_and_privately(trained, tmp_path, monkeypatch):
-    """Against a mock with the client's signatures. No upload has been run."""
-    hub = create_autospec(folder.HfApi)
-    hub.return_value.create_repo.return_value = SimpleNamespace(repo_id="me/policy")
-    monkeypatch.setattr(folder, "HfApi", hub)
+@pytest.fixture
+def hub(monkeypatch):
+    """A mock with the client's signatures, and one private repository. No upload has been run."""
+    client = create_autospec(pushing.HfApi)
+    monkeypatch.setattr(pushing, "HfApi", client)
+    client = client.return_value
+    client.whoami.return_value = {"name": "me"}
+    client.create_repo.return_value = client.repo_info.return_value = SimpleNamespace(repo_id="me/policy", private=True)
+    client.list_repo_files.return_value = [".gitattributes"]
+    return client
+
+
+def test_only_its_own_files_are_pushed_and_privately(trained, tmp_path, hub):
     vsrl("export", "--model", trained / "run", "--output", tmp_path)
-    (tmp_path / "notes.txt").touch()
+    for name in ("notes.txt", "LICENSE"):
+        (tmp_path / name).write_text("mine")
+    hub.list_repo_files.return_value += ["vsrl.json", "model.safetensors"]
     vsrl("export", "--model", trained / "run", "--output", tmp_path, "--overwrite", "--push-to-hub", "policy")
-    hub.return_value.create_repo.assert_called_once_with("policy", private=True, exist_ok=True)
-    pushed = set(hub.return_value.upload_folder.call_args.kwargs["allow_patterns"])
+    hub.create_repo.assert_called_once_with("policy", private=True, exist_ok=True)
+    pushed = set(hub.upload_folder.call_args.kwargs["allow_patterns"])
     assert {"README.md", "model.safetensors", "tools/mine.py", "vsrl.json"} <= pushed and "notes.txt" not in pushed
-    assert (tmp_path / "notes.txt").exists()
+    assert (tmp_path / "notes.txt").read_text() == (tmp_path / "LICENSE").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("is_private", "files", "flags", "cause"),
+    [
+        (False, [], ["--overwrite"], "me/policy is public"),
+        (True, ["model.safetensors"], ["--overwrite"], "not an export of vsrl"),
+        (False, ["pytorch_model.bin"], ["--public", "--overwrite"], "not an export of vsrl"),
+        (True, ["vsrl.json", "model.safetensors"], [], "holds an export; .* --overwrite"),
+        (True, ["README.md"], [], "holds a README.md"),
+    ],
+)
+def test_a_repository_that_is_public_or_in_use_is_refused_before_any_work(
+    trained, tmp_path, hub, is_private, files, flags, cause
+):
+    hub.repo_info.return_value.private, hub.list_repo_files.return_value = is_private, files
+    with pytest.raises(SystemExit, match=cause):
+        vsrl("export", "--model", trained / "run", "--output", tmp_path, "--push-to-hub", "policy", *flags)
+    assert not (hub.upload_folder.called or hub.create_repo.called or any(tmp_path.iterdir()))
+
+
+def test_a_public_repository_that_appears_meanwhile_gets_nothing(trained, tmp_path, hub):
+    hub.repo_exists.return_value, hub.repo_info.return_value.private = False, False
+    with pytest.raises(SystemExit, match="is public"):
+        vsrl("export", "--model", trained / "run", "--output", tmp_path, "--push-to-hub", "policy")
+    assert not hub.upload_folder.called
+
+
+NOTEBOOK = """
+API_KEY = "hunter2"
+GREETING = "Hello"
+
+def greet(context) -> str:
+    'Ask a service.'
+    return f"{GREETING} {len(API_KEY)}"
+"""
+
+
+def test_a_notebooks_secret_stays_here_and_its_other_text_needs_consent(smolvlm, tmp_path, hub, monkeypatch):
+    (tmp_path / "script.py").write_text(NOTEBOOK)
+    greet = runpy.run_path(str(tmp_path / "script.py"), run_name="__main__")["greet"]
+    options = {"model": smolvlm, "env": {"tools": [greet]}, "output": tmp_path / "export", "push_to_hub": "policy"}
+    with pytest.raises(package.InputError, match=r"pass --share-constants GREETING$"):
+        package.export(**options)
+    export = package.export(**options, share_constants=["GREETING"])
+    assert not any(b"hunter2" in path.read_bytes() for path in export.rglob("*") if path.is_file())
+    assert "API_KEY" in (export / "README.md").read_text() and "API_KEY" not in os.environ
+
+    tool = f"{shutil.copytree(export, tmp_path / 'elsewhere')}/tools/greet.py:greet"
+    with pytest.raises(package.InputError, match="set the environment variable API_KEY"):
+        import_function(tool)
+    monkeypatch.setenv("API_KEY", "theirs")
+    assert import_function(tool)(None) == "Hello 6"
+
+
+@pytest.mark.parametrize(
+    ("default", "env", "cause"),
+    [
+        ("", {"api_key": "hunter2"}, "the option api_key of a tool"),
+        (', password: str = "hunter2"', {}, "default, holds a key"),
+    ],
+)
+def test_a_secret_that_an_export_would_state_is_refused(smolvlm, tmp_path, default, env, cause):
+    (tmp_path / "mine.py").write_text(f"def ask(context{default}):\n    'Ask.'\n")
+    with pytest.raises(package.InputError, match=cause):
+        package.export(model=smolvlm, env={"tools": {f"{tmp_path}/mine.py:ask": env}}, output=tmp_path / "export")
+
+
+def test_an_export_knows_the_footage_of_its_checkpoint(trained, task, tmp_path):
+    export = package.export(model=trained / "run", output=tmp_path)
+    assert seen_by(str(export), [task]) == [task] and "numbered" not in (export / "vsrl.json").read_text()

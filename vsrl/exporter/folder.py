@@ -3,29 +3,30 @@
 import gc
 import json
 import logging
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import HfApi
-from huggingface_hub.errors import HFValidationError, HTTPError
 from peft import PeftModel
 from transformers import GenerationConfig
 
 from vsrl.agent import CARD, Prompter, settings_for, write_card
+from vsrl.agent.card import footage_of
 from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies
 from vsrl.exporter.check import Probe, check_export, probe
+from vsrl.exporter.hub import check_repository, push
 from vsrl.exporter.model_card import find_reports, model_card
 from vsrl.exporter.options import ExportOptions
 from vsrl.exporter.own_tools import carry_tools
+from vsrl.exporter.secrets import in_environment
 from vsrl.models import VLM
 from vsrl.models.loading import NEEDS_FLOAT32, base_of, is_adapter, load_unmerged
 from vsrl.models.lora import share_kept
 from vsrl.models.templates import with_plain_tools
 from vsrl.models.vlm import banned_tokens
 from vsrl.support import InputError
+from vsrl.support.files import write_text
 from vsrl.support.output import Output, released_json
 
 SCHEMAS = "tools.json"
@@ -44,17 +45,19 @@ def export(options: ExportOptions) -> Path:
     released = released_json(options.output / CARD) if (options.output / SCHEMAS).exists() else None
     depends = dependencies(options, setup.settings)
     output = Output(options.output, "export", FILES, options.overwrite, depends, released=released and {})
-    folder = options.output.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
-        draft = Path(scratch, "new")
+    tools = carry_tools(setup, options)
+    if options.push_to_hub:
+        check_repository(options, options.push_to_hub)
+    with output.drafting() as draft:
         expected, kept = _save_model(options, setup, draft)
         gc.collect()  # the check loads it again
-        settings = carry_tools(setup.settings, draft)
-        (draft / SCHEMAS).write_text(json.dumps(setup.tool_schemas, indent=2) + "\n", encoding="utf-8")
-        write_card(draft, settings)
-        drift = check_export(draft, expected, setup)
-        (draft / "README.md").write_text(model_card(options, setup, reports, drift, kept), encoding="utf-8")
+        for name, source in tools.sources.items():
+            write_text(draft / name, source)
+        write_text(draft / SCHEMAS, json.dumps(setup.tool_schemas, indent=2) + "\n")
+        write_card(draft, tools.settings, footage_of(options.model))
+        with in_environment(tools.secrets):  # the check loads the tools
+            drift = check_export(draft, expected, setup)
+        write_text(draft / "README.md", model_card(options, setup, reports, drift, kept, list(tools.secrets)))
         files = [x.relative_to(draft).as_posix() for x in draft.rglob("*") if x.is_file()]
         with output:  # only now, so that an export which fails leaves the last one whole
             output.publish(draft, options.output)
@@ -62,10 +65,14 @@ def export(options: ExportOptions) -> Path:
         f"Exported to {options.output}. It has its checkpoint's prompt and predictions (KL {drift:.1e}), "
         f"and {kept:.0%} of its update."
     )
+    if tools.secrets:
+        log.warning(
+            f"Its tools' secrets were left out, so it needs the environment variables {', '.join(tools.secrets)}."
+        )
     if options.adapter_only and Path(base := base_of(options.model)).is_dir():
         log.warning(f"Its base model is the folder {base}, which it needs wherever it goes.")
     if options.push_to_hub:
-        _push(options, options.push_to_hub, files)
+        push(options, options.push_to_hub, files)
     return options.output
 
 
@@ -110,19 +117,3 @@ def _merged(network: Any, options: ExportOptions) -> tuple[Any, float]:
     if isinstance(network, PeftModel):
         network = (network.float() if dtype == torch.float32 else network).merge_and_unload()
     return network.to(dtype), kept
-
-
-def _push(options: ExportOptions, repository: str, files: list[str]) -> None:
-    hub = HfApi()
-    try:
-        repository = hub.create_repo(repository, private=not options.public, exist_ok=True).repo_id
-        hub.upload_folder(
-            repo_id=repository,
-            folder_path=options.output,
-            allow_patterns=files,
-            delete_patterns=["config.json", "adapter_*", "model*.safetensors*"],
-        )
-    except (OSError, HFValidationError, HTTPError) as error:
-        cause = " ".join(str(error).split())
-        raise InputError(f"push_to_hub: {options.output} is whole, but was not uploaded: {cause}") from error
-    log.info(f"Uploaded to {repository}")

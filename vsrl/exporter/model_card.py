@@ -38,7 +38,9 @@ def find_reports(options: ExportOptions) -> list[Report]:
     return found
 
 
-def model_card(options: ExportOptions, setup: EnvSetup, reports: list[Report], drift: float, kept: float) -> str:
+def model_card(
+    options: ExportOptions, setup: EnvSetup, reports: list[Report], drift: float, kept: float, secrets: list[str]
+) -> str:
     base = base_of(options.model)
     metadata: dict[str, Any] = {"library_name": "peft" if options.adapter_only else "transformers", "tags": ["vsrl"]}
     if not Path(base).is_dir():
@@ -48,6 +50,7 @@ def model_card(options: ExportOptions, setup: EnvSetup, reports: list[Report], d
     kind = "a LoRA adapter for" if options.adapter_only else "merged into"
     tools = [f"- `{tool.usage}`: {tool.description}" for tool in setup.tools.values()]
     code = ["", "It has tools of its own, which are code. Read them before you trust them."] if has_code else []
+    code += [f"They need the environment variables {', '.join(secrets)}."] if secrets else []
     lines = [
         f"---\n{yaml.safe_dump(metadata)}---",
         f"# {name}\n",

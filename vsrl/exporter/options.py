@@ -26,8 +26,10 @@ class ExportOptions(Settings):
     push_to_hub: str | None = None
     """Also upload it to this repository on the Hugging Face Hub, such as me/my-policy."""
     public: bool = False
-    """Make a new repository public."""
+    """Make a new repository public, or allow one that is public already."""
+    share_constants: list[str] = []
+    """The names of constants and options of your tools that are no secrets, and may go into the export as they are."""
     trust_remote_code: bool = False
     """Run the tools that the model brings with it."""
     overwrite: bool = False
-    """Replace the export that the output folder holds."""
+    """Replace the export that the output folder holds, and the one that the repository holds."""
