@@ -1,6 +1,7 @@
 """What a release stored still opens, and what its manual told users to write still works. write.py made the files."""
 
 import json
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -14,6 +15,7 @@ from support import read_rows, replayed, weights
 from support import vsrl as command
 
 import vsrl
+from vsrl.agent import seen_by
 from vsrl.cli import COMMANDS
 from vsrl.data_gen.planted.families import FAMILIES
 from vsrl.envs import load_settings
@@ -24,7 +26,14 @@ from vsrl.train.trl_config import trl_config
 HERE = Path(__file__).parent
 RELEASES = sorted(path.parent for path in HERE.glob("*/surface.json"))
 TRUST = "--trust-remote-code"
-GIVEN_UP = {"from vsrl.cli import REPRODUCE, run"}  # CHANGELOG.md has the upgrade steps
+# CHANGELOG.md has the upgrade steps.
+IMPORTS_GIVEN_UP = {"from vsrl.cli import REPRODUCE, run", "from vsrl.cli import NEEDLES, run"}
+OPTIONS_GIVEN_UP = {"grpo": {"imitation", "detours", "analogies", "replays", "focus", "demonstrations"}}
+PLANS = {"recipes/reproduce.yaml", "recipes/needles.yaml"}  # of a release's experiments, which only its own code runs
+
+
+def upgraded(code):
+    return re.sub(r"vsrl\.data_gen\.(families|scene)\b", r"vsrl.data_gen.planted.\1", code)
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
@@ -45,17 +54,17 @@ def released_command(output):
 
 
 def test_its_imports_work(surface, monkeypatch):
-    for line in set(surface["imports"]) - GIVEN_UP:
-        exec(line, {})
+    for line in set(surface["imports"]) - IMPORTS_GIVEN_UP:
+        exec(upgraded(line), {})
     assert all(resolve_name(f"{module}:{name}") for module, names in surface["names"].items() for name in names)
     monkeypatch.setitem(FAMILIES, "size", None)  # so that it is removed again
-    exec(surface["family_example"], {})
+    exec(upgraded(surface["family_example"]), {})
     assert {task.family for task in vsrl.read_tasks("runs/sizes/train.jsonl")} == {"size"}
 
 
 def test_its_commands_and_keys_are_known(surface):
     for name, options in surface["options"].items():
-        assert set(options) <= set(COMMANDS[name].options_class.model_fields)
+        assert set(options) - OPTIONS_GIVEN_UP.get(name, set()) <= set(COMMANDS[name].options_class.model_fields)
         assert list(COMMANDS[name].positional) == surface["positional"][name]
     assert load_settings(surface["env"]) == load_settings(None)
     assert all(options.items() <= BUILT_IN[name][1].items() for name, options in surface["tools"].items())
@@ -71,8 +80,9 @@ def test_its_yaml_files_are_accepted(surface):
         elif top != "recipes":
             name = "generate" if top == "data_gen" else "eval"
             assert COMMANDS[name].options_class(**required[name] | values).output
-        elif file != "recipes/reproduce.yaml":  # the plan of that release's experiment, which only its own code runs
+        elif file not in PLANS:
             name = next((name for name in ("rft", "grpo") if name in file), "sft")
+            values = {key: value for key, value in values.items() if key not in OPTIONS_GIVEN_UP.get(name, ())}
             options = COMMANDS[name].options_class(**values | {"use_cpu": True, "bf16": False, "dry_run": True})
             config = resolve_name("trl:GRPOConfig" if name == "grpo" else "trl:SFTConfig")
             assert trl_config(config, options.model_copy(update={"dry_run_processes": 8}), {}).output_dir
@@ -103,6 +113,7 @@ def test_its_evaluation_is_scored_compared_and_viewed(surface, capsys):
 @pytest.mark.parametrize("model", ["sft", "sft/checkpoint-1", "adapter-export", "merged-export"])
 def test_its_models_play_in_their_own_environment(surface, model):
     episode = vsrl.Agent(model, trust_remote_code=True).ask("data/videos/test-00000.mp4", "What?")
+    assert seen_by(model, vsrl.read_tasks("data/test.jsonl")) == []
     assert episode.steps and list(episode.environment["tools"])[-1].endswith("mine.py:level")
 
 
@@ -116,6 +127,15 @@ def test_its_checkpoints_resume(surface, run, capsys):
     torch.testing.assert_close(weights(run), finished, atol=1e-3, rtol=0)
 
 
+def test_its_evaluation_is_kept_but_not_given_as_todays(surface):
+    before, line = Path("eval/report.json").read_text(), [*released_command("eval"), TRUST]
+    with pytest.raises(SystemExit, match="--overwrite"):
+        command(*line)
+    assert Path("eval/report.json").read_text() == before
+    command(*line, "--overwrite")
+
+
+@pytest.mark.parametrize("surface", [path for path in RELEASES if (path / "half-data").exists()], indirect=True)
 def test_its_unfinished_data_is_finished(surface):
     made = {path: path.stat().st_mtime_ns for path in Path("half-data/videos").iterdir()}
     command(*released_command("half-data"), "--shard", 1)

@@ -26,7 +26,6 @@ COMMAND_LINES = [
     f"sft --model base --demonstrations data/demonstrations.jsonl --env env.yaml --output sft {TRAINING}",
     f"grpo --model sft --tasks data/train.jsonl --output grpo --num_generations 2 --sample-steps 0 {TRAINING}",
     "eval --model sft --tasks data/test.jsonl --output eval --dtype float32",
-    "eval --model sft --tasks data/test.jsonl --output half-eval --dtype float32 --shards 2",
     "generate --output half-data --families read --train 6 --validation 0 --test 0 --size 128 --shards 2",
     "export --model sft --output adapter-export --adapter-only",
     "export --model sft --output merged-export",
@@ -39,16 +38,16 @@ def surface(checkout: Path) -> dict:
     manual = "\n".join(page.read_text() for page in sorted(checkout.glob("docs/*.md")))
     scripts = "\n".join(path.read_text() for path in sorted(checkout.glob("[rde]*/*.py")) if "docs" not in path.parts)
     files = [path for top in ("envs", "recipes", "eval", "data_gen") for path in (checkout / top).rglob("*.yaml")]
-    read_yaml = resolve_name("vsrl.config:read_yaml")
+    read_yaml = resolve_name("vsrl.support:read_yaml")
     return {
         "imports": sorted(set(re.findall(r"^from vsrl\S* import .*", manual + scripts, re.MULTILINE))),
         "names": {"vsrl": vsrl.__all__, "vsrl.rewards": resolve_name("vsrl.rewards:__all__")},
-        "options": {name: list(resolve_name(each.options).model_fields) for name, each in COMMANDS.items()},
+        "options": {name: list(each.options_class.model_fields) for name, each in COMMANDS.items()},
         "positional": {name: each.positional for name, each in COMMANDS.items()},
         "env": resolve_name("vsrl.envs:EnvSettings")().model_dump(mode="json"),
         "tools": {name: each[1] for name, each in resolve_name("vsrl.tools.tool:BUILT_IN").items()},
-        "importers": list(resolve_name("vsrl.eval.importers:IMPORTERS")),
-        "families": list(resolve_name("vsrl.data_gen.families:FAMILIES")),
+        "importers": list(resolve_name("vsrl.importers:IMPORTERS")),
+        "families": list(resolve_name("vsrl.data_gen.planted.families:FAMILIES")),
         "configs": {str(x.relative_to(checkout)): read_yaml(x) for x in sorted(files) if "accelerate" not in x.parts},
         "family_example": re.search(r"## A task family.*?```python\n(.*?)```", manual, re.DOTALL)[1],
     }
@@ -67,10 +66,17 @@ if __name__ == "__main__":
     for line in COMMAND_LINES:
         main(line.split())
     Path("surface.json").write_text(json.dumps(surface(checkout)) + "\n")
+    record = json.loads((file := Path("sft/.vsrl/train/record.json")).read_text())
+    del record["digests"]["the demonstrations"]  # they name their tool by this folder, which the tests cannot have
+    file.write_text(json.dumps(record, indent=2) + "\n")
     for needless in ("base", "indexes/.locks", "sft/checkpoint-2", "grpo/checkpoint-2"):
-        shutil.rmtree(needless)
+        shutil.rmtree(needless, ignore_errors=True)
     for path in [path for path in folder.rglob("*") if path.is_file()]:
-        if path.suffix in (".png", ".pyc") or path.name in (".lock", "training_args.bin", "model.safetensors", "README.md"):
+        if path.suffix in (".png", ".pyc", ".lock") or path.name in (
+            "training_args.bin",
+            "model.safetensors",
+            "README.md",
+        ):
             path.unlink()
         elif path.suffix in (".json", ".jsonl"):
             path.write_text(path.read_text().replace(str(folder), "@FOLDER@"))
