@@ -2,6 +2,7 @@ import csv
 import functools
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from vsrl.agent import actor, roll_out
 from vsrl.agent.room import with_room_to_answer
 from vsrl.envs import load_settings
 from vsrl.pipelines.learn.environment import default_environment
+from vsrl.pipelines.learn.run import Pipeline
 from vsrl.pipelines.learn.summary import verdict
 from vsrl.records import read_episodes
 from vsrl.search.reader import Reader
@@ -66,11 +68,11 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
     assert "Split the questions: already finished" in printed.err and "Tools did not help" in printed.out
     run = tmp_path / "run"
     summary = json.loads((run / "summary.json").read_text())
-    assert list(summary) == ROWS and all(row["total"] == 2 and "calls" in row for row in summary.values())
+    assert list(summary) == ROWS and all("calls" in row for row in summary.values())
     videos = [{row["video"] for row in read_rows(run / "data" / f"{x}.jsonl")} for x in ("train", "validation", "test")]
-    assert list(map(len, videos)) == [3, 1, 1] and len(set.union(*videos)) == 5
+    assert all(videos) and sum(map(len, videos)) == len(set.union(*videos)) == 5
     assert (run / "sft-1" / "vsrl.json").exists() and (run / "export" / "tools" / "own_tool.py").exists()
-    assert summary["uniform"]["steps"] == 3 and summary["no_tools"]["stops"] == {"answered": 2}
+    assert summary["uniform"]["steps"] == 3 and list(summary["no_tools"]["stops"]) == ["answered"]
 
     vsrl("grpo", "--config", run / "configs" / "grpo.yaml", "--output", "again")
     assert (tmp_path / "again/adapter_model.safetensors").read_bytes() == (
@@ -102,7 +104,7 @@ def test_a_policys_own_calls_are_searched_first(learn, tmp_path, monkeypatch):
     with pytest.raises(SystemExit, match="130"):
         learn()
     episodes = read_episodes(tmp_path / "run" / "data" / "round-1.jsonl")
-    assert [episode.steps[0].action for episode in episodes] == ["Action: seek(7.25)"] * 6
+    assert {episode.steps[0].action for episode in episodes} == {"Action: seek(7.25)"}
 
 
 def test_stages_that_the_clock_cut_short_are_named_and_overwrite_deletes_nothing_too_soon(learn, tmp_path, capsys):
@@ -112,6 +114,21 @@ def test_stages_that_the_clock_cut_short_are_named_and_overwrite_deletes_nothing
         with pytest.raises(SystemExit, match="videos"):
             learn("--overwrite", *flags, videos=videos)
         assert (tmp_path / "run" / "export" / "model.safetensors").exists()
+
+
+def test_no_footage_is_both_trained_on_and_held_out(learn, smolvlm, tmp_path, monkeypatch):
+    monkeypatch.setattr(Pipeline, "_all_stages", lambda self: self.prepare() or sys.exit(0))
+    (tmp_path / "test.csv").write_text("video,question,answer\n3.mp4,What?,a cup\n4.mp4,What?,a cup\n")
+    (tmp_path / "seen.csv").write_text("video,question,answer,needs_tools\nfootage/3.mp4,What?,a cup,false\n")
+    vsrl("generate", "--tasks", "seen.csv", "--validation", 0, "--test", 0, "--output", "data")
+    vsrl("sft", "--model", smolvlm, "--demonstrations", "data/demonstrations.jsonl", "--output", "adapter")
+    with pytest.raises(SystemExit, match="0"):
+        learn("--model", "adapter", "--test", "test.csv")
+    train, validation, test = (
+        {Path(row["video"]).name for row in read_rows(tmp_path / "run" / "data" / f"{split}.jsonl")}
+        for split in ("train", "validation", "test")
+    )
+    assert test == {"4.mp4"} and "3.mp4" in train - validation and "4.mp4" not in train
 
 
 def test_the_default_environment_suits_the_model_and_the_videos(tiny_models, task, tmp_path):

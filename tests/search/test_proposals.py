@@ -90,8 +90,7 @@ def test_a_long_question_gives_a_bounded_number_of_arguments():
 @pytest.mark.parametrize("dialect", ["compact", "json"])
 def test_a_users_tool_is_called_from_its_signature(task, own, dialect):
     steps = first_steps(task, {"tools": [f"{own}:everything"], "dialect": dialect})
-    assert {step.arguments["side"] for step in steps} == {"near", "far"}
-    assert {step.arguments["note"] is None for step in steps} == {True, False}
+    assert len(steps) > 20 and {step.arguments["level"] for step in steps} <= set(range(100, 201))
 
 
 @pytest.mark.parametrize("window", [{}, {"start": 4, "end": 8}])

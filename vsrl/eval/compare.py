@@ -15,7 +15,7 @@ from vsrl.records import Episode, Task, read_episodes
 from vsrl.records.matching import match_tasks
 from vsrl.rewards.outcome import fair_accuracy
 from vsrl.support import InputError, read_json, read_jsonl
-from vsrl.video.sharing import originals
+from vsrl.video.copies import originals
 
 Outcomes = dict[str, tuple[Task, float | None]]  # by id: the task, 1 if it was right, and None if that was not measured
 

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from vsrl.agent import seen_by
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.data_gen.generate import DEMONSTRATIONS
 from vsrl.data_gen.options import SPLITS
@@ -12,10 +13,11 @@ from vsrl.pipelines.learn.options import LearnOptions
 from vsrl.records import Episode, Task, read_episodes, read_tasks, write_tasks
 from vsrl.support import InputError, VideoError
 from vsrl.video import Clip
-from vsrl.video.sharing import originals, sharing_footage
+from vsrl.video.copies import originals
+from vsrl.video.sharing import sharing_footage
 
-# The share of a table that is held out, and the most tasks, since every one is played several times.
-HELD_OUT = {"validation": (0.12, 100), "test": (0.2, 400)}
+SHARES = {"train": 68, "validation": 12, "test": 20}  # of the videos. They are fixed, so that new rows move none
+MOST_HELD_OUT = {"validation": 100, "test": 400}  # tasks, since every one is played several times
 ENOUGH_TRAINING_TASKS, ENOUGH_TEST_TASKS, ENOUGH_TEST_VIDEOS = 100, 40, 3
 
 log = logging.getLogger(__name__)
@@ -31,17 +33,14 @@ def read_given(options: LearnOptions) -> dict[str, list[Task]]:
     }
 
 
-def split_tasks(options: LearnOptions, given: dict[str, list[Task]], setup: EnvSetup, folder: Path) -> None:
+def split_tasks(
+    options: LearnOptions, given: dict[str, list[Task]], setup: EnvSetup, folder: Path
+) -> dict[str, list[Task]]:
     """Write each split, and a demonstration of each training task that has evidence."""
-    total = len(given["train"])
-    sizes = {
-        split: 0 if split in given else max(min(round(share * total), most), 1)
-        for split, (share, most) in HELD_OUT.items()
-    }
+    shares = SHARES | dict.fromkeys(given.keys() - {"train"}, 0)
     plan = GenerateOptions(
         **options.model_dump(include={"tasks", "videos", "columns", "seed"}),
-        **sizes,
-        train=max(total - sum(sizes.values()), 1),
+        **shares,
         output=folder,
         env=setup.settings.model_dump(mode="json"),
         overwrite=True,
@@ -52,18 +51,37 @@ def split_tasks(options: LearnOptions, given: dict[str, list[Task]], setup: EnvS
         generate(plan)
     finally:
         generator_log.setLevel(logging.NOTSET)
-    for split in given.keys() & HELD_OUT.keys():
-        build_indexes(setup.indexes, setup.videos_to_index(given[split]))
-        write_tasks(folder / f"{split}.jsonl", given[split])
+    splits = _without_leaks(options.model, _read_splits(folder), given)
+    for split, tasks in splits.items():
+        build_indexes(setup.indexes, setup.videos_to_index(tasks))
+        write_tasks(folder / f"{split}.jsonl", tasks)
+    return splits
 
 
-def read_splits(folder: Path) -> dict[str, list[Task]]:
-    """With an answer each. A split that got no video is empty."""
+def _read_splits(folder: Path) -> dict[str, list[Task]]:
+    """A split that got no video is empty."""
     files = {split: folder / f"{split}.jsonl" for split in SPLITS}
-    return {
-        split: [task for task in read_tasks(path) if task.answer is not None] if path.stat().st_size else []
-        for split, path in files.items()
-    }
+    return {split: read_tasks(path) if path.stat().st_size else [] for split, path in files.items()}
+
+
+def _without_leaks(model: str, made: dict[str, list[Task]], given: dict[str, list[Task]]) -> dict[str, list[Task]]:
+    """With an answer each. Nothing is held out that the model has been trained on, or will be."""
+    splits = {"train": made["train"]}
+    for split, most in MOST_HELD_OUT.items():
+        tasks = given.get(split, made[split])
+        if seen := seen_by(model, tasks):
+            log.warning(f"{model} was trained on the footage of {len(seen)} {split} tasks, so they are not held out")
+            splits["train"] += [] if split in given else seen
+        splits[split] = _without(tasks, seen)[: None if split in given else most]
+    if shared := sharing_footage(splits["train"], splits["validation"] + splits["test"]):
+        log.warning(f"Left out {len(shared)} training tasks, which share footage with the held-out ones")
+    splits["train"] = _without(splits["train"], shared)
+    return {split: [task for task in tasks if task.answer is not None] for split, tasks in splits.items()}
+
+
+def _without(tasks: list[Task], others: list[Task]) -> list[Task]:
+    left_out = set(map(id, others))
+    return [task for task in tasks if id(task) not in left_out]
 
 
 def check_enough(splits: dict[str, list[Task]]) -> None:
@@ -92,11 +110,12 @@ def check_enough(splits: dict[str, list[Task]]) -> None:
 
 def given_demonstrations(options: LearnOptions, splits: dict[str, list[Task]], folder: Path) -> list[Episode]:
     """The user's own, and those that a script made from evidence."""
-    given = [episode for path in options.demonstrations for episode in read_episodes(path, options.videos)]
-    held_out = {id(task) for task in sharing_footage([x.task for x in given], splits["validation"] + splits["test"])}
+    episodes = [episode for path in options.demonstrations for episode in read_episodes(path, options.videos)]
+    episodes += episodes_in(folder / DEMONSTRATIONS)
+    held_out = set(map(id, sharing_footage([x.task for x in episodes], splits["validation"] + splits["test"])))
     if held_out:
-        log.warning(f"Left out {len(held_out)} of your demonstrations, which show footage that is held out")
-    return [x for x in given if id(x.task) not in held_out] + episodes_in(folder / DEMONSTRATIONS)
+        log.warning(f"Left out {len(held_out)} demonstrations, which show footage that is held out")
+    return [episode for episode in episodes if id(episode.task) not in held_out]
 
 
 def episodes_in(path: Path, videos: str | None = None) -> list[Episode]:

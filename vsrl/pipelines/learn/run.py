@@ -20,6 +20,7 @@ from vsrl.eval.options import EvalOptions
 from vsrl.eval.results import REPORT, accuracy_of
 from vsrl.exporter.folder import export
 from vsrl.exporter.options import ExportOptions
+from vsrl.exporter.own_tools import carry_tools
 from vsrl.models import find_file
 from vsrl.pipelines.learn import data
 from vsrl.pipelines.learn.environment import default_environment
@@ -87,6 +88,7 @@ class Pipeline:
             raise InputError("env: allows no call to a tool, so there is no investigation to learn")
         self._search = validate(SearchOptions, options.search, "search")
         self._check_sections()
+        carry_tools(self.setup, ExportOptions(model=options.model, output=self.folder))  # in case it would be refused
         given = [episode for path in options.demonstrations for episode in read_episodes(path, options.videos)]
         tables = {"tasks" if split == "train" else f"{split} tasks": rows for split, rows in self._given.items()}
         depends = dependencies(options, settings, {**tables, "demonstrations": given})
@@ -142,8 +144,7 @@ class Pipeline:
         self.stage("Split the questions", self.data / "splits.json", work)
 
     def _split(self, folder: Path) -> dict[str, list[Task]]:
-        data.split_tasks(self.options, self._given, self.setup, folder)
-        splits = data.read_splits(folder)
+        splits = data.split_tasks(self.options, self._given, self.setup, folder)
         data.check_enough(splits)
         return splits
 
@@ -232,8 +233,7 @@ class Pipeline:
         return read_json(options.output / REPORT)
 
     def _tasks(self) -> list[Task]:
-        tasks = read_tasks(self.data / "train.jsonl", self._moved_videos().get("videos"))
-        return [task for task in tasks if task.answer is not None]
+        return read_tasks(self.data / "train.jsonl", self._moved_videos().get("videos"))
 
     def _policy_steps(self) -> int:
         return sum(map(self._steps_of, ["sft", "grpo", *(f"sft-{each}" for each in range(1, self._search.rounds))]))
