@@ -105,7 +105,8 @@ class Proposer:
         kinds = schema.get("anyOf", [])
         if any(map(_is_box, kinds)) and any(kind.get("type") == "string" for kind in kinds):
             # A small model learns to copy words far sooner than to write numbers that stand for them.
-            return [*self._copied_text(), *_constants(REGIONS)]
+            ids = [x for kind in kinds if kind.get("type") == "integer" for x in of(kind) if RESULT in x.source]
+            return [*self._copied_text(), *ids, *_constants(REGIONS)]
         if kinds:
             return [each for kind in kinds if kind.get("type") != "null" for each in of(kind)]
         match schema.get("type"):
