@@ -53,6 +53,12 @@ class _Searched:
         known = {look.plan[: depth + 1] for look in self.plans.confirmed() for depth in range(len(look.plan))}
         return list(grow(self.root, lambda plan, prior: plan in known or prior == 1))
 
+    def tidy(self) -> None:
+        """The trees of a large table would not fit in memory."""
+        self.read.clear()
+        ends = [*self.own, *(path for path, _ in self.showing)]
+        self.root.prune({each for path in ends for each in path.lineage})
+
 
 class _Choice(NamedTuple):
     value: float
@@ -78,9 +84,8 @@ class Expert:
             return
         numbers = len(numbers_in(task.question))
         self._counts[numbers] += 1
-        found = _Searched(
-            root, self._plans[numbers], own_episode, own_paths(root, own_episode) if own_episode else [root]
-        )
+        own = own_paths(root, own_episode) if own_episode else [root]
+        found = _Searched(root, self._plans[numbers], own_episode, own)
         is_right = own_episode is not None and accuracy(task, own_episode) == 1
         for path in found.own:
             if is_right and path.result.frames and found.plans.is_confirmed(Look(path.plan)) and len(found.own) == 1:
@@ -93,6 +98,7 @@ class Expert:
         if not found.is_seen:  # a text may hold the answer by luck, so it ends no search
             others = itertools.islice(grow(root, lambda plan, prior: True), self._options.calls)
             self._judge(found, [path for path in others if path not in paths], most_frames)
+        found.tidy()
         self._searched.append(found)
 
     def demonstrations(self) -> Iterator[Episode]:
@@ -102,6 +108,7 @@ class Expert:
             if choice := max(self._choices(found), key=lambda choice: choice.value, default=None):
                 self.kept[" and then ".join(_in_words(look) for look in choice.looks)] += 1
                 yield _answered(found, choice)
+            found.tidy()
 
     def _judge(self, found: _Searched, paths: list[Path], most_frames: float) -> None:
         """Every text is checked. The reader is dear, so it reads only what may beat the best path so far."""
@@ -168,11 +175,8 @@ class Expert:
 def _answered(found: _Searched, choice: _Choice) -> Episode:
     """A number that was read from a text is quoted first. Otherwise the few in a table are learnt by heart."""
     running, own = choice.running.fork(), found.own_episode
-    if (
-        own
-        and accuracy(own.task, own)
-        and own.observations == [running.opening, *(x.observation for x in running.steps)]
-    ):
+    observations = [running.opening, *(step.observation for step in running.steps)]
+    if own and accuracy(own.task, own) and own.observations == observations:
         return own  # with its own thoughts
     cue = choice.looks[-1].cue
     held = None if cue is None else answers_in(found.task, result_of(running).text).get(cue)

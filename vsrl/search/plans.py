@@ -30,10 +30,12 @@ class Plans:
         self._read: defaultdict[Plan, set[str]] = defaultdict(set)
         self._called: defaultdict[Plan, set[str]] = defaultdict(set)
         self._shown: dict[Look, set[str]] = {}
+        self._successes: dict[tuple[Look, ...], float] = {}  # until more is noted
         self._credit: defaultdict[Plan, float] = defaultdict(float)
 
     def note_read(self, plan: Plan, task: str, gain: float, cheaper_gain: float) -> None:
         """A plan gets credit for what it adds to cheaper ones, and a near miss earns a part of it."""
+        self._successes.clear()
         if task not in self._read[plan]:
             self._read[plan].add(task)
             own, cheaper = (min(max(each / self._options.enough, 0), 1) ** 2 for each in (gain, cheaper_gain))
@@ -42,15 +44,18 @@ class Plans:
             self._shown.setdefault(Look(plan), set()).add(task)
 
     def note_text(self, plan: Plan, task: str, cues: Iterable[str]) -> None:
+        self._successes.clear()
         self._called[plan].add(task)
         for cue in cues:
             self._shown.setdefault(Look(plan, cue), set()).add(task)
 
     def success(self, *looks: Look) -> float:
         """The share of questions for which one of these looks showed the answer, less about a standard error."""
-        shown = len(set().union(*(self._shown.get(look, ()) for look in looks)))
-        tried = len(set().union(*((self._read if x.cue is None else self._called)[x.plan] for x in looks))) + 1
-        return (shown - math.sqrt(shown * (1 - shown / tried))) / tried
+        if looks not in self._successes:
+            shown = _count([self._shown.get(look, set()) for look in looks])
+            tried = _count([(self._read if look.cue is None else self._called)[look.plan] for look in looks]) + 1
+            self._successes[looks] = (shown - math.sqrt(shown * (1 - shown / tried))) / tried
+        return self._successes[looks]
 
     def promise(self, plan: Plan, prior: float) -> float:
         """An upper confidence bound on its credit, or 0 once it is surely no better than luck."""
@@ -66,3 +71,7 @@ class Plans:
 
     def confirmed(self) -> list[Look]:
         return list(filter(self.is_confirmed, self._shown))
+
+
+def _count(tasks: list[set[str]]) -> int:
+    return len(tasks[0]) if len(tasks) == 1 else len(set().union(*tasks))

@@ -66,6 +66,14 @@ class Path:
         for child in itertools.chain(*self.children.values()):
             yield from child.walk()
 
+    def prune(self, kept: set["Path"]) -> None:
+        """Forget all other paths, and all proposals. They are made again if they are needed."""
+        self.children = {source: paths for source, paths in self.children.items() if kept.intersection(paths)}
+        for name in ("proposals", "_proposer"):
+            vars(self).pop(name, None)
+        for child in itertools.chain(*self.children.values()):
+            child.prune(kept)
+
     def _add(self, source: str, episodes: list[RunningEpisode], prior: float) -> list["Path"]:
         paths = [Path(each, (*self.plan, source), prior, self) for each in episodes]
         seen = {each.result for each in self.lineage}

@@ -47,11 +47,10 @@ from vsrl.train.trl_config import trl_config
 RECIPE = read_yaml(Path(__file__).with_name("recipe.yaml"))
 # Shares of --minutes. GRPO gets what the other stages leave, and at least its share.
 SEARCH_SHARE, IMITATION_SHARE, UNIFORM_SHARE, LEAST_GRPO_SHARE = 0.3, 0.35, 0.15, 0.05
-FILES = ["summary.json", RECORD, "configs/*.yaml", "export/vsrl.json", "validation/*/*.json*"]
-FILES += [
-    f"data/{name}.jsonl" for name in (*SPLITS, "demonstrations", "given", "round-[0-9]*", "cold_start", "uniform")
-]
-FILES += [f"eval/{row}/*.json*" for row in ROWS]
+FILES = ["summary.json", RECORD, "configs/sft*.yaml", "configs/grpo.yaml", "configs/uniform.yaml"]
+FILES += [f"export/{CARD}", "validation/*/*.json*"]
+FILES += [f"data/{name}.jsonl" for name in (*SPLITS, "demonstrations", "given", "cold_start", "uniform")]
+FILES += ["data/round-[0-9]*.jsonl", *(f"eval/{row}/*.json*" for row in ROWS)]
 FILES += [f"{stage}/{name}" for stage in (*RECIPE, "sft-[0-9]*") for name in RUN_FILES]
 # A small model needs about so many demonstrations to learn its calls, so those of a smaller table are repeated.
 ENOUGH_QUESTIONS, MOST_EPOCHS = 480, 4
@@ -63,7 +62,7 @@ def learn(options: LearnOptions) -> Run:
     if cut := cut_short(run.output):
         stages = ", ".join(f'"{title}" at {done:.0%}' for title, done in cut.items())
         enough = math.ceil((options.minutes or 0) / min(cut.values()))
-        print(f"\nThe clock cut some stages short: {stages}. With --minutes {enough}, all would have finished.")
+        print(f"\nThe clock cut some stages short: {stages}. About --minutes {enough} would let all finish.")
     print(f"\nThe figures are in {run.output / 'summary.json'}, and the policy in {run.output / 'export'}.")
     return run
 
@@ -162,7 +161,11 @@ class Pipeline:
             found = self.data / ("cold_start.jsonl" if is_last else f"round-{number}.jsonl")
             self._search_round(number, size, model, found)
             if found.stat().st_size:
-                section = {"minutes": self._share(IMITATION_SHARE * size / sum(sizes)), "num_train_epochs": epochs}
+                minutes = self._share(IMITATION_SHARE * size / sum(sizes))
+                if is_last and minutes:  # it also gets what the search has left
+                    spent = total_minutes(self.folder) - stage_minutes(self.folder, "Train: sft")
+                    minutes = max(minutes, round((self._share(SEARCH_SHARE + IMITATION_SHARE) or 0) - spent, 2))
+                section = {"minutes": minutes, "num_train_epochs": epochs}
                 section |= RECIPE["sft"] | self.options.sft
                 model = self.imitate("sft" if is_last else f"sft-{number}", model, found, section)
         return model
