@@ -36,10 +36,10 @@ def played(setup, task, *turns):
     return running.episode()
 
 
-def found(tasks, gain, env=ENV, own=lambda setup, task: None):
+def found(tasks, gain, env=ENV, own=lambda setup, task: None, **options):
     """By task, the turns of its demonstration."""
     setup = EnvSetup(load_settings(env))
-    expert = Expert(setup, gain, SearchOptions())
+    expert = Expert(setup, gain, SearchOptions(**options))
     for task in tasks:
         expert.search(task, own(setup, task))
     episodes = list(expert.demonstrations())
@@ -103,17 +103,24 @@ def test_noise_teaches_next_to_nothing(video, seed):
     assert not found(tasks, lambda task, result: rng.random() < 0.05)
 
 
-def test_an_answer_that_no_look_showed_is_taught_only_after_the_policys_own_reliable_calls(video):
-    tasks = asking(video, [f"What is at {n + 1}s?" for n in range(12)])
+@pytest.mark.parametrize(("shown", "kept"), [(range(1, 36, 2), {"36"}), (range(36), {"36", "37"})])
+def test_an_answer_that_no_look_showed_is_taught_only_after_own_or_reliable_calls(video, shown, kept):
+    tasks = asking(video, [f"What is at {n % 12 + 1}s?" for n in range(38)])
 
     def gain(task, result):
-        return task.id not in ("10", "11") and shows(result, int(task.id) + 1)
+        return int(task.id) in shown and shows(result, int(task.id) % 12 + 1)
 
     def own(setup, task):
-        return played(setup, task, f"Action: seek({11 if task.id == '10' else 0.5})", "Answer: 1")
+        return played(setup, task, f"Action: seek({1 if task.id == '36' else 0.5})", "Answer: 1")
 
     turns = found(tasks, gain, own=own)
-    assert turns["10"] == ["seek(11)", "Answer: 7"] and "11" not in turns and "10" not in found(tasks, gain)
+    assert turns["36"] == ["seek(1)", "Answer: 7"] and turns.keys() & {"36", "37"} == kept
+
+
+def test_questions_past_those_to_search_get_a_confirmed_plan_unread(video):
+    tasks, read = asking(video, [f"What is at {n + 1}s?" for n in range(12)]), set()
+    turns = found(tasks, lambda task, result: read.add(task.id) or shows(result, int(task.id) + 1), questions=6)
+    assert len(read) == 6 and list(turns.values()) == [[f"seek({n + 1})", "Answer: 7"] for n in range(12)]
 
 
 def test_a_policy_that_is_right_by_a_confirmed_plan_spares_the_reader_and_keeps_its_thoughts(video):

@@ -31,6 +31,7 @@ class _Searched:
     plans: Plans
     own_episode: Episode | None
     own: list[Path]
+    is_skipped: bool = False  # for lying past the questions that are to be searched
     gains: dict[Observation, float] = field(default_factory=dict)
     read: list[Path] = field(default_factory=list)
     showing: list[tuple[Path, Look]] = field(default_factory=list)
@@ -86,6 +87,10 @@ class Expert:
         self._counts[numbers] += 1
         own = own_paths(root, own_episode) if own_episode else [root]
         found = _Searched(root, self._plans[numbers], own_episode, own)
+        if len(self._searched) >= (self._options.questions or math.inf):
+            found.is_skipped = True
+            self._searched.append(found)
+            return
         is_right = own_episode is not None and accuracy(task, own_episode) == 1
         for path in found.own:
             if is_right and path.result.frames and found.plans.is_confirmed(Look(path.plan)) and len(found.own) == 1:
@@ -140,17 +145,28 @@ class Expert:
             found.showing.append((path, Look(path.plan)))
 
     def _choices(self, found: _Searched) -> Iterator[_Choice]:
-        """Only confirmed plans count. If none showed the answer, the policy's own calls do, as they are no luck."""
+        """Only confirmed plans count."""
         showing = list(found.showing)
         for path, look in found.showing:  # what goes on from a frame that showed the answer has shown it too
             showing += [(each, Look(each.plan)) for each in path.walk() if look.cue is None]
         showing = [(path, look) for path, look in dict.fromkeys(showing) if found.plans.is_confirmed(look)]
-        if not showing:
-            showing = [(path, look) for look in found.plans.confirmed() for path in found.own if path.plan == look.plan]
+        showing = showing or self._likely_to_show(found)
         for path, look in showing:
             yield _Choice(self._value(found, path.running, look), path.running, (look,))
             if look.cue is None:
                 yield from self._with_second_look(found, path)
+
+    def _likely_to_show(self, found: _Searched) -> list[tuple[Path, Look]]:
+        """Where the reader saw nothing: the policy's own calls, which no answer chose, and looks that mostly work."""
+        looks = defaultdict(list)
+        for look in found.plans.confirmed():
+            looks[look.plan].append(look)
+        return [
+            (path, look)
+            for path in found.root.walk()
+            for look in looks[path.plan]
+            if path in found.own or (look.cue is None and (found.is_skipped or found.plans.success(look) > 1 / 2))
+        ]
 
     def _with_second_look(self, found: _Searched, path: Path) -> Iterator[_Choice]:
         """The policy cannot know beforehand which of two looks will show the answer, so both may pay."""

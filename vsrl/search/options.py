@@ -9,7 +9,7 @@ class SearchOptions(Settings):
     rounds: int = Field(3, ge=1, le=10)
     """Times to search and imitate. Each round has twice the questions of the one before, and the last has all."""
     questions: int | None = Field(None, ge=1)
-    """Search only so many of the training questions. By default, all."""
+    """Search only so many questions. The others get the best confirmed plan that they can follow."""
     looks: int = Field(12, ge=1)
     """Frames that the reader reads for a question, at first. As plans become known, this falls to a quarter."""
     calls: int = Field(96, ge=1)

@@ -153,7 +153,6 @@ class Pipeline:
             return str(self.folder / "sft")
         model = self.options.model
         questions = read_json(self.data / "splits.json")["train"]
-        questions = min(questions, self._search.questions or questions)
         sizes = round_sizes(questions, self._search.rounds)
         epochs = round(min(max(ENOUGH_QUESTIONS / questions, 1), MOST_EPOCHS), 2)
         for number, size in enumerate(sizes, start=1):
@@ -176,8 +175,7 @@ class Pipeline:
             spent = sum(stage_minutes(self.folder, f"Search: round {each}") for each in range(1, number))
             minutes = self._share(SEARCH_SHARE)
             minutes = minutes and max(minutes - spent, 0) / (self._search.rounds - number + 1)
-            tasks = self._tasks()[: self._search.questions]
-            episodes, done = search_round(model, self.setup, tasks, size, given, self._search, minutes)
+            episodes, done = search_round(model, self.setup, self._tasks(), size, given, self._search, minutes)
             write_episodes(found, episodes)
             return done
 

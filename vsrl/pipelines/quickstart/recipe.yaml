@@ -20,9 +20,9 @@ learn:
     max_frames: 5
     max_turn_tokens: 24
   minutes: null  # steps, and not the clock, so that a slower machine learns the same
-  search: {rounds: 2, questions: 100}  # the reader's frames are the largest cost
-  sft: {num_train_epochs: 2.5}
-  grpo: {max_steps: 4}
+  search: {rounds: 2, questions: 48, looks: 4}  # the reader's frames are the largest cost
+  sft: {num_train_epochs: 1.1}
+  grpo: {max_steps: 3}
 
 # What --smoke changes.
 smoke:
