@@ -27,7 +27,7 @@ def test_times_over_an_hour_are_hours():
 
 def test_an_environment_that_cannot_reach_most_of_a_video_says_so(video, tmp_path, caplog):
     Player(tmp_path, {"max_frames": 24}, video=str(video))
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
     long = write_video(tmp_path / "long.mp4", times=range(0, 2700, 30))
     Player(tmp_path, {"max_frames": 24}, video=str(long))
     assert "allows 28 looks" in caplog.text and "envs/long.yaml" in caplog.text

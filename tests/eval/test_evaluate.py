@@ -165,7 +165,8 @@ def test_a_comparison_warns_only_of_what_is_not_the_model(evaluate, adapters, tm
     assert "protocols differ" not in capsys.readouterr().err
     vsrl("compare", tmp_path / "blind", tmp_path / "base")
     printed = capsys.readouterr()
-    assert "+33.3 points" in printed.out and "the protocols differ, in no_tools." in printed.err
+    assert "Left out 1 of the tasks" in printed.out  # the random model is made to answer it, and never stops
+    assert "+50.0 points" in printed.out and "the protocols differ, in no_tools." in printed.err
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ def test_other_parts_can_be_trained(tiny_models, task, name, lora, trained):
 @pytest.mark.parametrize("name", [*ENGINES, "qwen3_5_thinking"])
 def test_from_sft_to_asking_an_export(name, tiny_models, data, tmp_path, capsys):
     (tmp_path / "mine.py").write_text(
-        "def varied(task, episode):\n    return sum(map(ord, episode.steps[0].action)) % 7\n"
+        "def varied(task, episode):\n    return sum(map(ord, episode.steps[0].action)) % 97\n"
     )
     env = {"dialect": "json", "tools": ["seek"], "system_prompt": "Look.", "max_steps": 1, "max_turn_tokens": 8}
     shared = ["--env", json.dumps(env), "--max-steps", 1, "--per-device-train-batch-size", 2, "--warmup-steps", 0]

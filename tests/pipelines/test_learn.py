@@ -15,20 +15,22 @@ from vsrl.pipelines.learn.environment import default_environment
 from vsrl.pipelines.learn.run import Pipeline
 from vsrl.pipelines.learn.summary import verdict
 from vsrl.records import read_episodes
+from vsrl.search import plans
 from vsrl.search.reader import Reader
 from vsrl.support import read_json
 from vsrl.train import sft
 
 ROWS = ["base", "uniform", "sft", "grpo", "no_tools", "blank_frames"]
 QUESTIONS = [("What does the man put down at 3s?", "a cup"), ("Which door opens?\nA. left\nB. right", "B")]
-# A random reader shows nothing, so its noise must count for there to be anything to imitate.
-SMALL = ["--search", "rounds=2", "enough=0.0001", "luck=0", "--sft", "max_steps=1"]
+SMALL = ["--search", "rounds=2", "--sft", "max_steps=1"]
 
 
 @pytest.fixture
 def learn(smolvlm, tmp_path, monkeypatch):
     """With ordinary questions about five videos, and a tool of the user's own."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(Reader, "gain", lambda self, task, result: 1)  # a random reader would find nothing to imitate
+    monkeypatch.setattr(plans, "LEAST_SHOWN", 1)
     (tmp_path / "footage").mkdir()
     for number in range(5):
         write_video(tmp_path / "footage" / f"{number}.mp4", first=160 * number)

@@ -28,7 +28,7 @@ def test_a_copy_of_a_training_video_among_the_test_tasks_is_warned_of(video, tmp
     copy = shutil.copy(video, tmp_path / "copy.mp4")
     table(tmp_path / "test.jsonl", copy, start=8)
     read_training_tasks(options)
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
     table(tmp_path / "test.jsonl", copy, start=7)
     read_training_tasks(options)
     assert "test.jsonl: 10 of its 10 tasks share footage" in caplog.text

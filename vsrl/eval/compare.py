@@ -33,7 +33,7 @@ def compare(options: CompareOptions) -> None:
     paired = paired_gain(*(outcomes_in(folder, without_cut_off=True) for folder in folders))
     print(costs_table({f"before: {folders[0]}": before, f"after: {folders[1]}": after}))
     if paired["left_out"]:
-        print(f"\nLeft out {paired['left_out']} tasks that failed, or were cut off, in one evaluation or the other.")
+        print(f"\nLeft out {paired['left_out']} of the tasks, for failing or being cut off in either evaluation.")
     gain, low, high = (100 * each for each in (paired["gain"], *paired["ci95"]))
     verdict = "which includes" if low <= 0 <= high else "which excludes"
     print(f"\n{gain:+.1f} points, with a paired 95% interval of {low:+.1f} to {high:+.1f}, {verdict} zero.")

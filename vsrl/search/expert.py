@@ -22,6 +22,7 @@ from vsrl.support import EPISODE_FAILURES
 Gain = Callable[[Task, Observation], float]  # the reader's, from a result
 
 HALVING = 32  # questions, after which the looks for one have halved
+UNSEEN_WEIGHT = 0.5  # of a path in which the reader missed the answer, as it does about every other time
 FRAMES_A_TEXT = 0.25  # what reading a text costs
 
 
@@ -150,14 +151,15 @@ class Expert:
         for path, look in found.showing:  # what goes on from a frame that showed the answer has shown it too
             showing += [(each, Look(each.plan)) for each in path.walk() if look.cue is None]
         showing = [(path, look) for path, look in dict.fromkeys(showing) if found.plans.is_confirmed(look)]
-        showing = showing or self._likely_to_show(found)
-        for path, look in showing:
-            yield _Choice(self._value(found, path.running, look), path.running, (look,))
-            if look.cue is None:
-                yield from self._with_second_look(found, path)
+        unseen = [(path, look) for path, look in self._likely_to_show(found) if look.cue is None or not showing]
+        for weight, candidates in ((1, showing), (UNSEEN_WEIGHT, unseen)):
+            for path, look in candidates:
+                choices = [_Choice(self._value(found, path.running, look), path.running, (look,))]
+                choices += self._with_second_look(found, path) if look.cue is None else []
+                yield from (choice._replace(value=weight * choice.value) for choice in choices)
 
     def _likely_to_show(self, found: _Searched) -> list[tuple[Path, Look]]:
-        """Where the reader saw nothing: the policy's own calls, which no answer chose, and looks that mostly work."""
+        """Though the reader saw nothing there: the policy's own calls, and looks that mostly work."""
         looks = defaultdict(list)
         for look in found.plans.confirmed():
             looks[look.plan].append(look)

@@ -16,7 +16,7 @@ class SearchOptions(Settings):
     """Calls that are made for a question, at most, beside those of plans that are known to work."""
     enough: float = Field(0.6, gt=0, le=1)
     """A result shows the answer if it takes this share off the reader's surprise at it."""
-    luck: float = Field(0.2, ge=0, lt=1)
+    luck: float = Field(0.15, ge=0, lt=1)
     """A plan is given up once the reader surely gains enough from it for fewer questions than this share."""
     discount: float = Field(0.92, gt=0, le=1)
     """Multiplies a path's value for each of its calls and each of its frames."""

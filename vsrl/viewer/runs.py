@@ -66,7 +66,8 @@ def read_run(path: Path, videos: Path | None = None) -> RunFolder:
         for folder in _find(path, "samples")
         if any(folder.glob("step-*.jsonl"))
     ]
-    sets += [_read_set(name_of(file.with_suffix("")), file, videos) for file in _find(path, "demonstrations.jsonl")]
+    imitated = [file for name in ("demonstrations.jsonl", "cold_start.jsonl") for file in _find(path, name)]
+    sets += [_read_set(name_of(file.with_suffix("")), file, videos) for file in imitated if file.stat().st_size]
     if not (logs or sets):
         raise InputError(f"{path}: holds no {LOG}, {EPISODES} or demonstrations.jsonl")
     return RunFolder(str(path), logs, sets)

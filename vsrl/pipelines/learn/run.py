@@ -163,7 +163,7 @@ class Pipeline:
                 minutes = self._share(IMITATION_SHARE * size / sum(sizes))
                 if is_last and minutes:  # it also gets what the search has left
                     spent = total_minutes(self.folder) - stage_minutes(self.folder, "Train: sft")
-                    minutes = max(minutes, round((self._share(SEARCH_SHARE + IMITATION_SHARE) or 0) - spent, 2))
+                    minutes = max(minutes, (self._share(SEARCH_SHARE + IMITATION_SHARE) or 0) - spent)
                 section = {"minutes": minutes, "num_train_epochs": epochs}
                 section |= RECIPE["sft"] | self.options.sft
                 model = self.imitate("sft" if is_last else f"sft-{number}", model, found, section)
@@ -260,7 +260,7 @@ class Pipeline:
         trl_config(grpo.GRPOConfig, validate(GRPOOptions, values, "grpo"), grpo.DEFAULTS)
 
     def _share(self, share: float) -> float | None:
-        return self.options.minutes and round(share * self.options.minutes, 2)
+        return self.options.minutes and share * self.options.minutes
 
     def _minutes_left(self) -> float | None:
         """For GRPO. About six evaluations follow it, each taken to last as long as the cold start's."""
@@ -268,4 +268,4 @@ class Pipeline:
             return None
         spent = total_minutes(self.folder) - stage_minutes(self.folder, "Train: grpo")
         left = minutes * (1 - UNIFORM_SHARE) - spent - 6 * stage_minutes(self.folder, "Evaluate: sft")
-        return round(max(left, LEAST_GRPO_SHARE * minutes), 2)
+        return max(left, LEAST_GRPO_SHARE * minutes)
