@@ -117,6 +117,11 @@ def test_an_answer_that_no_look_showed_is_taught_only_after_own_or_reliable_call
     assert turns["36"] == ["seek(1)", "Answer: 7"] and turns.keys() & {"36", "37"} == kept
 
 
+def test_a_policy_that_makes_no_call_is_not_taught_to_guess(video):
+    turns = found(asking(video, ["What is there?"] * 30), lambda task, x: int(task.id) % 3 == 0 and not x.frames)
+    assert list(turns) == [str(n) for n in range(0, 30, 3)]
+
+
 def test_questions_past_those_to_search_get_a_confirmed_plan_unread(video):
     tasks, read = asking(video, [f"What is at {n + 1}s?" for n in range(12)]), set()
     turns = found(tasks, lambda task, result: read.add(task.id) or shows(result, int(task.id) + 1), questions=6)

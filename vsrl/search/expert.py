@@ -163,11 +163,12 @@ class Expert:
         looks = defaultdict(list)
         for look in found.plans.confirmed():
             looks[look.plan].append(look)
+        own = [path for path in found.own if path.parent]  # to answer at once, unseen, would be to guess
         return [
             (path, look)
             for path in found.root.walk()
             for look in looks[path.plan]
-            if path in found.own or (look.cue is None and (found.is_skipped or found.plans.success(look) > 1 / 2))
+            if path in own or (look.cue is None and (found.is_skipped or found.plans.success(look) > 1 / 2))
         ]
 
     def _with_second_look(self, found: _Searched, path: Path) -> Iterator[_Choice]:
