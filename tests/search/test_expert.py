@@ -159,6 +159,23 @@ def test_a_text_that_holds_the_answer_counts_and_its_number_is_quoted(video, tmp
     assert list(turns.values()) == expected
 
 
+def test_a_text_that_always_holds_its_kind_of_answer_beats_a_reader_that_is_right_half_of_the_time(video, tmp_path):
+    (tmp_path / "way.py").write_text(
+        'def way(context, time: int) -> str:\n    """Tell."""\n    return "Goes " + ["left", "right"][time % 2]\n'
+    )
+    tasks = [
+        Task(id=str(n), video=str(video), question=f"Left or right at {n % 12}s?", answer=["left", "right"][n % 2])
+        for n in range(16)
+    ]
+    tasks += [Task(id=f"other {n}", video=str(video), question="Still there at 3s?", answer="no") for n in range(40)]
+
+    def gain(task, result):
+        return task.answer == "left" and shows(result, 0, "left")
+
+    turns = found(tasks, gain, ENV | {"tools": ["zoom", f"{tmp_path}/way.py:way"]})
+    assert [each[0] for each in turns.values()] == [f"way({n % 12})" for n in range(16)]
+
+
 @pytest.mark.parametrize(
     ("fields", "text", "held"),
     [

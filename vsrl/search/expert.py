@@ -121,7 +121,7 @@ class Expert:
         for path in dict.fromkeys(paths):
             if path.result.text:
                 cues = answers_in(found.task, path.result.text)
-                found.plans.note_text(path.plan, found.task.id, cues)
+                found.plans.note_text(path.plan, found.task.id, str(found.task.answer), cues)
                 found.showing += [(path, Look(path.plan, cue)) for cue in cues]
 
         for path in sorted(paths, key=lambda path: self._promise(found, path), reverse=True):

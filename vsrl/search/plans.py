@@ -28,7 +28,8 @@ class Plans:
     def __init__(self, options: SearchOptions) -> None:
         self._options = options
         self._read: defaultdict[Plan, set[str]] = defaultdict(set)
-        self._called: defaultdict[Plan, set[str]] = defaultdict(set)
+        self._called: defaultdict[tuple[Plan, str], set[str]] = defaultdict(set)  # by the kind of answer too
+        self._kinds: defaultdict[Look, set[str]] = defaultdict(set)  # of the answers that a text has held
         self._shown: dict[Look, set[str]] = {}
         self._successes: dict[tuple[Look, ...], float] = {}  # until more is noted
         self._credit: defaultdict[Plan, float] = defaultdict(float)
@@ -43,17 +44,19 @@ class Plans:
         if gain >= self._options.enough:
             self._shown.setdefault(Look(plan), set()).add(task)
 
-    def note_text(self, plan: Plan, task: str, cues: Iterable[str]) -> None:
+    def note_text(self, plan: Plan, task: str, answer: str, cues: Iterable[str]) -> None:
         self._successes.clear()
-        self._called[plan].add(task)
+        kind = "a number" if answer[:1].isdigit() else answer.casefold()
+        self._called[plan, kind].add(task)
         for cue in cues:
             self._shown.setdefault(Look(plan, cue), set()).add(task)
+            self._kinds[Look(plan, cue)].add(kind)
 
     def success(self, *looks: Look) -> float:
         """The share of questions for which one of these looks showed the answer, less about a standard error."""
         if looks not in self._successes:
             shown = _count([self._shown.get(look, set()) for look in looks])
-            tried = _count([(self._read if look.cue is None else self._called)[look.plan] for look in looks]) + 1
+            tried = _count([tasks for look in looks for tasks in self._tried(look)]) + 1
             self._successes[looks] = (shown - math.sqrt(shown * (1 - shown / tried))) / tried
         return self._successes[looks]
 
@@ -71,6 +74,12 @@ class Plans:
 
     def confirmed(self) -> list[Look]:
         return list(filter(self.is_confirmed, self._shown))
+
+    def _tried(self, look: Look) -> list[set[str]]:
+        """What follows "moves" has not failed where the answer is "yes", so only its own kinds of answer count."""
+        if look.cue is None:
+            return [self._read[look.plan]]
+        return [self._called[look.plan, kind] for kind in self._kinds[look]]
 
 
 def _count(tasks: list[set[str]]) -> int:

@@ -138,7 +138,8 @@ class Proposer:
         found = [Argument(f"{RESULT} {n}", value, 1 / n) for n, value in enumerate(result, start=1)]
         low = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf))
         high = schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
-        first = 0 if low == -math.inf else low
+        first: Any = 0 if low == -math.inf else low
+        constants: list[Any]
         if schema["type"] == "integer":  # counts and ids start low
             constants = [int(first) + step for step in range(MOST_NUMBERS + 1)]
         else:
