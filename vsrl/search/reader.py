@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 
 from vsrl.models import VLM, Chat, Token, Trace, best_device, load_for_inference, score
-from vsrl.models.loading import base_of, fingerprint, load_architecture, precision_for
+from vsrl.models.loading import base_of, fingerprint, load_architecture, precision_for, unsharded
 from vsrl.models.tokens import Patch
 from vsrl.records import Observation, Task
 from vsrl.support.cache import remember
@@ -69,7 +69,8 @@ class Reader:
 
     @functools.cached_property
     def _vlm(self) -> VLM:
-        return load_for_inference(self._model)
+        with unsharded(), torch.random.fork_rng(devices=[]):  # only some ranks, and some runs, come to load it
+            return load_for_inference(self._model)
 
 
 def _name_of(token: Token) -> int | bytes:
