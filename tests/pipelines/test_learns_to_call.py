@@ -24,20 +24,24 @@ def picture(colour):
 
 @pytest.fixture
 def model_that_sees(smolvlm, tmp_path):
-    """Taught to name the colour of a picture, and to guess when there is none."""
+    """Taught what a real model can do: to name a picture's colour, to guess with none, and to repeat a number."""
     network, architecture = load_unmerged(smolvlm)
     network.config.vision_config.image_size = architecture.config.vision_config.image_size = 64
+    torch.manual_seed(0)
     network = type(network)(network.config)
     for name in architecture.vision_modules:
         network.model.get_submodule(name).requires_grad_(False)
     vlm, rng = VLM(network, architecture), random.Random(0)
     optimiser = torch.optim.Adam([weight for weight in network.parameters() if weight.requires_grad], 3e-3)
-    for _ in range(80):
+    for _ in range(150):
         traces = []
         for colour, is_shown in ((colour, is_shown) for colour in COLOURS for is_shown in (True, False)):
             question = f"{rng.choice(WORDINGS).format(rng.randrange(10))}\n{INSTRUCTION}"
             traces.append(Trace(vlm.chat.opening([picture(colour), question] if is_shown else [question])))
             traces[-1].add_targets(vlm.chat.reply(colour))
+        for second in rng.sample(range(10), 6):
+            traces.append(Trace(vlm.chat.opening([f"The video lasts 10s.\n{rng.choice(WORDINGS).format(second)}"])))
+            traces[-1].add_targets(vlm.chat.reply(f"You said ({second})"))
         (-score(vlm, network, traces).logprobs.mean()).backward()
         optimiser.step()
         optimiser.zero_grad()
@@ -65,7 +69,6 @@ def questions_about_new_videos(folder, names):
 
 
 def test_a_tiny_model_learns_to_seek_from_answers_alone(model_that_sees, tmp_path):
-    torch.manual_seed(0)
     splits = {"tasks": range(20), "validation": range(20, 22), "test": range(22, 30)}
     run = vsrl.learn(
         **{split: questions_about_new_videos(tmp_path, names) for split, names in splits.items()},
@@ -74,7 +77,7 @@ def test_a_tiny_model_learns_to_seek_from_answers_alone(model_that_sees, tmp_pat
         output=tmp_path / "run",
         minutes=None,
         search={"rounds": 2},
-        sft={"learning_rate": 1e-2, "num_train_epochs": 12, "per_device_train_batch_size": 8, "save_steps": 1000},
+        sft={"learning_rate": 3e-3, "num_train_epochs": 10, "per_device_train_batch_size": 8, "save_steps": 1000},
         grpo={"max_steps": 1},
         uniform={"max_steps": 1},
     )
