@@ -12,11 +12,13 @@ from vsrl.agent import actor, roll_out
 from vsrl.agent.room import with_room_to_answer
 from vsrl.envs import load_settings
 from vsrl.pipelines.learn.environment import default_environment
+from vsrl.pipelines.learn.rounds import Round
 from vsrl.pipelines.learn.run import Pipeline
 from vsrl.pipelines.learn.summary import verdict
 from vsrl.records import read_episodes
+from vsrl.records.run import read_history
 from vsrl.search import plans
-from vsrl.search.reader import Reader
+from vsrl.search.reader import Gains, Reader
 from vsrl.support import read_json
 from vsrl.train import sft
 
@@ -29,7 +31,9 @@ SMALL = ["--search", "rounds=2", "--sft", "max_steps=1"]
 def learn(smolvlm, tmp_path, monkeypatch):
     """With ordinary questions about five videos, and a tool of the user's own."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Reader, "gain", lambda self, task, result: 1)  # a random reader would find nothing to imitate
+    monkeypatch.setattr(
+        Reader, "gains", lambda self, task, result: Gains(1)
+    )  # a random reader would find nothing to imitate
     monkeypatch.setattr(plans, "LEAST_SHOWN", 1)
     (tmp_path / "footage").mkdir()
     for number in range(5):
@@ -40,9 +44,9 @@ def learn(smolvlm, tmp_path, monkeypatch):
         "max_turn_tokens: 30\noverview: {frames: 1}".replace("own_tool.py:difference", "'own_tool.py:difference'")
     )
 
-    def run(*flags, videos=5):
+    def run(*flags, videos=5, more=()):
         with (tmp_path / "questions.csv").open("w", newline="") as file:
-            rows = [(f"{number}.mp4", *each) for number in range(videos) for each in QUESTIONS]
+            rows = [*more, *((f"{number}.mp4", *each) for number in range(videos) for each in QUESTIONS)]
             csv.writer(file).writerows([("Video", "Question", "Answer"), *rows])
         files = ["--tasks", "questions.csv", "--videos", "footage", "--output", "run", "--env", "env.yaml"]
         vsrl(
@@ -50,9 +54,7 @@ def learn(smolvlm, tmp_path, monkeypatch):
             *files,
             "--model",
             smolvlm,
-            "--grpo",
-            "max_steps=1",
-            "gradient_accumulation_steps=1",
+            *([] if "--grpo" in flags else ["--grpo", "max_steps=1", "gradient_accumulation_steps=1"]),
             *SMALL,
             *flags,
         )
@@ -67,7 +69,7 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
     assert "Too few questions or videos to tell" in capsys.readouterr().err  # before any training
     learn()
     printed = capsys.readouterr()
-    assert "Split the questions: already finished" in printed.err and "Tools did not help" in printed.out
+    assert "Evaluate: base: already finished" in printed.err and "Tools did not help" in printed.out
     run = tmp_path / "run"
     summary = json.loads((run / "summary.json").read_text())
     assert list(summary) == ROWS and all("calls" in row for row in summary.values())
@@ -101,7 +103,7 @@ def test_the_best_on_validation_is_exported_and_given_the_controls(learn, smolvl
 def test_a_policys_own_calls_are_searched_first(learn, tmp_path, monkeypatch):
     engine = scripted(lambda row: ["Action: seek(7.25)", "Answer: B"])
     monkeypatch.setattr(actor, "roll_out", functools.partial(roll_out, engine_class=engine))
-    monkeypatch.setattr(Reader, "gain", lambda self, task, result: any(x.time == 7.25 for x in result.frames))
+    monkeypatch.setattr(Reader, "gains", lambda _, task, result: Gains(any(x.time == 7.25 for x in result.frames)))
     monkeypatch.setattr(sft, "sft", lambda options: (_ for _ in ()).throw(KeyboardInterrupt))
     with pytest.raises(SystemExit, match="130"):
         learn()
@@ -110,7 +112,7 @@ def test_a_policys_own_calls_are_searched_first(learn, tmp_path, monkeypatch):
 
 
 def test_stages_that_the_clock_cut_short_are_named_and_overwrite_deletes_nothing_too_soon(learn, tmp_path, capsys):
-    learn("--minutes", 0.0001, "--sft", "max_steps=4")
+    learn("--minutes", 0.0001, "--sft", "max_steps=8", "warmup_steps=1")
     assert '"Train: sft" at 25%' in capsys.readouterr().out
     for flags, videos in [(["--videos", "."], 5), ([], 1)]:
         with pytest.raises(SystemExit, match="videos"):
@@ -118,8 +120,89 @@ def test_stages_that_the_clock_cut_short_are_named_and_overwrite_deletes_nothing
         assert (tmp_path / "run" / "export" / "model.safetensors").exists()
 
 
+def videos_by_split(run):
+    files = {split: run / "data" / f"{split}.jsonl" for split in ("train", "validation", "test")}
+    return {Path(row["video"]).name: split for split, file in files.items() for row in read_rows(file)}
+
+
+def test_a_run_goes_on_with_more_rows_and_then_with_more_minutes(learn, tmp_path, capsys, monkeypatch):
+    run, searched = tmp_path / "run", []
+    learn("--minutes", 50, videos=3)
+    before, first = videos_by_split(run), read_json(run / "summary.json")
+    weights = (run / "grpo" / "adapter_model.safetensors").read_bytes()
+    (run / "grpo" / "notes.txt").write_text("Mine.")
+    search = Round.search
+    monkeypatch.setattr(Round, "search", lambda self, tasks, x: searched.append(len(tasks)) or search(self, tasks, x))
+    monkeypatch.setattr("vsrl.pipelines.learn.training.LEAST_QUESTIONS", 0)
+    capsys.readouterr()
+
+    more = [(f"{number}.mp4", "What else?", "a bowl") for number in range(3)] + [("0.mp4", "And?", "")]
+    learn("--minutes", 50, more=more)
+    said = capsys.readouterr().err
+    assert "with more rows" in said and "set aside 1 rows" in said and "packed engine" not in said
+    assert before.items() < videos_by_split(run).items()
+    assert searched == [len(read_rows(run / "data" / "train.jsonl")) - 2]  # all but the two that it had
+    assert (run / "grpo-2" / "adapter_model.safetensors").read_bytes() == weights
+    assert (run / "grpo" / "notes.txt").exists() and "grpo-2" in (run / "configs" / "sft.yaml").read_text()
+    summary = read_json(run / "summary.json")
+    assert summary["uniform"]["steps"] == summary["grpo"]["steps"] == first["grpo"]["steps"] + 2
+
+    learn("--minutes", 40, more=more)
+    assert "Going on" not in capsys.readouterr().err and len(searched) == 1
+
+    # Whatever is trained now does worse on validation.
+    kept = read_json(run / "validation" / "grpo" / "report.json")["protocol"]["weights"]
+    monkeypatch.setattr("vsrl.pipelines.learn.run.accuracy_of", lambda report: report["protocol"]["weights"] == kept)
+    learn("--minutes", 60, "--sft", "max_steps=1", more=more)
+    said = capsys.readouterr().err
+    assert all(f"{stage}: already finished" in said for stage in ("Evaluate: base", "Validate: earlier", "no_tools"))
+    assert read_json(run / "summary.json")["earlier"]["exported"] and "== Export" not in said
+
+
+def test_under_a_clock_only_what_can_be_imitated_is_demonstrated(learn, tmp_path, monkeypatch):
+    monkeypatch.setattr("vsrl.pipelines.learn.training.FIRST_ROUND", 3)
+    monkeypatch.setattr(sft, "sft", lambda options: (_ for _ in ()).throw(KeyboardInterrupt))
+    with pytest.raises(SystemExit, match="130"):
+        learn("--minutes", 50, more=[(f"{n % 5}.mp4", f"What is number {n}?", "a cup") for n in range(2000)])
+    assert len(read_rows(tmp_path / "run" / "data" / "round-1.jsonl")) == 3
+
+
+def test_grpo_stops_when_validation_stops_improving_and_the_run_is_one_in_wandb(learn, tmp_path, monkeypatch):
+    wandb = pytest.importorskip("wandb")
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_DIR", str(tmp_path))
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    scores = iter([0.5, 0.5, 0.9])
+    validated = lambda self: {"validation/accuracy": next(scores), "validation/tool_calls": 0}  # noqa: E731
+    monkeypatch.setattr("vsrl.train.base.PolicyTrainer._validate", validated)
+    learn("--grpo", "validation_steps=1", "gradient_accumulation_steps=1", "report_to=wandb")
+    wandb.teardown()
+    assert read_history(tmp_path / "run" / "grpo")[-1]["step"] == 2
+    [record] = tmp_path.glob("wandb/offline*/*.wandb")
+    assert b"grpo/reward" in record.read_bytes() and wandb.run is None
+
+
+def test_if_no_look_helps_the_policy_is_still_taught_to_answer(learn, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(Reader, "gains", lambda self, task, result: Gains(0))
+    monkeypatch.setattr(sft, "sft", lambda options: (_ for _ in ()).throw(KeyboardInterrupt))
+    with pytest.raises(SystemExit, match="130"):
+        learn()
+    episodes = read_episodes(tmp_path / "run" / "data" / "cold_start.jsonl")
+    assert episodes and not any(x.tool_calls for x in episodes) and "No look was seen" in capsys.readouterr().err
+
+
+def test_a_dry_run_names_the_faults_of_the_labels_and_trains_nothing(learn, tmp_path, capsys):
+    faulty = [("0.mp4", QUESTIONS[0][0], "a bowl"), ("1.mp4", "What is at 9:30?", "a cup"), ("2.mp4", "Why?", "n/a")]
+    faulty += [("3.mp4", "What happens?", "He walks on and on " * 9)] + [("4.mp4", "And?", "a cup")] * 20
+    learn("--dry-run", more=faulty)
+    said = capsys.readouterr().out
+    faults = ["another answer: row1 and row25", "row2 (570s of", "set aside: row3", "that of row4", "are 'a cup'"]
+    assert all(text in said for text in [*faults, "Looks cannot help", "The run needs about"]), said
+    assert {path.name for path in (tmp_path / "run").glob("[!.]*")} == {"contact-sheet.png"}
+
+
 def test_no_footage_is_both_trained_on_and_held_out(learn, smolvlm, tmp_path, monkeypatch):
-    monkeypatch.setattr(Pipeline, "_all_stages", lambda self: self.prepare() or sys.exit(0))
+    monkeypatch.setattr(Pipeline, "_one_pass", lambda self: sys.exit(0))
     (tmp_path / "test.csv").write_text("video,question,answer\n3.mp4,What?,a cup\n4.mp4,What?,a cup\n")
     (tmp_path / "seen.csv").write_text("video,question,answer,needs_tools\nfootage/3.mp4,What?,a cup,false\n")
     vsrl("generate", "--tasks", "seen.csv", "--validation", 0, "--test", 0, "--output", "data")
@@ -156,6 +239,8 @@ def test_a_turn_has_room_for_the_longest_answer(smolvlm, task):
         (["--grpo", "max_steps=many"], 5, "max_steps"),
         (["--uniform", "learning_rate=fast"], 5, "learning_rate"),
         (["--env", "{tools: []}"], 5, "no call to a tool"),
+        (["--sft", "report_to=comet_ml"], 5, "comet_ml is not installed"),
+        (["--split-by", "camera"], 5, "camera"),
         (["--test", "none.csv"], 5, "none.csv"),
     ],
 )

@@ -68,14 +68,19 @@ def questions_about_new_videos(folder, names):
     return rows
 
 
-def test_a_tiny_model_learns_to_seek_from_answers_alone(model_that_sees, tmp_path):
+def test_a_tiny_model_learns_to_seek_from_answers_alone_as_its_dry_run_foretold(model_that_sees, tmp_path, capsys):
     splits = {"tasks": range(20), "validation": range(20, 22), "test": range(22, 30)}
+    given = {split: questions_about_new_videos(tmp_path, names) for split, names in splits.items()}
+    given |= {"model": model_that_sees, "env": ENV, "output": tmp_path / "run"}
+    vsrl.learn(**given, dry_run=True)
+    assert "Looks help" in capsys.readouterr().out
+    rng = random.Random(0)
+    shuffled = [row | {"answer": rng.choice(given["tasks"])["answer"]} for row in given["tasks"]]
+    vsrl.learn(**given | {"tasks": shuffled}, dry_run=True)
+    assert "Looks help" not in capsys.readouterr().out
+
     run = vsrl.learn(
-        **{split: questions_about_new_videos(tmp_path, names) for split, names in splits.items()},
-        model=model_that_sees,
-        env=ENV,
-        output=tmp_path / "run",
-        minutes=None,
+        **given,
         search={"rounds": 2},
         sft={"learning_rate": 3e-3, "num_train_epochs": 10, "per_device_train_batch_size": 8, "save_steps": 1000},
         grpo={"max_steps": 1},

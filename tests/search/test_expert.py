@@ -10,6 +10,7 @@ from vsrl.envs import EnvSetup, RunningEpisode, load_settings
 from vsrl.records import Task
 from vsrl.search.expert import Expert
 from vsrl.search.options import SearchOptions
+from vsrl.search.reader import Gains
 from vsrl.search.text import answers_in
 from vsrl.tools.regions import parse_region
 
@@ -36,10 +37,10 @@ def played(setup, task, *turns):
     return running.episode()
 
 
-def found(tasks, gain, env=ENV, own=lambda setup, task: None, **options):
+def found(tasks, gain, env=ENV, own=lambda setup, task: None, of_decoy=lambda task, result: 0, **options):
     """By task, the turns of its demonstration."""
     setup = EnvSetup(load_settings(env))
-    expert = Expert(setup, gain, SearchOptions(**options))
+    expert = Expert(setup, lambda *asked: Gains(gain(*asked), of_decoy(*asked)), SearchOptions(**options))
     for task in tasks:
         expert.search(task, own(setup, task))
     episodes = list(expert.demonstrations())
@@ -101,6 +102,15 @@ def test_noise_teaches_next_to_nothing(video, seed):
     rng = random.Random(seed)
     tasks = asking(video, [f"What is at {n % 12 + 1}s?" for n in range(30)])
     assert not found(tasks, lambda task, result: rng.random() < 0.05)
+
+
+def test_a_reader_that_says_yes_to_any_picture_teaches_nothing(video):
+    tasks = [x.model_copy(update={"answer": ["yes", "no"][int(x.id) % 2]}) for x in asking(video, ["At 3s?"] * 40)]
+
+    def yes_is(answer):
+        return lambda task, result: bool(result.frames) and task.answer == answer
+
+    assert found(tasks, yes_is("yes")) and not found(tasks, yes_is("yes"), of_decoy=yes_is("no"))
 
 
 @pytest.mark.parametrize(("shown", "kept"), [(range(1, 36, 2), {"36"}), (range(36), {"36", "37"})])

@@ -38,6 +38,20 @@ def test_the_gain_is_the_share_of_surprise_that_a_frame_at_the_models_own_size_t
     assert Reader(smolvlm, table).gain(task, frames_at(task, 3)) == pytest.approx(expected, abs=1e-3)
 
 
+def test_the_decoy_is_a_wrong_answer_of_the_table_and_is_read_as_the_right_one_is(smolvlm, task, table):
+    reading = Reader(smolvlm, [*table, task.model_copy(update={"answer": "seven"})])
+    assert reading.decoy(task).answer == "cup" and Reader(smolvlm, [task]).decoy(task) is None
+    assert reading.gains(task, frames_at(task, 3)).wrong == pytest.approx(reading.gain(table[1], frames_at(task, 3)))
+
+
+def test_a_reader_that_shares_a_policys_weights_reads_as_the_base_model(smolvlm, adapters, task, table, monkeypatch):
+    monkeypatch.setattr(reader, "remember", lambda key, compute: compute())
+    alone, sharing = Reader(smolvlm, table), Reader(smolvlm, table, load_for_inference(adapters["smolvlm"]))
+    asked = task, frames_at(task, 3)
+    assert sharing.gains(*asked) == pytest.approx(alone.gains(*asked), abs=1e-4)
+    assert sharing.replies([asked]) == alone.replies([asked])
+
+
 def test_several_frames_gain_no_less_than_any_one_of_them(smolvlm, task, table):
     gain = Reader(smolvlm, table).gain
     assert gain(task, frames_at(task, 3, 9)) >= max(gain(task, frames_at(task, time)) for time in (3, 9))

@@ -10,6 +10,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 from vsrl.data_gen.footage.families import TRACKED_FAMILIES
+from vsrl.data_gen.own.moments import moments_of
 from vsrl.records import Drawing, Frame, Task, format_seconds
 from vsrl.records.task import drawings_by_time
 from vsrl.support import VideoError, replacing
@@ -44,7 +45,7 @@ def draw_contact_sheet(tasks: Sequence[Task], path: Path, seed: int) -> None:
                 pen.text(corner, format_seconds(frame.time or 0), "white", FONT, stroke_width=2, stroke_fill="black")
         lines = textwrap.wrap(task.text[:1000], CHARACTERS, max_lines=2)
         pen.text((left, top + FRAME_HEIGHT), "\n".join(lines), "black", FONT)
-        truth = textwrap.shorten(f"{task.answer}   ({task.family}, {task.id})", CHARACTERS)
+        truth = textwrap.shorten(f"{task.answer}   ({', '.join(filter(None, [task.family, task.id]))})", CHARACTERS)
         pen.text((left, top + FRAME_HEIGHT + len(lines) * LINE + 2), truth, "#0550ae", FONT)
     with replacing(path) as draft:
         sheet.save(draft, compress_level=1)
@@ -61,6 +62,7 @@ def _frames(task: Task) -> list[Frame]:
         drawn[about["time"]] = [Drawing("box", tuple(about["box"]))]  # where its words point
     for item in task.evidence:
         drawn.setdefault((item.start + item.end) / 2, []).extend([Drawing("box", item.box)] if item.box else [])
+    drawn = drawn or {time: [] for time in moments_of(task, clip.duration)}
     drawn = drawn or {clip.duration * (part + 0.5) / FRAMES: [] for part in range(FRAMES)}
     return [
         dataclasses.replace(clip.frame(min(max(time, 0), clip.duration), SIZE), drawings=tuple(drawn[time]))

@@ -13,7 +13,7 @@ from vsrl.data_gen.finished import FinishedTask, batch_file, is_saved, load_rows
 from vsrl.data_gen.footage.asking import DUPLICATE, LOPSIDED
 from vsrl.data_gen.footage.maker import PROPOSED, Footage
 from vsrl.data_gen.options import SPLITS, GenerateOptions
-from vsrl.data_gen.own import OwnTasks
+from vsrl.data_gen.own.maker import OwnTasks
 from vsrl.data_gen.planted.maker import Planted
 from vsrl.data_gen.report import CONTACT_SHEET, REPORT, write_report
 from vsrl.data_gen.teachers.script import FAILED, guess

@@ -57,12 +57,12 @@ def leave_out(why: str, left_out: list[str]) -> None:
     left_out.append(why)
 
 
-def split_groups(groups: Iterable[str], wanted: Mapping[str, int], seed: int) -> dict[str, str]:
-    """Each group goes where the hash of its name says, so adding others does not move it.
+def split_groups(groups: Iterable[str], wanted: Mapping[str, int]) -> dict[str, str]:
+    """Each group goes where the hash of its name says, so neither other groups nor a seed move it.
 
     A split that gets none borrows the nearest. With too few groups, validation goes without, and then test.
     """
-    places = {name: random.Random(f"{seed} {name}").random() for name in groups}
+    places = {name: random.Random(name).random() for name in groups}
     served = sorted(wanted, key=["train", "test", "validation"].index)[: len(places)]
     # With training in the middle, a change to one held-out share does not touch the other.
     splits = sorted(served, key=["test", "train", "validation"].index)
@@ -77,11 +77,11 @@ def split_groups(groups: Iterable[str], wanted: Mapping[str, int], seed: int) ->
     return assigned
 
 
-def split_sources(sources: list[SourceVideo], wanted: Mapping[str, int], seed: int) -> dict[str, list[SourceVideo]]:
+def split_sources(sources: list[SourceVideo], wanted: Mapping[str, int]) -> dict[str, list[SourceVideo]]:
     """Give each split its own videos or, if there are too few, its own stretch of each."""
     if len(sources) >= len(wanted):
         names = {source: digest_of(source.clip.path) or source.name for source in sources}
-        assigned = split_groups(names.values(), wanted, seed)
+        assigned = split_groups(names.values(), wanted)
         return {split: [source for source in sources if assigned[names[source]] == split] for split in wanted}
     log.warning("There are fewer videos than splits, so each split gets its own stretch of time")
     parts: dict[str, list[SourceVideo]] = {split: [] for split in wanted}

@@ -69,7 +69,7 @@ def _base(layer: Any) -> Any:
 
 def _adapt(layers: tuple[Any, ...], base: Product) -> Product:
     """The adapter stays apart from the weights: merged in bfloat16, a young one would be rounded away."""
-    if not any(map(is_plain_lora, layers)):
+    if not any(is_plain_lora(layer) and not layer.disable_adapters for layer in layers):
         return base
     downs, ups = zip(*map(_adapter, layers), strict=True)
     dtype = _base(layers[0]).weight.dtype
@@ -86,7 +86,7 @@ def _adapt(layers: tuple[Any, ...], base: Product) -> Product:
 
 def _adapter(layer: Any) -> tuple[torch.Tensor, torch.Tensor]:
     """Its two factors, in float32. Those of a layer with no adapter have a rank of 0."""
-    if not is_plain_lora(layer):
+    if not is_plain_lora(layer) or layer.disable_adapters:
         return torch.zeros(0, layer.in_features), torch.zeros(layer.out_features, 0)
     [name] = layer.active_adapters
     return layer.lora_A[name].weight.float(), layer.lora_B[name].weight.float() * layer.scaling[name]

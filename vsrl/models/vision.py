@@ -52,6 +52,9 @@ class VisionEncoder:
                     self._keep(image, found[image].clone())  # a view would keep its whole batch alive
         return [found[image] for image in images]
 
+    def has(self, image: Image) -> bool:
+        return self._recall(image) is not None
+
     def encode(self, images: list[Image]) -> list[torch.Tensor]:
         with stopwatch.stage("vision"), torch.set_grad_enabled(torch.is_grad_enabled() and not self.is_frozen):
             return self._architecture.encode(self._tower, images)

@@ -92,6 +92,7 @@ class Task(BaseModel):
     needs_tools: bool | None = None
     start: Seconds = Field(0.0, ge=0)
     end: Seconds | None = None
+    held_out_from: Seconds = Field(0.0, ge=0)  # in a recording that was split by time: its question is about no earlier
     subtitles: str | None = None
     image: str | None = None
     mark: Mark | None = None

@@ -15,11 +15,13 @@ from vsrl.rewards import accuracy
 from vsrl.search.options import SearchOptions
 from vsrl.search.plans import Look, Plans
 from vsrl.search.proposals import after_turn, numbers_in, result_of
+from vsrl.search.reader import Gains
 from vsrl.search.text import answers_in
 from vsrl.search.tree import Path, grow, own_paths
 from vsrl.support import EPISODE_FAILURES
 
 Gain = Callable[[Task, Observation], float]  # the reader's, from a result
+Read = Callable[[Task, Observation], Gains]
 
 HALVING = 32  # questions, after which the looks for one have halved
 UNSEEN_WEIGHT = 0.5  # of a path in which the reader missed the answer, as it does about every other time
@@ -32,8 +34,8 @@ class _Searched:
     plans: Plans
     own_episode: Episode | None
     own: list[Path]
-    is_skipped: bool = False  # for lying past the questions that are to be searched
-    gains: dict[Observation, float] = field(default_factory=dict)
+    is_skipped: bool  # nothing is read for it
+    gains: dict[Observation, Gains] = field(default_factory=dict)
     read: list[Path] = field(default_factory=list)
     showing: list[tuple[Path, Look]] = field(default_factory=list)
 
@@ -68,11 +70,16 @@ class _Choice(NamedTuple):
     looks: tuple[Look, ...]
 
 
+def looks_for(number: int, options: SearchOptions) -> int:
+    """Frames that the reader may read for a question, after so many."""
+    return math.ceil(max(HALVING / (HALVING + number), 1 / 4) * options.looks)
+
+
 class Expert:
     """`search` each question, and then take the `demonstrations`, which are chosen by all that was found."""
 
-    def __init__(self, setup: EnvSetup, gain: Gain, options: SearchOptions) -> None:
-        self._setup, self._gain, self._options = setup, gain, options
+    def __init__(self, setup: EnvSetup, read: Read, options: SearchOptions) -> None:
+        self._setup, self._gains_of, self._options = setup, read, options
         # By how many numbers a question offers, since that decides which plans can be followed.
         self._plans: defaultdict[int, Plans] = defaultdict(lambda: Plans(options))
         self._counts = Counter[int]()
@@ -81,49 +88,61 @@ class Expert:
 
     def search(self, task: Task, own_episode: Episode | None = None) -> None:
         """The policy's own calls come first, then the plans that are known to work, and then all others."""
-        root = Path(RunningEpisode(self._setup, task))
-        if root.running.stop:
+        is_skipped = len(self._searched) >= (self._options.questions or math.inf)
+        if not (found := self._start(task, own_episode, is_skipped)) or is_skipped:
             return
-        numbers = len(numbers_in(task.question))
+        root, numbers = found.root, len(numbers_in(task.question))
         self._counts[numbers] += 1
-        own = own_paths(root, own_episode) if own_episode else [root]
-        found = _Searched(root, self._plans[numbers], own_episode, own)
-        if len(self._searched) >= (self._options.questions or math.inf):
-            found.is_skipped = True
-            self._searched.append(found)
-            return
         is_right = own_episode is not None and accuracy(task, own_episode) == 1
         for path in found.own:
             if is_right and path.result.frames and found.plans.is_confirmed(Look(path.plan)) and len(found.own) == 1:
-                found.gains[path.result] = 1  # the policy has made the answer out, which spares the reader
+                found.gains[path.result] = Gains(1)  # the policy has made the answer out, which spares the reader
             self._read(found, path)
-        share = max(HALVING / (HALVING + self._counts[numbers]), 1 / 4)
-        most_frames = found.frames_read + math.ceil(share * self._options.looks)
+        most_frames = found.frames_read + looks_for(self._counts[numbers], self._options)
         paths = [root, *found.own, *found.likely_paths()]
         self._judge(found, paths, most_frames)
         if not found.is_seen:  # a text may hold the answer by luck, so it ends no search
             others = itertools.islice(grow(root, lambda plan, prior: True), self._options.calls)
             self._judge(found, [path for path in others if path not in paths], most_frames)
         found.tidy()
-        self._searched.append(found)
+
+    def skip(self, task: Task) -> None:
+        """It will get the best confirmed plan that it can follow, unread."""
+        self._start(task, None, is_skipped=True)
 
     def demonstrations(self) -> Iterator[Episode]:
+        for found in self._searched:  # some plans were confirmed after its search
+            with contextlib.suppress(*EPISODE_FAILURES):
+                self._check_texts(found, found.likely_paths())
+            found.tidy()
         for found in self._searched:
             with contextlib.suppress(*EPISODE_FAILURES):
-                found.likely_paths()  # for the plans that were confirmed after its search
+                found.likely_paths()
             if choice := max(self._choices(found), key=lambda choice: choice.value, default=None):
                 self.kept[" and then ".join(_in_words(look) for look in choice.looks)] += 1
                 yield _answered(found, choice)
             found.tidy()
 
-    def _judge(self, found: _Searched, paths: list[Path], most_frames: float) -> None:
-        """Every text is checked. The reader is dear, so it reads only what may beat the best path so far."""
+    def _start(self, task: Task, own_episode: Episode | None, is_skipped: bool) -> _Searched | None:
+        root = Path(RunningEpisode(self._setup, task))
+        if root.running.stop:
+            return None
+        own = own_paths(root, own_episode) if own_episode else [root]
+        self._searched.append(
+            _Searched(root, self._plans[len(numbers_in(task.question))], own_episode, own, is_skipped)
+        )
+        return self._searched[-1]
+
+    def _check_texts(self, found: _Searched, paths: list[Path]) -> None:
         for path in dict.fromkeys(paths):
             if path.result.text:
                 cues = answers_in(found.task, path.result.text)
                 found.plans.note_text(path.plan, found.task.id, str(found.task.answer), cues)
                 found.showing += [(path, Look(path.plan, cue)) for cue in cues]
 
+    def _judge(self, found: _Searched, paths: list[Path], most_frames: float) -> None:
+        """Every text is checked. The reader is dear, so it reads only what may beat the best path so far."""
+        self._check_texts(found, paths)
         for path in sorted(paths, key=lambda path: self._promise(found, path), reverse=True):
             best = max((self._value(found, each.running, look) for each, look in found.showing), default=0)
             if path.result in found.gains or (found.frames_read < most_frames and self._promise(found, path) > best):
@@ -131,18 +150,18 @@ class Expert:
 
     def _promise(self, found: _Searched, path: Path) -> float:
         """A guessed argument is the likelier to help, the more that the call before it did."""
-        before = min(max(found.gains.get((path.parent or path).result, 0) / self._options.enough, 0), 1)
+        before = min(max(found.gains.get((path.parent or path).result, Gains(0)).right / self._options.enough, 0), 1)
         prior = path.prior * (before + (1 - before) * path.prior)
         return found.plans.promise(path.plan, prior) * self._discount(path.running)
 
     def _read(self, found: _Searched, path: Path) -> None:
         if path.result not in found.gains:
-            found.gains[path.result] = self._gain(found.task, path.result)
+            found.gains[path.result] = self._gains_of(found.task, path.result)
         discount = self._discount(path.running)
-        cheaper = [found.gains[each.result] for each in found.read if self._discount(each.running) > discount]
+        cheaper = [found.gains[x.result].right for x in found.read if self._discount(x.running) > discount]
         found.plans.note_read(path.plan, found.task.id, found.gains[path.result], max(cheaper, default=0))
         found.read.append(path)
-        if found.gains[path.result] >= self._options.enough and (path, Look(path.plan)) not in found.showing:
+        if found.gains[path.result].right >= self._options.enough and (path, Look(path.plan)) not in found.showing:
             found.showing.append((path, Look(path.plan)))
 
     def _choices(self, found: _Searched) -> Iterator[_Choice]:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from vsrl.search.options import SearchOptions
+from vsrl.search.reader import Gains
 
 Plan = tuple[str, ...]
 
@@ -31,18 +32,21 @@ class Plans:
         self._called: defaultdict[tuple[Plan, str], set[str]] = defaultdict(set)  # by the kind of answer too
         self._kinds: defaultdict[Look, set[str]] = defaultdict(set)  # of the answers that a text has held
         self._shown: dict[Look, set[str]] = {}
+        self._decoyed: defaultdict[Look, set[str]] = defaultdict(set)  # where it showed a wrong answer
         self._successes: dict[tuple[Look, ...], float] = {}  # until more is noted
         self._credit: defaultdict[Plan, float] = defaultdict(float)
 
-    def note_read(self, plan: Plan, task: str, gain: float, cheaper_gain: float) -> None:
+    def note_read(self, plan: Plan, task: str, gains: Gains, cheaper_gain: float) -> None:
         """A plan gets credit for what it adds to cheaper ones, and a near miss earns a part of it."""
         self._successes.clear()
         if task not in self._read[plan]:
             self._read[plan].add(task)
-            own, cheaper = (min(max(each / self._options.enough, 0), 1) ** 2 for each in (gain, cheaper_gain))
+            own, cheaper = (min(max(x / self._options.enough, 0), 1) ** 2 for x in (gains.right, cheaper_gain))
             self._credit[plan] += max(own - cheaper, 0)
-        if gain >= self._options.enough:
+        if gains.right >= self._options.enough:
             self._shown.setdefault(Look(plan), set()).add(task)
+        if gains.wrong >= self._options.enough:
+            self._decoyed[Look(plan)].add(task)
 
     def note_text(self, plan: Plan, task: str, answer: str, cues: Iterable[str]) -> None:
         self._successes.clear()
@@ -53,11 +57,9 @@ class Plans:
             self._kinds[Look(plan, cue)].add(kind)
 
     def success(self, *looks: Look) -> float:
-        """The share of questions for which one of these looks showed the answer, less about a standard error."""
+        """How much oftener one of these looks showed the answer than its decoy, less about a standard error."""
         if looks not in self._successes:
-            shown = _count([self._shown.get(look, set()) for look in looks])
-            tried = _count([tasks for look in looks for tasks in self._tried(look)]) + 1
-            self._successes[looks] = (shown - math.sqrt(shown * (1 - shown / tried))) / tried
+            self._successes[looks] = self._least_share(looks, _count([self._decoyed[look] for look in looks]))
         return self._successes[looks]
 
     def promise(self, plan: Plan, prior: float) -> float:
@@ -69,11 +71,17 @@ class Plans:
 
     def is_confirmed(self, look: Look) -> bool:
         """On questions besides the one that it was found on."""
-        is_beyond_luck = look.cue is not None or self.success(look) >= self._options.luck
-        return len(self._shown.get(look, ())) >= LEAST_SHOWN and is_beyond_luck
+        if len(self._shown.get(look, ())) < LEAST_SHOWN:
+            return False
+        return look.cue is not None or (self._least_share((look,), 0) >= self._options.luck and self.success(look) > 0)
 
     def confirmed(self) -> list[Look]:
         return list(filter(self.is_confirmed, self._shown))
+
+    def _least_share(self, looks: tuple[Look, ...], decoyed: int) -> float:
+        shown = _count([self._shown.get(look, set()) for look in looks])
+        tried = _count([tasks for look in looks for tasks in self._tried(look)]) + 1
+        return (shown - decoyed - math.sqrt(shown + decoyed - (shown - decoyed) ** 2 / tried)) / tried
 
     def _tried(self, look: Look) -> list[set[str]]:
         """What follows "moves" has not failed where the answer is "yes", so only its own kinds of answer count."""

@@ -131,6 +131,16 @@ class Output:
                 journal.unlink()
             self.finish()
 
+    def move(self, part: Path, target: Path) -> None:
+        """Rename a file or a folder, as far as this job wrote it. After a kill, it can be called again."""
+        recorded = [self.folder / name for name in self._recorded()]
+        moves = {x: target / x.relative_to(part) for x in recorded if x.is_relative_to(part) and x.exists()}
+        self._claim(list(moves.values()))
+        for old, new in moves.items():
+            new.parent.mkdir(parents=True, exist_ok=True)
+            old.replace(new)
+        self.clear(part)
+
     def finish(self) -> None:
         shutil.rmtree(self.scratch, ignore_errors=True)
 

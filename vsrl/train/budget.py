@@ -17,12 +17,14 @@ class TimeBudget(TrainerCallback):
         self.minutes = minutes
         self.spent = self.share_done = 0.0
         self._began = 0.0
+        self._warmup = 0  # steps, which are always finished
 
     @property
     def share_spent(self) -> float:
         return self.spent / self.minutes if self.minutes else 0
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._warmup = args.get_warmup_steps(state.max_steps)
         self.spent = max((entry.get(MINUTES, 0) for entry in state.log_history), default=0)
         self._began = time.monotonic() - 60 * self.spent
 
@@ -30,6 +32,6 @@ class TimeBudget(TrainerCallback):
         if self.minutes:
             self.share_done = state.global_step / state.max_steps
             self.spent = max(gather_object([time.monotonic() - self._began])) / 60
-            if self.spent >= self.minutes:
+            if self.spent >= self.minutes and state.global_step > self._warmup:
                 state.max_steps = state.global_step  # so that this step is validated and saved as the last
                 control.should_training_stop = control.should_log = control.should_save = True

@@ -4,7 +4,6 @@ import logging
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -24,13 +23,14 @@ from vsrl.train.budget import TimeBudget
 from vsrl.train.checkpoints import best_checkpoint
 from vsrl.train.mixture import read_validation
 from vsrl.train.monitoring.callback import CURVES, Monitor
+from vsrl.train.monitoring.tracking import WANDB, wandb_run
 from vsrl.train.options import RunOptions, TrainOptions
 
 OPTIONS = "options.json"
 ADAPTER_FILES = [CARD, "adapter_*.*", "tokenizer*.json", "*processor_config.json", "chat_template.jinja", "vocab.json"]
 ADAPTER_FILES += ["merges.txt", "added_tokens.json", "special_tokens_map.json", "training_args.bin", OPTIONS, CURVES]
 RUN_FILES = [*ADAPTER_FILES, LOG, "checkpoint-[0-9]*/*", "checkpoint-[0-9]*/ref/*", "checkpoint-[0-9]*/global_step*/*"]
-RUN_FILES += ["samples/step-[0-9]*"]
+RUN_FILES += ["samples/step-[0-9]*", WANDB]
 # A resumed run may have others: more or less time, and what changes nothing that is learnt.
 _FREE = frozenset({"validation_steps", "sample_steps", "report_to", "run_name", "dry_run", "dry_run_processes"})
 _FREE |= {"save_steps", "save_total_limit", "minutes", "vllm_url", "micro_batch_tokens"}
@@ -68,6 +68,7 @@ def holding(output: Output, options: TrainOptions, args: Any) -> Iterator[None]:
                 if options.overwrite:
                     output.clear()
                 write_json(options.output / OPTIONS, options.model_dump(mode="json", exclude=set(_FREE)))
+                stack.enter_context(wandb_run(options.output, "wandb" in args.report_to, args.run_name))
         yield
         args.distributed_state.wait_for_everyone()
 
@@ -79,8 +80,6 @@ def lora_of(options: TrainOptions) -> Lora:
 
 
 def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
-    if "wandb" in args.report_to and not find_spec("wandb"):
-        raise InputError("report_to: wandb is not installed; it comes with the extra `wandb`")
     set_seed(args.seed)  # a new adapter starts the same on every rank
     is_zero_3 = args.deepspeed_plugin and args.deepspeed_plugin.zero_stage == 3
     if is_zero_3 and options.load_in_4bit:

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from transformers import Trainer
+from transformers.integrations import get_available_reporting_integrations
 
 from vsrl.models import best_device, choose_dtype
 from vsrl.support import InputError, first_problem, unknown
@@ -57,10 +59,23 @@ def trl_config(config_class: Any, options: TrainOptions, defaults: dict[str, Any
         args = config_class(output_dir=str(options.output), **{**automatic, **defaults, **given})
     except ValueError as error:
         raise InputError(" ".join(str(error).split())) from error
+    _check_packages(args)
     if args.n_gpu > 1:  # the trainer would use DataParallel, which cannot split one packed row
         log.warning(f"Using one of {args.n_gpu} GPUs. For all of them, start this with `accelerate launch`.")
         args._n_gpu = 1
     return args
+
+
+def _check_packages(args: Any) -> None:
+    """The trainer would find them missing only once the model has loaded."""
+    for service in set(args.report_to) - set(get_available_reporting_integrations()):
+        raise InputError(f"report_to: {service} is not installed, or is no service that transformers reports to")
+    try:
+        Trainer.get_optimizer_cls_and_kwargs(args)
+    except ImportError as error:
+        raise InputError(f"optim: {' '.join(str(error).split())}") from error
+    except ValueError:  # some optimisers cannot be looked up without the model
+        pass
 
 
 def _converted(name: str, value: Any, annotation: Any) -> Any:

@@ -18,7 +18,7 @@ def sharing_footage(tasks: Sequence[Task], others: Sequence[Task]) -> list[Task]
     original = originals(task.video for task in (*others, *tasks))
     windows = defaultdict(list)
     for task in others:
-        windows[original[task.video]].append((task.start, task.end))
+        windows[original[task.video]].append((max(task.start, task.held_out_from), task.end))
     covered = {video: joined(each) for video, each in windows.items()}
     return [task for task in tasks if overlaps(task, covered.get(original[task.video], []))]
 
@@ -37,4 +37,4 @@ def joined(windows: Iterable[Window]) -> list[Window]:
 def overlaps(task: Task, windows: Sequence[Window]) -> bool:
     """The windows are `joined`."""
     earlier = bisect.bisect_left(windows, task.end or math.inf, key=lambda window: window[0])
-    return earlier > 0 and (windows[earlier - 1][1] or math.inf) > task.start
+    return earlier > 0 and (windows[earlier - 1][1] or math.inf) > max(task.start, task.held_out_from)

@@ -38,15 +38,15 @@ def test_a_right_answer_by_habit_is_not_knowledge():
 SHARES = {"train": 7, "validation": 1, "test": 2}
 
 
-@given(st.sets(st.text(), min_size=1, max_size=12), st.integers(0, 9))
-def test_every_group_is_dealt_and_training_is_served_first(names, seed):
-    dealt = split_groups(names, SHARES, seed)
+@given(st.sets(st.text(), min_size=1, max_size=12))
+def test_every_group_is_dealt_and_training_is_served_first(names):
+    dealt = split_groups(names, SHARES)
     assert dealt.keys() == names and set(dealt.values()) == set(["train", "test", "validation"][: len(names)])
 
 
 @given(st.integers(3, 80), st.integers(0, 99))
 def test_more_groups_move_only_those_that_were_lent_to_an_empty_split(count, seed):
-    few, many = (split_groups(map(str, range(each)), SHARES, seed) for each in (count, 1000))
+    few, many = (split_groups((f"{seed} {n}" for n in range(each)), SHARES) for each in (count, 1000))
     moved = [split for name, split in few.items() if many[name] != split]
     assert len(moved) <= 2 and (not moved or min(Counter(few.values()).values()) == 1)
     assert all(abs(size - 100 * SHARES[split]) < 60 for split, size in Counter(many.values()).items())

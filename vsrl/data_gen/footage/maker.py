@@ -57,7 +57,7 @@ class Footage:
             usable = self._indexed([each for some in stretches.values() for each in some])
             splits = {split: [each for each in some if each in usable] for split, some in stretches.items()}
         else:
-            splits = split_sources(self._indexed(self._sources), options.wanted, options.seed)
+            splits = split_sources(self._indexed(self._sources), options.wanted)
         batches = ready_batches(self.drafts(splits))
         if options.reword_share:
             batches = [Batch(batch.content, functools.partial(self._reworded, batch)) for batch in batches]
@@ -116,7 +116,7 @@ class Footage:
         options = self._options
         return {
             split: some_stretches(sources, self._stretch_count(split), self._stretch_seconds, f"{options.seed} {split}")
-            for split, sources in split_sources(self._sources, options.wanted, options.seed).items()
+            for split, sources in split_sources(self._sources, options.wanted).items()
         }
 
     @property

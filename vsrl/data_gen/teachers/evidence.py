@@ -4,19 +4,17 @@ Where it looks depends only on what a policy could know: the question, a search,
 evidence tells it only whether a frame that it has been shown holds what it needs.
 """
 
-import re
 from collections.abc import Generator
 
+from vsrl.data_gen.own.moments import stated_times
 from vsrl.data_gen.question import Move, Result, Script, answer, call, look_at, tidy
 from vsrl.envs import EnvSetup
 from vsrl.records import Evidence, Task, format_span
 from vsrl.records.boxes import area, place
-from vsrl.records.units import read_seconds
 from vsrl.tools.recall import middle
 
 SMALL_AREA = 0.05
 MOMENT_SECONDS = 0.5  # evidence is taken to last at least so long
-_TIME = re.compile(r"(?<![\w.:])(?:(?:\d{1,4}:)?\d{1,4}:[0-5]\d(?:\.\d+)?|\d+(?:\.\d+)? ?(?:s|secs?|seconds?))\b")
 
 
 def visit_evidence(task: Task, duration: float, setup: EnvSetup) -> Script:
@@ -24,7 +22,7 @@ def visit_evidence(task: Task, duration: float, setup: EnvSetup) -> Script:
     if evidence and (setup.settings.text_only or "seek" not in setup.tools):
         return
     hunt = _Hunt(list(evidence), duration, setup)
-    stated = [float(read_seconds(time)) for time in _TIME.findall(task.question)]
+    stated = stated_times(task.question)
     yield from hunt.check([time for time in (*stated, *(mark.time for mark in task.all_marks)) if time <= duration])
     yield from hunt.look_closer(setup.overview_times(duration))
     if hunt.missing and "search" in setup.tools:

@@ -1,18 +1,21 @@
 """The splits of a run, and the demonstrations that it is given."""
 
 import logging
+import math
+import random
+import time
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from vsrl.agent import seen_by
-from vsrl.data_gen import GenerateOptions, generate
-from vsrl.data_gen.generate import DEMONSTRATIONS
-from vsrl.data_gen.options import SPLITS
+from vsrl.data_gen.own.maker import readable
+from vsrl.data_gen.own.splits import Splits, split_tasks
 from vsrl.envs import EnvSetup
-from vsrl.memory import build_indexes
+from vsrl.memory.build import try_indexing
 from vsrl.pipelines.learn.options import LearnOptions
-from vsrl.records import Episode, Task, read_episodes, read_tasks, write_tasks
-from vsrl.support import InputError, VideoError
-from vsrl.video import Clip
+from vsrl.records import Episode, Task, read_episodes, read_tasks
+from vsrl.support import InputError
 from vsrl.video.copies import originals
 from vsrl.video.sharing import sharing_footage
 
@@ -23,74 +26,75 @@ ENOUGH_TRAINING_TASKS, ENOUGH_TEST_TASKS, ENOUGH_TEST_VIDEOS = 100, 40, 3
 log = logging.getLogger(__name__)
 
 
-def read_given(options: LearnOptions) -> dict[str, list[Task]]:
-    """The user's tables, by split."""
-    files = {"train": options.tasks, "validation": options.validation, "test": options.test}
-    return {
-        split: read_tasks(path, options.videos, need_answers=True, columns=options.columns)
-        for split, path in files.items()
-        if path
-    }
+class Tables(NamedTuple):
+    """The user's, by the split that they were given for. That of training may also serve the others."""
+
+    usable: Splits
+    unanswered: list[Task]
 
 
-def split_tasks(
-    options: LearnOptions, given: dict[str, list[Task]], setup: EnvSetup, folder: Path
-) -> dict[str, list[Task]]:
-    """Write each split, and a demonstration of each training task that has evidence."""
-    shares = SHARES | dict.fromkeys(given.keys() - {"train"}, 0)
-    plan = GenerateOptions(
-        **options.model_dump(include={"tasks", "videos", "columns", "seed"}),
-        **shares,
-        output=folder,
-        env=setup.settings.model_dump(mode="json"),
-        overwrite=True,
-    )
-    generator_log = logging.getLogger("vsrl.data_gen")
-    generator_log.setLevel(logging.WARNING)  # its report would say that no task has a demonstration
-    try:
-        generate(plan)
-    finally:
-        generator_log.setLevel(logging.NOTSET)
-    splits = _without_leaks(options.model, _read_splits(folder), given)
-    for split, tasks in splits.items():
-        build_indexes(setup.indexes, setup.videos_to_index(tasks))
-        write_tasks(folder / f"{split}.jsonl", tasks)
-    return splits
+def read_tables(options: LearnOptions) -> Tables:
+    tables = Tables({}, [])
+    for split, path in {"train": options.tasks, "validation": options.validation, "test": options.test}.items():
+        if path:
+            tasks = read_tasks(path, options.videos, columns=options.columns)
+            if not (answered := [task for task in tasks if task.answer is not None]):
+                raise InputError(f"{path}: no row has an answer; if a column holds them, give --columns answer=NAME")
+            if len(answered) < len(tasks):
+                log.warning(f"{path}: set aside {len(tasks) - len(answered)} rows, which have no answer.")
+            tables.usable[split] = readable(answered, path, [])
+            tables.unanswered.extend(task for task in tasks if task.answer is None)
+    return tables
 
 
-def _read_splits(folder: Path) -> dict[str, list[Task]]:
-    """A split that got no video is empty."""
-    files = {split: folder / f"{split}.jsonl" for split in SPLITS}
-    return {split: read_tasks(path) if path.stat().st_size else [] for split, path in files.items()}
+def divide(options: LearnOptions, tables: Splits, settled: Mapping[str, str]) -> Splits:
+    """The training table alone, among the splits that have no table of their own."""
+    shares = {split: share for split, share in SHARES.items() if split == "train" or split not in tables}
+    return split_tasks(tables["train"], shares, options.split_by, settled)
 
 
-def _without_leaks(model: str, made: dict[str, list[Task]], given: dict[str, list[Task]]) -> dict[str, list[Task]]:
-    """With an answer each. Nothing is held out that the model has been trained on, or will be."""
-    splits = {"train": made["train"]}
+def without_leaks(model: str, divided: Splits, tables: Splits) -> Splits:
+    """Nothing is held out that the model has been trained on, or will be."""
+    splits = {"train": list(divided["train"])}
     for split, most in MOST_HELD_OUT.items():
-        tasks = given.get(split, made[split])
+        tasks = tables.get(split) or divided.get(split, [])
         if seen := seen_by(model, tasks):
             log.warning(f"{model} was trained on the footage of {len(seen)} {split} tasks, so they are not held out")
-            splits["train"] += [] if split in given else seen
-        splits[split] = _without(tasks, seen)[: None if split in given else most]
+            splits["train"] += [] if split in tables else seen
+        tasks = _without(tasks, seen)
+        splits[split] = tasks if split in tables or len(tasks) <= most else _shuffled(tasks, 0)[:most]
     if shared := sharing_footage(splits["train"], splits["validation"] + splits["test"]):
         log.warning(f"Left out {len(shared)} training tasks, which share footage with the held-out ones")
     splits["train"] = _without(splits["train"], shared)
-    return {split: [task for task in tasks if task.answer is not None] for split, tasks in splits.items()}
+    return splits
 
 
-def _without(tasks: list[Task], others: list[Task]) -> list[Task]:
-    left_out = set(map(id, others))
-    return [task for task in tasks if id(task) not in left_out]
+def in_training_order(splits: Splits, seed: int) -> Splits:
+    """So that any first rows are a fair sample."""
+    return splits | {"train": _shuffled(splits["train"], seed)}
 
 
-def check_enough(splits: dict[str, list[Task]]) -> None:
+def indexed(tasks: list[Task], setup: EnvSetup, minutes: float | None = None) -> list[Task]:
+    """The tasks whose videos have an index, if they need one, after about so many minutes of making them."""
+    deadline = time.monotonic() + 60 * (minutes or math.inf)
+    videos = [video for video in setup.videos_to_index(tasks) if setup.indexes.problem(video)]
+    done = 0
+    while done < len(videos) and time.monotonic() < deadline:
+        some = videos[done : done + 1 + done // 4] if minutes else videos
+        for failure in try_indexing(setup.indexes, some, is_cached=True):
+            log.warning(f"Left out {failure}")
+        done += len(some)
+    missing = {video for video in videos if setup.indexes.problem(video)}
+    return [task for task in tasks if Path(task.video) not in missing]
+
+
+def check_enough(splits: Splits) -> None:
     """Say before any training what the run will be unable to tell."""
     train, test = splits["train"], splits["test"]
-    if not (train and any(map(_can_be_read, test))):
+    if not (train and test):
         raise InputError(
             "there are too few videos that can be read, with answered questions, to train on some and test on others; "
-            "add questions about another video, or give --test"
+            "add questions about another video, state the time that each is about, or give --test"
         )
     log.info(", ".join(f"{len(tasks)} questions for {split}" for split, tasks in splits.items()) + ".")
     videos = len(set(originals(task.video for task in test).values()))
@@ -108,10 +112,7 @@ def check_enough(splits: dict[str, list[Task]]) -> None:
         log.warning("No video is left for validation, so the trained policy is exported unchecked.")
 
 
-def given_demonstrations(options: LearnOptions, splits: dict[str, list[Task]], folder: Path) -> list[Episode]:
-    """The user's own, and those that a script made from evidence."""
-    episodes = [episode for path in options.demonstrations for episode in read_episodes(path, options.videos)]
-    episodes += episodes_in(folder / DEMONSTRATIONS)
+def not_held_out(episodes: list[Episode], splits: Splits) -> list[Episode]:
     held_out = set(map(id, sharing_footage([x.task for x in episodes], splits["validation"] + splits["test"])))
     if held_out:
         log.warning(f"Left out {len(held_out)} demonstrations, which show footage that is held out")
@@ -119,11 +120,14 @@ def given_demonstrations(options: LearnOptions, splits: dict[str, list[Task]], f
 
 
 def episodes_in(path: Path, videos: str | None = None) -> list[Episode]:
-    return read_episodes(path, videos) if path.stat().st_size else []
+    return read_episodes(path, videos) if path.exists() and path.stat().st_size else []
 
 
-def _can_be_read(task: Task) -> bool:
-    try:
-        return bool(Clip(task.video, task.start, task.end))
-    except VideoError:
-        return False
+def _shuffled(tasks: list[Task], seed: int) -> list[Task]:
+    """Added rows change the order of no others."""
+    return sorted(tasks, key=lambda x: random.Random(f"{seed} {Path(x.video).name} {x.start} {x.question}").random())
+
+
+def _without(tasks: list[Task], others: list[Task]) -> list[Task]:
+    left_out = set(map(id, others))
+    return [task for task in tasks if id(task) not in left_out]

@@ -7,6 +7,8 @@ from pydantic import Field
 
 from vsrl.envs import EnvSource
 from vsrl.records import TakesTasks
+from vsrl.search.options import SearchOptions
+from vsrl.support import validate
 from vsrl.support.config import Paths
 from vsrl.train.options import DEFAULT_MODEL, Callbacks
 
@@ -26,8 +28,12 @@ class LearnOptions(TakesTasks):
     """Where an adapter's base model is now, if it has been moved."""
     env: EnvSource | None = None
     """The environment's YAML. By default, the model's own, or else one that suits the model and the videos."""
-    minutes: float | None = Field(30, gt=0)
-    """About how long the whole run may take. With null, every stage runs to its last step."""
+    minutes: float | None = Field(None, gt=0)
+    """About how long the whole run may take. By default, it takes what it needs. With more, a finished run goes on."""
+    dry_run: bool = False
+    """Only check the labels, whether tools can help, and how much time and memory the run needs."""
+    split_by: str | None = None
+    """The column whose values the splits must not share, such as a camera. By default, the video."""
     test: Path | None = None
     """Tasks to report on. By default, those of some videos are held out."""
     validation: Path | None = None
@@ -35,7 +41,7 @@ class LearnOptions(TakesTasks):
     demonstrations: Paths = []
     """Files of episodes to add to the cold start."""
     seed: int = 0
-    """For the split and the training."""
+    """For the training. It does not change the splits."""
     trust_remote_code: bool = False
     """Run the tools that the model brings with it."""
     overwrite: bool = False
@@ -49,3 +55,11 @@ class LearnOptions(TakesTasks):
     uniform: Section = {}
     """Options of `vsrl sft` for the control that is trained on even frames."""
     callbacks: Callbacks = Field([], exclude=True)
+
+    @property
+    def searching(self) -> SearchOptions:
+        return validate(SearchOptions, self.search, "search")
+
+    def rounds_in(self, first_round: int) -> int:
+        """Of a pass through the stages. One that goes on from a trained policy needs only one."""
+        return self.searching.rounds if first_round == 1 else 1

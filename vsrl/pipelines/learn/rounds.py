@@ -1,22 +1,31 @@
 """The search of one round of expert iteration."""
 
+import functools
 import logging
 import math
 import time
+from collections.abc import Sequence
+from pathlib import Path
 
-from vsrl.agent import load_actor
+from vsrl.agent import Actor, load_actor
+from vsrl.data_gen.options import GenerateOptions
+from vsrl.data_gen.own.maker import draft_of
+from vsrl.data_gen.teachers.teacher import Teacher
 from vsrl.envs import EnvSetup
-from vsrl.records import Episode, Task
+from vsrl.pipelines.learn.ranks import Ranks
+from vsrl.records import Episode, Observation, Task
 from vsrl.search.expert import Expert
 from vsrl.search.options import SearchOptions
-from vsrl.search.reader import Reader
+from vsrl.search.reader import Gains, Reader
 from vsrl.support import EPISODE_FAILURES
 from vsrl.support.progress import progress
 from vsrl.support.stopping import stop_if_asked
 
 LEAST_QUESTIONS = 48  # of a round, since fewer could confirm few plans
-BATCH = 16  # of the policy's own episodes, which are played at once
-PLANS_NAMED = 8
+# A small model needs about so many demonstrations to learn its calls, so those of a smaller table are repeated.
+ENOUGH_QUESTIONS, MOST_EPOCHS = 480, 4
+BATCH = 16  # of the policy's own episodes, which each process plays at once
+PLANS_NAMED = 4
 
 log = logging.getLogger(__name__)
 
@@ -26,43 +35,73 @@ def round_sizes(questions: int, rounds: int) -> list[int]:
     return [max(size, min(LEAST_QUESTIONS, questions)) for size in halved]
 
 
-def search_round(
-    model: str,
-    setup: EnvSetup,
-    tasks: list[Task],
-    size: int,
-    given: list[Episode],
-    options: SearchOptions,
-    minutes: float | None,
-) -> tuple[list[Episode], float]:
-    """Demonstrations of the first `size` tasks, given or found, and the share that there was time to search."""
-    deadline = time.monotonic() + 60 * (math.inf if minutes is None else minutes)
-    demonstrated = {_content(episode.task) for episode in given}
-    given = given[: math.ceil(len(given) * size / len(tasks))]
-    if not (left := [task for task in tasks[:size] if _content(task) not in demonstrated]):
-        return given, 1.0
-    expert = Expert(setup, Reader(model, tasks).gain, options)
-    policy = load_actor(model, setup, "auto")
-    searched = 0
-    with progress("Searching", len(left), "task") as bar:
-        while batch := left[searched : searched + BATCH]:
-            stop_if_asked()
-            for task, own in zip(batch, policy.rollout(batch, 0, [task.id for task in batch]), strict=True):
-                try:
-                    expert.search(task, own)
-                except EPISODE_FAILURES as error:
-                    log.warning(f"Not searched: {error}")
-                bar.update()
-            searched += len(batch)
-            if time.monotonic() > deadline:
-                break
-    found = list(expert.demonstrations())
-    log.info(f"Found a path to the answer for {len(found)} of {searched} questions.")
-    for plan, count in expert.kept.most_common(PLANS_NAMED):
-        log.info(f"{count:6}  {plan}")
-    return given + found, searched / len(left)
+def epochs_for(questions: int) -> float:
+    return round(min(max(ENOUGH_QUESTIONS / questions, 1), MOST_EPOCHS), 2)
 
 
-def _content(task: Task) -> tuple[object, ...]:
-    """An id would not do, since two files may use the same one."""
-    return task.video, task.start, task.end, task.text, task.answer
+class Round:
+    """Each process plays and reads for its share of the questions, and the first one searches them all in turn.
+
+    That search finds most readings made. It is the search of a single process, so it keeps the same paths.
+    """
+
+    def __init__(self, model: str, setup: EnvSetup, table: list[Task], options: SearchOptions, ranks: Ranks) -> None:
+        self._model, self._setup, self._table, self._ranks = model, setup, table, ranks
+        self._expert, self._scout = (Expert(setup, self._read, options) for _ in range(2))
+        self._readings: dict[tuple[str, Observation], Gains] = {}
+
+    def search(self, tasks: list[Task], minutes: float | None) -> tuple[list[Episode], int]:
+        """The demonstrations, and how many of the tasks there was time for."""
+        deadline = time.monotonic() + 60 * (minutes or math.inf)
+        teacher = Teacher(GenerateOptions(output=Path(), tasks=Path()), self._setup)
+        found: list[Episode] = []
+        done = 0
+        with progress("Searching", len(tasks), "task") as bar:
+            while batch := tasks[done : done + BATCH * self._ranks.size]:
+                stop_if_asked()
+                scripted = teacher.teach([draft_of(task, "train", self._setup) for task in batch])
+                found += [each for each in scripted if isinstance(each, Episode)]
+                self._search_together([x for x, each in zip(batch, scripted, strict=True) if isinstance(each, str)])
+                done += len(batch)
+                bar.update(len(batch))
+                if any(self._ranks.gather(time.monotonic() > deadline)):
+                    break
+        found += self._expert.demonstrations()
+        log.info(f"Found a path to the answer for {len(found)} of {done} questions.")
+        for plan, count in self._expert.kept.most_common(PLANS_NAMED):
+            log.info(f"{count:6}  {plan}")
+        return found, done
+
+    def _search_together(self, tasks: list[Task]) -> None:
+        self._readings.clear()
+        share = self._ranks.share(tasks)
+        played = self._policy.rollout(share, 0, [task.id for task in share]) if share else []
+        if self._ranks.size > 1:
+            _search_each(self._scout, share, played)
+        episodes: dict[str, Episode] = {}
+        for others, readings in self._ranks.gather((played, self._readings)):
+            episodes |= {episode.task.id: episode for episode in others}
+            self._readings |= readings
+        if self._ranks.is_first:
+            _search_each(self._expert, tasks, [episodes[task.id] for task in tasks])
+
+    def _read(self, task: Task, result: Observation) -> Gains:
+        if (task.id, result) not in self._readings:
+            self._readings[task.id, result] = self._reader.gains(task, result)
+        return self._readings[task.id, result]
+
+    @functools.cached_property
+    def _policy(self) -> Actor:
+        return load_actor(self._model, self._setup, "auto")
+
+    @functools.cached_property
+    def _reader(self) -> Reader:
+        return Reader(self._model, self._table)
+
+
+def _search_each(expert: Expert, tasks: Sequence[Task], own_episodes: list[Episode]) -> None:
+    for task, own in zip(tasks, own_episodes, strict=True):
+        try:
+            expert.search(task, own)
+        except EPISODE_FAILURES as error:
+            log.warning(f"Not searched: {error}")

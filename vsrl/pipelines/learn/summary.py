@@ -1,6 +1,7 @@
 """A run's evaluations side by side, as a file, as a table and in plain words."""
 
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ Reports = dict[str, dict[str, Any]]
 ROWS = {
     "base": "the base model, with tools",
     "uniform": "a model trained on even frames",
+    "earlier": "the policy before the run went on",
     "sft": "after imitation",
     "grpo": "after GRPO",
     "no_tools": "the exported policy with no tools",
@@ -29,9 +31,9 @@ MOST_FAMILIES = 8  # in the table; the file has all
 RARE_CALLS = 0.05  # in an episode
 
 
-def summarise(folder: Path, exported: str, steps: dict[str, int]) -> Reports:
-    """Write summary.json: the report of each row that was evaluated, with its paired gain over each of the others."""
-    folders = {row: each for row in ROWS if ((each := folder / "eval" / row) / REPORT).exists()}
+def summarise(folder: Path, rows: Collection[str], exported: str, steps: dict[str, int]) -> Reports:
+    """Write summary.json: the report of each of these rows, with its paired gain over each of the others."""
+    folders = {row: folder / "eval" / row for row in ROWS if row in rows}
     right = {row: outcomes_in(each) for row, each in folders.items()}
     right[COMMONEST] = _of_commonest_answer(right[exported])
     reports = {
@@ -85,7 +87,8 @@ def verdict(reports: Reports) -> str:
         finding = "Tools helped."
     lines = [finding, f"The exported policy is `{row}`. It is right on {accuracy_of(policy):.0%} of the test, which is"]
     lines += [f"  {_points(gain)} than {MEANINGS[name]}" for name, gain in gains.items()]
-    lines.append(f"After imitation, the model is {_points(reports['sft']['gains']['base'])} than before.")
+    before = "earlier" if "earlier" in reports else "base"
+    lines.append(f"After imitation, the model is {_points(reports['sft']['gains'][before])} than before.")
     lines.append(f"After GRPO, it is {_points(reports['grpo']['gains']['sft'])} than after imitation.")
     return "\n".join(lines)
 

@@ -11,7 +11,7 @@ from vsrl.records import Episode, Task
 RUN = 4  # questions about one video that stand together, since a batch reads the frames that they share once
 
 
-def answers_to_imitate(setup: EnvSetup, tasks: list[Task], seed: int) -> list[Episode]:
+def answers_to_imitate(setup: EnvSetup, tasks: list[Task], most: int, seed: int) -> list[Episode]:
     """In the order to train on."""
     by_video = defaultdict(list)
     for task in tasks:
@@ -19,4 +19,4 @@ def answers_to_imitate(setup: EnvSetup, tasks: list[Task], seed: int) -> list[Ep
     runs = [same[start : start + RUN] for same in by_video.values() for start in range(0, len(same), RUN)]
     random.Random(seed).shuffle(runs)
     runs.sort(key=lambda run: len(run) < RUN)  # so that the whole runs stay within their batches
-    return [answer_at_once(setup, task, str(task.answer)) for task in itertools.chain(*runs)]
+    return [answer_at_once(setup, task, str(task.answer)) for task in itertools.islice(itertools.chain(*runs), most)]

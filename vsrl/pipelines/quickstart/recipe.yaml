@@ -19,7 +19,6 @@ learn:
     max_steps: 2
     max_frames: 5
     max_turn_tokens: 24
-  minutes: null  # steps, and not the clock, so that a slower machine learns the same
   search: {rounds: 2, questions: 48, looks: 4}  # the reader's frames are the largest cost
   sft: {num_train_epochs: 1.1}
   grpo: {max_steps: 3}
@@ -28,7 +27,7 @@ learn:
 smoke:
   generate: {train: 24, validation: 6, test: 6, size: 128}
   learn:
-    search: {rounds: 2, enough: 0.01, luck: 0}  # a random reader shows nothing, so its noise must count
+    search: {rounds: 2, looks: 2}
     sft: {max_steps: 2}
     grpo: {max_steps: 2, gradient_accumulation_steps: 1}
     uniform: {max_steps: 2}

@@ -1,6 +1,7 @@
 """What a run shows and leaves as it goes: progress, a log, its curves and sample episodes."""
 
 import json
+import logging
 import sys
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,8 @@ _PRINTED = {
     "validation/accuracy": "validation {:.1%}",
 }
 
+log = logging.getLogger(__name__)
+
 
 class Monitor(TrainerCallback):
     def __init__(self, title: str, budget: TimeBudget) -> None:
@@ -54,7 +57,8 @@ class Monitor(TrainerCallback):
                 file.write(json.dumps({**logs, "step": state.global_step}) + "\n")
             if (shown := "reward" if "reward" in logs else "loss") in logs:
                 self._bar.set_postfix({shown: logs[shown]}, refresh=False)
-            if cells := [form.format(logs[name]) for name, form in _PRINTED.items() if logs.get(name) is not None]:
+            cells = [form.format(logs[name]) for name, form in _PRINTED.items() if logs.get(name) is not None]
+            if cells and (log.level <= logging.INFO or "validation/accuracy" in logs):  # `learn` raises that level
                 self._bar.write(f"step {state.global_step}: {', '.join(cells)}", sys.stderr)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:

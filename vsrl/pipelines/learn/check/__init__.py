@@ -1,0 +1,1 @@
+"""`vsrl learn --dry-run`."""

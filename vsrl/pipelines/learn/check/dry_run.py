@@ -1,0 +1,66 @@
+"""Says in a few minutes whether a run is worth its time."""
+
+import gc
+import math
+import time
+
+from vsrl.data_gen.contact_sheet import draw_contact_sheet
+from vsrl.data_gen.own.splits import Splits
+from vsrl.envs import EnvSetup
+from vsrl.models import Lora, best_device, load_for_training
+from vsrl.models.loading import precision_for
+from vsrl.models.vision import FEATURE_CACHE_BYTES
+from vsrl.pipelines.learn import data
+from vsrl.pipelines.learn.check.forecast import Forecast
+from vsrl.pipelines.learn.check.labels import faults_of_labels
+from vsrl.pipelines.learn.check.looks import Sample
+from vsrl.pipelines.learn.inputs import Inputs
+from vsrl.pipelines.learn.stages import quiet
+from vsrl.records import Run
+from vsrl.search.reader import Reader
+from vsrl.support.machine import peak_memory_bytes
+from vsrl.support.output import Dependencies, output_file
+from vsrl.support.progress import as_table, in_words
+from vsrl.video import Clip
+
+MOST_QUESTIONS, SEARCH_MINUTES, INDEX_MINUTES = 64, 3.5, 1
+
+
+def dry_run(inputs: Inputs) -> Run:
+    options = inputs.options
+    splits = data.without_leaks(options.model, data.divide(options, inputs.tables, {}), inputs.tables)
+    splits = data.in_training_order(splits, options.seed)
+    data.check_enough(splits)
+    sheet = options.output / "contact-sheet.png"
+    with output_file(sheet, Dependencies()):
+        draw_contact_sheet(splits["train"], sheet, 0)
+    print("\n== Labels", *(list(faults_of_labels(inputs)) or ["No fault was found."]), sep="\n")
+    print(f"See in {sheet} whether the answers fit their frames.", flush=True)
+
+    with quiet():
+        unindexed, began = _unindexed_seconds(inputs.setup, splits), time.monotonic()
+        ready = data.indexed(splits["train"], inputs.setup, INDEX_MINUTES)
+        left = _unindexed_seconds(inputs.setup, splits)
+        indexing = left * (time.monotonic() - began) / (unindexed - left) if left < unindexed else 0
+        sample = Sample(inputs.setup, Reader(options.model, splits["train"]), inputs.search)
+        sample.search(ready[:MOST_QUESTIONS], SEARCH_MINUTES)
+        print("\n== Can tools help?", *sample.findings(), sep="\n", flush=True)
+
+        gc.collect()
+        began = time.monotonic()
+        vlm = load_for_training(options.model, precision_for(options.model, "auto"), best_device(), Lora())
+        seconds = Forecast(inputs, splits, sample, vlm).seconds(to_load=time.monotonic() - began)
+    seconds = {"indexing": indexing, **seconds}
+    total = sum(seconds.values())
+    print("\n== Time and memory on this machine")
+    print(as_table([[f"  {stage}", in_words(each)] for stage, each in seconds.items() if each]))
+    memory = (peak_memory_bytes() + FEATURE_CACHE_BYTES) / 1e9
+    print(f"The run needs about {math.ceil(total / 60)} minutes, and {memory:.1f} GB of memory.")
+    if options.minutes and 60 * options.minutes < total:
+        print(f"With --minutes {options.minutes:g}, its stages will be cut short. It can go on later with more.")
+    return Run(options.output)
+
+
+def _unindexed_seconds(setup: EnvSetup, splits: Splits) -> float:
+    videos = setup.videos_to_index(task for tasks in splits.values() for task in tasks)
+    return sum(Clip(str(video)).duration for video in videos if setup.indexes.problem(video))

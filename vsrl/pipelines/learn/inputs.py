@@ -1,0 +1,64 @@
+"""All that a run is given, read and checked before any work."""
+
+import os
+from typing import Any
+
+from vsrl.agent import CARD, settings_for
+from vsrl.agent.room import with_room_to_answer
+from vsrl.envs import EnvSetup, load_settings
+from vsrl.envs.dependencies import dependencies
+from vsrl.exporter.options import ExportOptions
+from vsrl.exporter.own_tools import carry_tools
+from vsrl.models import find_file
+from vsrl.pipelines.learn import data
+from vsrl.pipelines.learn.choices import choose
+from vsrl.pipelines.learn.environment import default_environment
+from vsrl.pipelines.learn.options import LearnOptions
+from vsrl.pipelines.learn.state import State
+from vsrl.records import read_episodes
+from vsrl.support import InputError, validate
+from vsrl.support.output import Dependencies
+from vsrl.train import grpo, sft
+from vsrl.train.options import GRPOOptions, SFTOptions
+from vsrl.train.trl_config import trl_config
+
+_FREE = frozenset({"minutes", "dry_run"})  # a run goes on with others
+
+
+class Inputs:
+    def __init__(self, options: LearnOptions) -> None:
+        self.options = options
+        self.search = options.searching
+        self.tables, self.unanswered = data.read_tables(options)
+        self.demonstrations = [x for path in options.demonstrations for x in read_episodes(path, options.videos)]
+        find_file(options.model, "config.json")
+        self.state = (None if options.overwrite else State.load(options.output)) or State()
+        if options.env is None and not find_file(options.model, CARD):
+            self.state.default_env = self.state.default_env or default_environment(options.model, self.tables["train"])
+            self.given_settings = load_settings(self.state.default_env)
+        else:
+            self.given_settings = settings_for(options.model, options.env, options.trust_remote_code)
+        tasks = [task for table in self.tables.values() for task in table]
+        self.setup = EnvSetup(with_room_to_answer(self.given_settings, options.model, tasks))
+        if not (self.setup.tools and self.setup.settings.max_steps):
+            raise InputError("env: allows no call to a tool, so there is no investigation to learn")
+        self.processes = int(os.environ.get("WORLD_SIZE", 1))
+        self.sections = choose(options, self.processes)
+        self.reports_to = {name: self._check(name).report_to for name in self.sections}
+        carry_tools(self.setup, ExportOptions(model=options.model, output=options.output))  # it may be refused
+
+    @property
+    def dependencies(self) -> Dependencies:
+        """The tables are no part of them, since a run may go on with more rows."""
+        depends = dependencies(self.options, self.given_settings, {"demonstrations": self.demonstrations}, free=_FREE)
+        depends.settings["tables for"] = " and ".join(self.tables)
+        return depends
+
+    def _check(self, name: str) -> Any:
+        """Gives TRL's configuration."""
+        values = {"output": self.options.output, "validation": self.options.tasks, **self.sections[name]}
+        if name == "grpo":
+            options = validate(GRPOOptions, {"tasks": self.options.tasks, **values}, name)
+            return trl_config(grpo.GRPOConfig, options, grpo.DEFAULTS)
+        values["demonstrations"] = self.options.tasks
+        return trl_config(sft.SFTConfig, validate(SFTOptions, values, name), sft.DEFAULTS)
