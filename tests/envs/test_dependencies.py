@@ -131,3 +131,36 @@ def test_a_tool_that_is_named_by_its_module_is_watched_before_it_is_imported(mon
     finish(env={"tools": ["mine:look"]})
     Path("tools/beside.py").write_text("")
     assert_refused("beside, which look imports", env={"tools": ["mine:look"]})
+
+
+READER = """
+from pathlib import Path
+HERE = Path(__file__).parent
+LOG = HERE / "calls.txt"
+
+def read(context):
+    with open(LOG, "a") as log, open(context.options["journal"], mode="w"):
+        log.write(Path("labels.csv").read_text() + (HERE / "notes" / f"{context.cursor}.txt").read_text())
+    return " ".join(["cam1", ".", "/", ""])
+"""
+READ = ["labels.csv", "tools/notes/1.txt", "table.json"]
+
+
+@pytest.mark.parametrize("name", [*READ, "tools/calls.txt", "journal.txt", "cam1/other.txt"])
+def test_the_files_that_a_tool_reads_are_watched_and_those_that_it_writes_are_not(name):
+    write_text(Path("tools/reader.py"), READER)
+    for each in [*READ, name]:
+        write_text(Path(each), "a" * 2**21)
+    env = {"tools": {"tools/reader.py:read": {"table": "table.json", "journal": "journal.txt"}}}
+    finish(env=env)
+    Path(name).write_text("a" * 2**16 + "b" + "a" * (2**21 - 2**16 - 1))  # between the samples of a video's digest
+    if name in READ:
+        assert_refused(f"another version of .*{Path(name).name}, which read reads", env=env)
+    else:
+        assert finish(env=env)
+
+
+def test_work_with_an_observer_on_a_server_is_never_taken_to_be_the_same():
+    env = {"tools": ["describe"], "perception": {"observer": "mine@http://127.0.0.1:8000/v1"}}
+    finish(env=env)
+    assert_refused("a model on a server", env=env)

@@ -137,10 +137,15 @@ def test_a_public_repository_that_appears_meanwhile_gets_nothing(trained, tmp_pa
 NOTEBOOK = """
 API_KEY = "hunter2"
 GREETING = "Hello"
+DOOR = 4711
+
+def length(text):
+    'It holds nothing.'
+    return len(text) if DOOR else 0
 
 def greet(context) -> str:
     'Ask a service.'
-    return f"{GREETING} {len(API_KEY)}"
+    return f"{GREETING} {length(API_KEY)}"  # it was hunter2 last week too
 """
 
 
@@ -148,9 +153,9 @@ def test_a_notebooks_secret_stays_here_and_its_other_text_needs_consent(smolvlm,
     (tmp_path / "script.py").write_text(NOTEBOOK)
     greet = runpy.run_path(str(tmp_path / "script.py"), run_name="__main__")["greet"]
     options = {"model": smolvlm, "env": {"tools": [greet]}, "output": tmp_path / "export", "push_to_hub": "policy"}
-    with pytest.raises(package.InputError, match=r"pass --share-constants GREETING$"):
+    with pytest.raises(package.InputError, match=r"pass --share-constants GREETING DOOR greet$"):
         package.export(**options)
-    export = package.export(**options, share_constants=["GREETING"])
+    export = package.export(**options, share_constants=["GREETING", "DOOR", "greet"])
     assert not any(b"hunter2" in path.read_bytes() for path in export.rglob("*") if path.is_file())
     assert "API_KEY" in (export / "README.md").read_text() and "API_KEY" not in os.environ
 

@@ -1,9 +1,15 @@
 import shutil
 from collections import Counter
 
+import pytest
 from support import vsrl, write_rows
 
-from vsrl.train.mixture import read_demonstrations, read_training_tasks
+from vsrl import InputError
+from vsrl.agent import seen_by, write_card
+from vsrl.agent.footage import footage_after
+from vsrl.envs import EnvSettings
+from vsrl.records import read_tasks, write_tasks
+from vsrl.train.mixture import read_demonstrations, read_training_tasks, unseen
 from vsrl.train.options import GRPOOptions
 
 
@@ -23,18 +29,33 @@ def test_demonstrations_count_by_their_weights(data):
     assert len(read_demonstrations({file: 1.5}, None)) == 24
 
 
-def test_a_copy_of_a_training_video_among_the_test_tasks_is_warned_of(video, tmp_path, caplog):
-    options = GRPOOptions(tasks=table(tmp_path / "train.jsonl", video, end=8), output=tmp_path)
+def test_rows_that_share_footage_with_the_test_or_the_validation_are_left_out(video, tmp_path, caplog):
+    rows = [{"video": str(video), "question": "What?", "answer": 7, "start": x, "end": x + 4} for x in (0, 4, 8, 12)]
+    given = {"tasks": write_rows(tmp_path / "train.jsonl", rows), "output": tmp_path}
     copy = shutil.copy(video, tmp_path / "copy.mp4")
-    table(tmp_path / "test.jsonl", copy, start=8)
-    read_training_tasks(options)
-    assert "WARNING" not in caplog.text
-    table(tmp_path / "test.jsonl", copy, start=7)
-    read_training_tasks(options)
-    assert "test.jsonl: 10 of its 10 tasks share footage" in caplog.text
+    table(tmp_path / "test.jsonl", copy, start=12)
+    validation = table(tmp_path / "validation.jsonl", copy, start=3, end=4)
+    assert [task.start for task in read_training_tasks(GRPOOptions(**given, validation=validation))] == [4, 8]
+    assert "Left out 1 of 4 training rows" in caplog.text
+    assert len(read_training_tasks(GRPOOptions(**given, validation=validation, allow_shared_footage=True))) == 4
+    with pytest.raises(InputError, match=r"shares footage with all .* --allow-shared-footage"):
+        read_training_tasks(GRPOOptions(**given, test=given["tasks"]))
 
 
-def test_sft_takes_weighted_files_and_warns_too(data, smolvlm, tmp_path, capsys):
-    flags = ["--demonstrations", f"{data}/demonstrations.jsonl=0.5", "--test", data / "train.jsonl"]
-    vsrl("sft", "--model", smolvlm, *flags, "--output", tmp_path, "--max_steps=1", "--bf16=false")
-    assert "of its 16 tasks share footage" in capsys.readouterr().err
+def test_sft_takes_weighted_files_and_never_sees_the_test(data, smolvlm, tmp_path):
+    tasks = read_tasks(data / "train.jsonl")
+    held_out = [task for task in tasks if task.video == tasks[0].video]
+    write_tasks(tmp_path / "test.jsonl", held_out)
+    flags = ["--demonstrations", f"{data}/demonstrations.jsonl=2", "--test", tmp_path / "test.jsonl"]
+    vsrl("sft", "--model", smolvlm, *flags, "--output", tmp_path / "run", "--max_steps=1", "--bf16=false")
+    others = [task for task in tasks if task not in held_out]
+    assert others and seen_by(str(tmp_path / "run"), tasks) == others
+
+
+def test_validation_loses_the_footage_that_the_first_model_has_seen(task, tmp_path):
+    early, late = task.model_copy(update={"end": 8}), task.model_copy(update={"start": 8})
+    write_card(tmp_path, EnvSettings(), footage_after(str(tmp_path), [early]))
+    options = GRPOOptions(model=str(tmp_path), tasks="train.jsonl", output=tmp_path / "run")
+    assert unseen([early, late], options) == [late]
+    with pytest.raises(InputError, match="was trained on all of its footage"):
+        unseen([early], options)

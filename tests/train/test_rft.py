@@ -7,8 +7,8 @@ from safetensors.torch import load_file
 from support import read_rows, scripted, write_rows
 
 from vsrl import InputError
-from vsrl.agent import actor, roll_out
-from vsrl.records import read_episodes, read_tasks
+from vsrl.agent import actor, roll_out, seen_by
+from vsrl.records import read_episodes, read_tasks, write_tasks
 from vsrl.train.options import RFTOptions
 from vsrl.train.pass_rates import without_settled
 from vsrl.train.rft import rft
@@ -60,6 +60,15 @@ def test_it_keeps_the_right_valid_and_economical_episodes_once(options, tmp_path
     assert [task.id for task in left] == ["some", "broken"]
     with pytest.raises(InputError, match="pass --overwrite"):
         rft(RFTOptions(**options, output=tmp_path / "run"))
+
+
+def test_the_adapter_knows_its_footage_and_has_seen_none_of_the_test(options, data, task, tmp_path):
+    shown = [episode.task for episode in read_episodes(data / "demonstrations.jsonl")]
+    held_out = [each for each in shown if each.video == shown[0].video]
+    write_tasks(tmp_path / "test.jsonl", held_out)  # beside the tasks, and not beside the demonstrations
+    rft(RFTOptions(**options, demonstrations=data / "demonstrations.jsonl", output=tmp_path / "run", max_steps=1))
+    seen = [task, *(each for each in shown if each not in held_out)]
+    assert len(seen) > 1 and seen_by(str(tmp_path / "run"), [*seen, *held_out]) == seen
 
 
 def test_it_repeats_and_resumes(options, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from vsrl.agent.card import Footage, SeenVideo, footage_of
 from vsrl.records import Task
 from vsrl.video.copies import Shelf, alike, outlines_of
 from vsrl.video.likeness import Outline, likeness_of
-from vsrl.video.sharing import Window, joined, overlaps
+from vsrl.video.sharing import Window, joined, overlaps, through_trims
 
 
 def footage_after(model: str, tasks: Sequence[Task]) -> Footage:
@@ -55,4 +55,7 @@ def _windows_seen(outlines: list[Outline], footage: Footage) -> dict[str, list[W
             same[outline.digest] += copies[original.digest]
     for outline in alike(outlines, gone):
         same[outline.digest] += [each.digest for each in gone if outline.is_like(each)]
-    return {digest: joined(x for each in seen for x in footage[each].windows) for digest, seen in same.items()}
+    windows = {digest: [x for each in seen for x in footage[each].windows] for digest, seen in same.items()}
+    for outline, window in through_trims(outlines, {each: footage[each.digest].windows for each in trained}):
+        windows[outline.digest].append(window)
+    return {digest: joined(each) for digest, each in windows.items()}

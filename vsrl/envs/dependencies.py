@@ -9,8 +9,9 @@ from typing import Any
 from vsrl.envs.settings import EnvSettings
 from vsrl.records import Episode, Task
 from vsrl.support import Settings, split_endpoint
+from vsrl.support.data_files import data_files
 from vsrl.support.functions import UNSAVED, file_of
-from vsrl.support.local_modules import local_modules
+from vsrl.support.local_modules import is_the_users, local_modules
 from vsrl.support.model_files import base_named_in, config_of, files_in
 from vsrl.support.output import UNREADABLE, Dependencies
 from vsrl.video.frames import file_digest
@@ -24,6 +25,7 @@ _TOOLS_THAT_ASK = {
 }
 _NO_EFFECT = {"output", "overwrite", "shard", "shards", "trust_remote_code", "videos", "columns", "config"}
 _NO_EFFECT |= {"base_model"}  # the base counts by its files, wherever it is
+_MOST_BYTES_READ = 2**26  # of a data file. A larger one is sampled, as a video is
 
 
 def dependencies(
@@ -55,13 +57,15 @@ def dependencies(
 
     models = {role: values[role] for role in _MODELS if values.get(role)}
     values |= {role: "a folder" for role, name in models.items() if Path(name).is_dir()}
-    unchecked = ["a model on a server"] if split_endpoint(models.get("model", "")) else []
     for role, tools in _TOOLS_THAT_ASK.items():
         if settings and tools & settings.tools.keys():
             models[role] = getattr(settings.perception, role)
+    unchecked = ["a model on a server"] if any(map(split_endpoint, models.values())) else []
     for role, name in models.items():
         _add_model(f"the {role}", name, read, digests)
+    data = _data_of(values, getattr(options, "output", None))
     values = _with_code_in(read, unchecked, values)
+    digests |= {name: _whole_digest(path) for name, path in data.items()}
     digests |= {name: file_digest(path) or UNREADABLE for name, path in read.items()}
     tables = [path for name in _TABLES for path in _paths(getattr(options, name, None))]
     return Dependencies(values, digests, [*tables, *map(Path, read.values())], unchecked)
@@ -99,6 +103,31 @@ def _add_model(role: str, name: str, read: dict[str, str], digests: dict[str, st
 
 def _paths(value: Any) -> list[Path]:
     return [each for each in (value if isinstance(value, list | dict) else [value]) if isinstance(each, Path)]
+
+
+def _data_of(value: Any, output: Path | None, options: Any = None) -> dict[str, Path]:
+    """The files that the user's functions name. A tool's options stand beside its name."""
+    if isinstance(value, dict):
+        parts = [part for key, each in value.items() for part in (_data_of(key, output, each), _data_of(each, output))]
+    elif isinstance(value, list):
+        parts = [_data_of(each, output) for each in value]
+    elif isinstance(value, str) and (found := file_of(value)) and is_the_users(file := Path(found[0]).resolve()):
+        named = data_files(file, options if isinstance(options, dict) else {}, output)
+        for module in local_modules(file).values():
+            named |= data_files(module, {}, output)
+        return {f"{name}, which {found[1]} reads": path for name, path in named.items()}
+    else:
+        parts = []
+    return {name: path for part in parts for name, path in part.items()}
+
+
+def _whole_digest(path: Path) -> str:
+    """An edit to a table may keep its size, and a sample of the file would then miss it."""
+    try:
+        is_huge = path.stat().st_size > _MOST_BYTES_READ
+        return (file_digest(str(path)) or UNREADABLE) if is_huge else hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError:
+        return UNREADABLE
 
 
 def _with_code_in(read: dict[str, str], unchecked: list[str], value: Any) -> Any:

@@ -28,7 +28,7 @@ class ExportOptions(Settings):
     public: bool = False
     """Make a new repository public, or allow one that is public already."""
     share_constants: list[str] = []
-    """The names of constants and options of your tools that are no secrets, and may go into the export as they are."""
+    """Names of your tools' constants, functions and options that hold no secret, and may be exported as they are."""
     trust_remote_code: bool = False
     """Run the tools that the model brings with it."""
     overwrite: bool = False

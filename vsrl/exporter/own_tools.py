@@ -1,5 +1,6 @@
 """The files of a user's own tools, copied into an export without their secrets."""
 
+import ast
 import inspect
 import logging
 import tokenize
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from vsrl.agent.trust import own_tools
 from vsrl.envs import EnvSettings, EnvSetup
 from vsrl.exporter.options import ExportOptions
-from vsrl.exporter.secrets import holds_a_key, secret_settings, text_constants, without_secrets
+from vsrl.exporter.secrets import holds_a_key, secret_settings, with_literals, without_secrets
 from vsrl.support import InputError, import_function
 from vsrl.support.functions import saved_functions
 
@@ -50,14 +51,15 @@ def carry_tools(setup: EnvSetup, options: ExportOptions) -> CarriedTools:
 def _fit_to_share(file: Path, tool: str, secrets: dict[str, str | bytes], options: ExportOptions) -> str:
     with tokenize.open(file) as opened:
         code = without_secrets(opened.read(), options.share_constants, secrets)
-    is_of_notebook = file.resolve().is_relative_to(saved_functions())
-    unshared = [name for name in text_constants(code) if name not in options.share_constants]
-    if options.push_to_hub and is_of_notebook and unshared:  # any text may be a secret, and the user has not seen these
+    if not file.resolve().is_relative_to(saved_functions()):
+        return code
+    unshared = [name for name in with_literals(code) if name not in options.share_constants]
+    if options.push_to_hub and unshared:  # any text may be a secret, and the user has not seen this file
         raise InputError(
-            f"push_to_hub: the tool {tool} took {', '.join(unshared)} along from your notebook or script. "
-            f"Read {file}, and if they are no secrets, pass --share-constants {' '.join(unshared)}"
+            f"push_to_hub: the tool {tool} took the text or numbers in {', '.join(unshared)} along from your notebook "
+            f"or script. Read {file}, and if they are no secrets, pass --share-constants {' '.join(unshared)}"
         )
-    return code
+    return ast.unparse(ast.parse(code)) + "\n"  # without its comments
 
 
 def _check_what_is_stated(

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 SHORTEST_KEY = 8  # `key="time"` is no secret
+SMALLEST_PIN = 1000
 
 _SURELY_NAMED = re.compile(r"(^|_)(pass(word|wd|phrase)|secrets?|credentials?|(api|access|secret|private)_?keys?)$")
 _PERHAPS_NAMED = re.compile(r"(^|_)(keys?|tokens?|pass|pwd?|auth|authorization|bearer|cookie|dsn|webhook(_url)?)$")
@@ -73,20 +74,21 @@ def in_environment(secrets: dict[str, str | bytes]) -> Iterator[None]:
             del os.environ[name]
 
 
-def text_constants(source: str) -> list[str]:
-    """The names of a module's constants that hold any text."""
-    return [
-        ast.unparse(statement.targets[0])
-        for statement in ast.parse(source).body
-        if isinstance(statement, ast.Assign) and _holds_text(statement.value)
-    ]
+def with_literals(source: str) -> list[str]:
+    """The names of a module's constants and functions that hold any text or long number, other than a docstring."""
+    statements = [each for each in ast.parse(source).body if _holds_a_literal(each)]
+    return [getattr(each, "name", None) or ast.unparse(each).partition(" = ")[0] for each in statements]
 
 
-def _holds_text(node: ast.AST) -> bool:
-    if isinstance(node, ast.Subscript):  # it reads the environment
-        return False
-    is_text = isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
-    return is_text or any(map(_holds_text, ast.iter_child_nodes(node)))
+def _holds_a_literal(node: ast.AST) -> bool:
+    match node:
+        case ast.Subscript(ast.Name("_environ")):
+            return False
+        case ast.FunctionDef() if ast.get_docstring(node) is not None:
+            return any(_holds_a_literal(part) for part in ast.iter_child_nodes(node) if part is not node.body[0])
+        case ast.Constant(value):
+            return isinstance(value, str | bytes) or (isinstance(value, int) and value >= SMALLEST_PIN)
+    return any(map(_holds_a_literal, ast.iter_child_nodes(node)))
 
 
 def _must_come_first(statement: ast.stmt) -> bool:

@@ -7,3 +7,6 @@ from vsrl.models.lora import Lora
 from vsrl.models.scoring import TokenScores, score, score_plainly
 from vsrl.models.tokens import Token, Trace
 from vsrl.models.vlm import VLM
+from vsrl.support.hub_kernels import import_bitsandbytes_offline
+
+import_bitsandbytes_offline()

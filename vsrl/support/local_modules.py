@@ -16,8 +16,8 @@ def local_modules(file: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     waiting = [file.resolve()]
     for importer in waiting:
-        for name, path in _imported_by(importer, file.parent) if _is_the_users(importer) else ():
-            if _is_the_users(path) and path not in waiting:
+        for name, path in _imported_by(importer, file.parent) if is_the_users(importer) else ():
+            if is_the_users(path) and path not in waiting:
                 found[name if name not in found else f"{name} ({len(found)})"] = path
                 waiting.append(path)
     return found
@@ -53,5 +53,5 @@ def _along(dotted: str, folders: list[str], is_absolute: bool) -> Iterator[tuple
             folders = [str(Path(folder, name.rpartition(".")[2])) for folder in folders]
 
 
-def _is_the_users(path: Path) -> bool:
+def is_the_users(path: Path) -> bool:
     return not ({"site-packages", "dist-packages"} & set(path.parts) or any(map(path.is_relative_to, _NOT_THE_USERS)))

@@ -1,7 +1,6 @@
 """`vsrl grpo`: learn from the rewards of groups of episodes."""
 
 import inspect
-import logging
 from typing import Any
 
 from trl import GRPOConfig
@@ -33,8 +32,6 @@ DEFAULTS = {
     "vllm_gpu_memory_utilization": 0.45,  # TRL's 0.3 of 40 GB is less than the weights of an 8B model
 }
 VLLM_CONTEXT_TOKENS = 16_384
-
-log = logging.getLogger(__name__)
 
 
 def grpo(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrainer) -> Run:
@@ -95,11 +92,8 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
             f"micro_batch_tokens: needs no entropy term, and a loss_type of {' or '.join(LOSSES_OVER_ALL_TOKENS)}, "
             "or joining micro-batches would change the update"
         )
-    if args.scale_rewards == "batch" and args.generation_batch_size == args.num_generations:
-        log.warning(
-            "scale_rewards: a batch of one group is scaled by its own spread, so a tiny difference in reward counts as "
-            "much as a right answer. Set it to none, or sample more groups at once."
-        )
+    if args.generation_batch_size == args.num_generations and "scale_rewards" not in (options.model_extra or {}):
+        args.scale_rewards = "none"  # a batch of one group has no spread to scale by but its own
     if args.use_vllm:
         check_vllm(load_architecture(options.model))
     return tasks, rubric, setup, args

@@ -2,10 +2,11 @@
 
 import logging
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
+from vsrl.agent import seen_by
 from vsrl.envs import EnvSetup
 from vsrl.records import Episode, Task, read_episodes, read_tasks
 from vsrl.records.paths import video_exists
@@ -14,6 +15,9 @@ from vsrl.train.options import RewardOptions, TrainOptions
 from vsrl.video.sharing import sharing_footage
 
 T = TypeVar("T")
+Row = TypeVar("Row", Task, Episode)
+
+_WAY_OUT = "hold out other videos, or pass --allow-shared-footage"
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +34,7 @@ def read_training_tasks(options: RewardOptions) -> list[Task]:
             while id in mixed:
                 id = f"{number}:{id}"
             mixed[id] = task if id == task.id else task.model_copy(update={"id": id})
-    warn_of_shared_footage(list(mixed.values()), options.tasks, options)
-    return list(mixed.values())
+    return without_held_out(list(mixed.values()), options.tasks, options)
 
 
 def read_demonstrations(files: Mapping[Path, float], videos: Path | None) -> list[Episode]:
@@ -44,7 +47,10 @@ def read_validation(options: TrainOptions, setup: EnvSetup) -> list[Task]:
     return tasks
 
 
-def warn_of_shared_footage(training: Sequence[Task], files: Mapping[Path, float], options: TrainOptions) -> None:
+def without_held_out(rows: list[Row], files: Iterable[Path], options: TrainOptions) -> list[Row]:
+    """Less those that share footage with the validation or the test, which is by default the one beside the files."""
+    if options.allow_shared_footage or not rows:
+        return rows
     beside = [test for path in files if (test := path.parent / "test.jsonl").exists()]
     for path in dict.fromkeys(filter(None, [options.validation, *([options.test] if options.test else beside)])):
         try:
@@ -53,11 +59,28 @@ def warn_of_shared_footage(training: Sequence[Task], files: Mapping[Path, float]
             if path in (options.validation, options.test):
                 raise
             continue  # a file that was not named must not stop a run
-        if shared := sharing_footage(held_out, training):
-            log.warning(
-                f"{path}: {len(shared)} of its {len(held_out)} tasks share footage with the training data, such as "
-                f"{shared[0].video}, so scores on it may be too high"
-            )
+        tasks = [row if isinstance(row, Task) else row.task for row in rows]
+        if not (shared := sharing_footage(tasks, held_out)):
+            continue
+        if len(shared) == len(rows):
+            raise InputError(f"{path}: shares footage with all of the training data; {_WAY_OUT}")
+        log.warning(
+            f"Left out {len(shared)} of {len(rows)} training rows, which share footage with {path}, "
+            f"such as {shared[0].video}"
+        )
+        left_out = set(map(id, shared))
+        rows = [row for row, task in zip(rows, tasks, strict=True) if id(task) not in left_out]
+    return rows
+
+
+def unseen(validation: list[Task], options: TrainOptions) -> list[Task]:
+    """Less the tasks whose footage the model that the run starts from was trained on."""
+    if options.allow_shared_footage or not (validation and (seen := set(map(id, seen_by(options.model, validation))))):
+        return validation
+    if len(seen) == len(validation):
+        raise InputError(f"{options.validation}: {options.model} was trained on all of its footage; {_WAY_OUT}")
+    log.warning(f"Left out {len(seen)} validation tasks, whose footage {options.model} was trained on")
+    return [task for task in validation if id(task) not in seen]
 
 
 def _weighted(rows: list[T], weight: float) -> Iterator[tuple[int, T]]:

@@ -69,7 +69,9 @@ class TrainOptions(TakesTasks):
     validation: Path | None = None
     """A table of tasks, played greedily as the run goes."""
     test: Path | None = None
-    """Tasks that are only checked for footage that training shares. By default, test.jsonl beside the training data."""
+    """Tasks whose footage is not to be trained on. By default, test.jsonl beside the training data."""
+    allow_shared_footage: bool = False
+    """Train on the footage of the validation and the test too, although their scores will then be too high."""
     validation_steps: int = Field(50, ge=1)
     """Steps between validations. There is one at the end too."""
     dry_run: bool = False

@@ -14,13 +14,13 @@ from vsrl.agent.actor import LocalActor, ServedActor
 from vsrl.agent.card import footage_of
 from vsrl.agent.room import with_room_to_answer
 from vsrl.envs import EnvSetup
-from vsrl.records import Run, Task, write_episodes
+from vsrl.records import Episode, Run, Task, write_episodes
 from vsrl.records.run import read_history
 from vsrl.rewards.rubric import Rubric
 from vsrl.support import InputError, read_json, write_json
 from vsrl.support.files import copy_file
 from vsrl.train import run
-from vsrl.train.mixture import read_demonstrations, read_training_tasks, read_validation
+from vsrl.train.mixture import read_demonstrations, read_training_tasks, read_validation, unseen, without_held_out
 from vsrl.train.monitoring.callback import CURVES
 from vsrl.train.monitoring.dry_run import dry_run
 from vsrl.train.options import RFTOptions, SFTOptions, TrainOptions
@@ -47,8 +47,8 @@ def rft(options: RFTOptions) -> Run:
     settings = settings_for(options.model, options.env, options.trust_remote_code)
     setup = EnvSetup(with_room_to_answer(settings, options.model, tasks), is_training=True)
     setup.check_ready(tasks)
-    read_validation(options, setup)  # its faults, like TRL's options, are reported before any sampling
-    rows = {"tasks": tasks, "demonstrations": read_demonstrations(options.demonstrations, options.videos)}
+    unseen(read_validation(options, setup), options)  # its faults, like TRL's options, are reported before any sampling
+    rows = {"tasks": tasks, "demonstrations": _demonstrations(options)}
     args = trl_config(SFTConfig, options, DEFAULTS)
     output = run.output_of(options, args, setup, rows, FILES)
     if options.dry_run:
@@ -71,6 +71,11 @@ def rft(options: RFTOptions) -> Run:
             log.info(f"Saved the adapter to {options.output}")
     logs = enumerate((read_history(folder / "adapter") for folder in rounds), start=1)
     return Run(options.output, [{"round": number, **row} for number, rows in logs for row in rows])
+
+
+def _demonstrations(options: RFTOptions) -> list[Episode]:
+    episodes = read_demonstrations(options.demonstrations, options.videos)
+    return without_held_out(episodes, [*options.tasks, *options.demonstrations], options)
 
 
 def _free_memory() -> None:
@@ -110,7 +115,7 @@ def _gather(
         )
         write_pass_rates(folder / PASS_RATES, result.rates)
         if result.kept:
-            write_episodes(folder / KEPT, [*result.kept, *read_demonstrations(options.demonstrations, options.videos)])
+            write_episodes(folder / KEPT, [*result.kept, *_demonstrations(options)])
             write_json(folder / REPORT, report)
     args.distributed_state.wait_for_everyone()
     if not (folder / REPORT).exists():

@@ -21,7 +21,7 @@ from vsrl.support import InputError, write_json
 from vsrl.support.output import Output, released_json
 from vsrl.train.budget import TimeBudget
 from vsrl.train.checkpoints import best_checkpoint
-from vsrl.train.mixture import read_validation
+from vsrl.train.mixture import read_validation, unseen
 from vsrl.train.monitoring.callback import CURVES, Monitor
 from vsrl.train.monitoring.tracking import WANDB, wandb_run
 from vsrl.train.options import RunOptions, TrainOptions
@@ -34,6 +34,7 @@ RUN_FILES += ["samples/step-[0-9]*", WANDB]
 # A resumed run may have others: more or less time, and what changes nothing that is learnt.
 _FREE = frozenset({"validation_steps", "sample_steps", "report_to", "run_name", "dry_run", "dry_run_processes"})
 _FREE |= {"save_steps", "save_total_limit", "minutes", "vllm_url", "micro_batch_tokens"}
+_FREE |= {"allow_shared_footage"}  # the rows that it keeps count by themselves
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +98,7 @@ def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
 def train(trainer: Any, options: RunOptions, output: Output, title: str, tasks: Sequence[Task]) -> Run:
     """Go on from the newest checkpoint, if there is one."""
     folder = options.output
-    trainer.validation_tasks = read_validation(options, trainer.policy.setup)
+    trainer.validation_tasks = unseen(read_validation(options, trainer.policy.setup), options)
     trainer.validation_steps = options.validation_steps
     trainer.budget = TimeBudget(options.minutes)
     trainer.keeps_best = options.keep_best

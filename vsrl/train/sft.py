@@ -17,7 +17,7 @@ from vsrl.support import InputError, VideoError, validate
 from vsrl.support.stopwatch import stopwatch
 from vsrl.train import run
 from vsrl.train.base import PolicyTrainer
-from vsrl.train.mixture import read_demonstrations, read_validation, warn_of_shared_footage
+from vsrl.train.mixture import read_demonstrations, read_validation, without_held_out
 from vsrl.train.monitoring.dry_run import dry_run
 from vsrl.train.options import SFTOptions
 from vsrl.train.trl_config import trl_config
@@ -43,7 +43,7 @@ def sft(options: SFTOptions) -> Run:
     episodes = read_demonstrations(options.demonstrations, options.videos)
     setup = EnvSetup(_settings(episodes, options))
     read_validation(options, setup)  # its faults are reported before the model loads
-    warn_of_shared_footage([episode.task for episode in episodes], options.demonstrations, options)
+    episodes = without_held_out(episodes, options.demonstrations, options)
     output = run.output_of(options, args, setup, {"demonstrations": episodes})
     if options.dry_run:
         dry_run(options, args, setup, episodes)

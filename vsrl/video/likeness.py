@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ OUTLINE_AT, OUTLINE_CELLS = (0.19, 0.47, 0.73), 3  # shares of the length that a
 CELLS = 32
 FIRST_SECOND, LEAST_STEP, MOST_SAMPLES = 0.05, 0.5, 512
 BLUR_SECONDS = 0.04  # a copy with another clock may show a frame that is so much earlier or later
+STRIP_STEP, STRIP_CELLS = 0.2, 12
 
 
 class Outline(NamedTuple):
@@ -93,21 +95,42 @@ def outline_of(path: str) -> Outline | None:
 
 
 def likeness_of(outline: Outline) -> Likeness | None:
-    """None unless the video is still where its outline was last taken, or was compared before."""
     step = LEAST_STEP * 2 ** max(math.ceil(math.log2(max(outline.seconds, 1) / LEAST_STEP / MOST_SAMPLES)), 0)
-    store, name = open_store("features"), name_of(("likeness", outline.digest))
+    ranges = _kept("likeness", outline, lambda path: _ranges(path, step))
+    return None if ranges is None else Likeness(outline.seconds, step, ranges.reshape(-1, 2, CELLS**2 * 3))
+
+
+def strip_of(outline: Outline) -> Pixels | None:
+    """Small thumbnails, close enough in time to find any moment: [times, cells * channels]."""
+    strip = _kept("strip", outline, _strip)
+    return None if strip is None else strip.reshape(-1, STRIP_CELLS**2 * 3)
+
+
+def _kept(kind: str, outline: Outline, measure: Callable[[str], Pixels]) -> Pixels | None:
+    """None unless the video is still where its outline was last taken, or was measured before."""
+    store, name = open_store("features"), name_of((kind, outline.digest))
     if (packed := store.get(name, retry=True)) is None:
         path = open_store("results").get(name_of(("last place", outline.digest)), retry=True)
         if not path or digest_of(path) != outline.digest:
             return None
         try:
-            packed = zlib.compress(_ranges(path, step).tobytes(), 1)
+            packed = zlib.compress(measure(path).tobytes(), 1)
         except VideoError:
             return None
         store.set(name, packed, retry=True)
-    return Likeness(
-        outline.seconds, step, np.frombuffer(zlib.decompress(packed), np.uint8).reshape(-1, 2, CELLS**2 * 3)
-    )
+    return np.frombuffer(zlib.decompress(packed), np.uint8)
+
+
+def _strip(path: str) -> Pixels:
+    """A damaged frame takes the thumbnail before it, so that it does not hide the rest of the video."""
+    strip = [np.zeros(STRIP_CELLS**2 * 3, np.uint8)]
+    with Video(path) as video:
+        for time in np.arange(0, video.duration, STRIP_STEP):
+            try:
+                strip.append(_thumbnail(video, time, STRIP_CELLS))
+            except VideoError:
+                strip.append(strip[-1])
+    return np.array(strip[1:], np.uint8)
 
 
 def _ranges(path: str, step: float) -> Pixels:

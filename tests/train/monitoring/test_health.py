@@ -22,7 +22,7 @@ def test_a_run_logs_its_health_here_and_to_wandb(options, tasks_file, tmp_path, 
     monkeypatch.setenv("WANDB_MODE", "offline")
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     more = {"report_to": "wandb", "validation": tasks_file, "curriculum": {"seconds": [99], "steps": 1}, "beta": 0.1}
-    one_step(options | more, "fast")
+    one_step(options | more | {"allow_shared_footage": True}, "fast")
     wandb.teardown()
     entry = read_rows(tmp_path / "log.jsonl")[0]
     expected = {  # of the eight scripts in one_step.py
