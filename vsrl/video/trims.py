@@ -121,6 +121,6 @@ def _agree(ours: Outline, theirs: Outline, shift: int) -> bool:
 
 
 def _ranges(strip: Pixels, times: Numbers) -> tuple[Numbers, Numbers]:
-    """Of each cell in the second around each time, since a copy with fewer frames shows each for longer."""
-    around = strip[np.clip(times[:, None] + np.arange(SECOND) - SECOND // 2, 0, len(strip) - 1)].astype(np.int64)
+    """Of each cell within a second of each time, since a copy with fewer frames shows each for longer."""
+    around = strip[np.clip(times[:, None] + np.arange(1 - SECOND, SECOND), 0, len(strip) - 1)].astype(np.int64)
     return around.min(axis=1), around.max(axis=1)
