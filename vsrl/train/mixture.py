@@ -2,7 +2,7 @@
 
 import logging
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,11 +47,12 @@ def read_validation(options: TrainOptions, setup: EnvSetup) -> list[Task]:
     return tasks
 
 
-def without_held_out(rows: list[Row], files: Iterable[Path], options: TrainOptions) -> list[Row]:
+def without_held_out(rows: list[Row], files: Collection[Path], options: TrainOptions) -> list[Row]:
     """Less those that share footage with the validation or the test, which is by default the one beside the files."""
     if options.allow_shared_footage or not rows:
         return rows
-    beside = [test for path in files if (test := path.parent / "test.jsonl").exists()]
+    tests: list[Path] = [path.parent / "test.jsonl" for path in files]
+    beside: list[Path] = [test for test in tests if test.exists() and test not in files]  # or it is no test here
     for path in dict.fromkeys(filter(None, [options.validation, *([options.test] if options.test else beside)])):
         try:
             held_out = read_tasks(path, options.videos, columns=options.columns)
