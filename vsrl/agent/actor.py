@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Self
 
+from vsrl.agent.likelihood import with_answer_logprob
 from vsrl.agent.policy import Policy, Prompter
 from vsrl.agent.remote import RemoteActor
 from vsrl.agent.rollout import play, roll_out
@@ -36,7 +37,7 @@ class LocalActor:
         on_step: Callable[[Step], None] = lambda step: None,
     ) -> list[Episode]:
         rollouts = roll_out(self._policy, tasks, temperature, seeds, max_steps, on_step=on_step, top_k=self._top_k)
-        return [each.episode for each in rollouts]
+        return [with_answer_logprob(each, self._policy.chat, temperature) for each in rollouts]
 
 
 class ServedActor:
@@ -55,7 +56,8 @@ class ServedActor:
         self, tasks: Sequence[Task], temperature: float, seeds: Sequence[str], max_steps: int | None = None
     ) -> list[Episode]:
         engine = ServerEngine(self._server, temperature, self._prompter.turn_tokens, self._top_k)
-        return [each.episode for each in play(self._prompter, engine, tasks, seeds, max_steps)]
+        rollouts = play(self._prompter, engine, tasks, seeds, max_steps)
+        return [with_answer_logprob(each, self._prompter.chat, temperature) for each in rollouts]
 
 
 Actor = LocalActor | RemoteActor

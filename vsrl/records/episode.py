@@ -8,7 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from vsrl.records.frame import Frame
 from vsrl.records.paths import absolute_from, finding_in, relative_to
@@ -68,6 +68,9 @@ class Episode(Record):
     failure: str | None = None
     tokens: int | None = None  # that the policy read and wrote
     is_cut_off: bool = False  # whether its last turn met the limit on tokens
+    is_seen: bool = False  # whether the policy was trained on the task's footage. Only an evaluation says so
+    # Its last digits depend on the batch, which a saved episode does not. So it is stored with the scores.
+    answer_logprob: float | None = Field(None, exclude=True)
 
     @property
     def observations(self) -> list[Observation]:
