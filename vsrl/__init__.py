@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from vsrl import rewards
     from vsrl.agent import Agent
     from vsrl.api.functions import (
+        compare,
         demonstrate,
         evaluate,
         export,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
         import_tasks,
         index,
         learn,
+        predict,
         quickstart,
         rft,
         score,
@@ -43,7 +45,17 @@ os.environ.setdefault("USE_HUB_KERNELS", "0")
 gymnasium.register("vsrl/VideoQA-v0", entry_point="vsrl.envs.adapters.gym:VideoQAEnv")
 
 __all__ = ["learn", "quickstart", "generate", "demonstrate", "import_tasks", "index", "sft", "rft", "grpo"]
-__all__ += ["evaluate", "score", "view", "export", "trl_environment", "read_tasks", "read_episodes"]
+__all__ += [
+    "predict",
+    "evaluate",
+    "score",
+    "compare",
+    "view",
+    "export",
+    "trl_environment",
+    "read_tasks",
+    "read_episodes",
+]
 __all__ += ["Agent", "Episode", "Run", "Task", "ToolContext", "ToolResult", "Video"]
 __all__ += ["InputError", "ToolError", "VideoError"]
 

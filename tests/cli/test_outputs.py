@@ -69,6 +69,12 @@ CASES = {
         "tasks.jsonl",
         "0.mp4",
     ),
+    "predict": Case(
+        "--model base --env env.yaml --tasks tasks.jsonl --batch-size 2 --output out/answers.jsonl",
+        "out/answers.jsonl",
+        "tasks.jsonl",
+        "0.mp4",
+    ),
     "score": Case("--predictions shown.jsonl --output out", "out/episodes.jsonl", "shown.jsonl", "shown.jsonl"),
     "view": Case("shown.jsonl --output out/page.html", "out/page.html", "shown.jsonl", "shown.jsonl", "redoes"),
     "export": Case("--model base --env env.yaml --output out", "out/README.md", "env.yaml", "base/model.safetensors"),

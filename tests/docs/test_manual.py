@@ -31,7 +31,7 @@ DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *DOCS.glob("*.md")]
 # Later pages use what earlier ones made.
 IN_ORDER = ["training", "environment", "evaluation", "export", "rewards", "extending", "python", "perception", "data"]
-IN_ORDER.append("scaling")
+IN_ORDER += ["predict", "scaling"]
 
 
 def examples(page):

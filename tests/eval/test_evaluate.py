@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import read_rows, scripted, vsrl, write_rows
+from support import read_rows, scripted, vsrl, write_rows, write_video
 
-from vsrl import InputError
+from vsrl import InputError, compare
 from vsrl.agent import actor, roll_out, write_card
+from vsrl.agent.footage import footage_after
 from vsrl.envs import EnvSettings
 from vsrl.eval import evaluate as module
 from vsrl.eval.options import EvalOptions
@@ -49,13 +50,27 @@ def evaluate(smolvlm, video, tmp_path, monkeypatch):
 def test_the_report_counts_every_task(evaluate, tmp_path):
     report, episodes = evaluate(batch_size=2)
     figures = [report[key] for key in ("total", "scored", "failed", "accuracy", "mean_tool_calls", "mean_frames")]
-    assert figures == [3, 2, 1, 1 / 3, 1, 5] and report["mean_tokens"] > 100 and report["mean_seconds"] > 0
+    assert figures == [3, 2, 1, 1 / 2, 1, 5] and report["mean_tokens"] > 100 and report["mean_seconds"] > 0
     assert "missing.mp4" in report["failures"]["row2"] and report["rewards"]["valid_format"] == 1
     breakdowns = report["breakdowns"]
-    assert breakdowns["family"]["read"]["accuracy"] == breakdowns["camera"]["north"]["accuracy"] == 0.5
+    assert [each["accuracy"] for each in breakdowns["camera"].values()] == [0.5, None]
+    assert breakdowns["family"]["read"]["accuracy"] == 1 and report["accuracy_of_all"] == 1 / 3
     assert report["protocol"]["environment"]["max_steps"] == 6
     assert [episode.task.id for episode in episodes] == ["row1", "row2", "row3"]
-    assert [row["right"] for row in read_rows(tmp_path / "out" / "scores.jsonl")] == [True, False, False]
+    assert [row["right"] for row in read_rows(tmp_path / "out" / "scores.jsonl")] == [True, None, False]
+
+
+def test_footage_that_was_trained_on_is_left_out_of_the_figures(evaluate, smolvlm, task, tmp_path, caplog):
+    model = shutil.copytree(smolvlm, tmp_path / "trained")
+    write_card(model, EnvSettings(), footage_after(smolvlm, [task]))
+    figures = ("total", "scored", "failed", "seen", "held_out", "accuracy")
+    report, _ = evaluate("all", model=str(model))
+    assert [report[key] for key in figures] == [3, 2, 1, 2, False, 0.5] and "nothing of new videos" in caplog.text
+    write_video(tmp_path / "missing.mp4", times=[0, 2, 4], first=500)
+    report, _ = evaluate("some", model=str(model))
+    assert [report[key] for key in figures] == [3, 1, 0, 2, True, 1]
+    evaluate("base")
+    assert compare(tmp_path / "base", tmp_path / "some")["tasks"] == 1
 
 
 def test_saved_episodes_score_the_same_again_and_take_corrected_answers(evaluate, tmp_path):
@@ -165,7 +180,7 @@ def test_a_comparison_warns_only_of_what_is_not_the_model(evaluate, adapters, tm
     assert "protocols differ" not in capsys.readouterr().err
     vsrl("compare", tmp_path / "blind", tmp_path / "base")
     printed = capsys.readouterr()
-    assert "Left out 1 of the tasks" in printed.out  # the random model is made to answer it, and never stops
+    assert "Left out 1 of the tasks" in printed.out  # whose video is missing
     assert "+50.0 points" in printed.out and "the protocols differ, in no_tools." in printed.err
 
 

@@ -135,7 +135,7 @@ def test_mvbench_tells_equal_names_apart(imported, tmp_path):
     assert (tasks[1].start, tasks[1].end, tasks[1].answer) == (1.5, 9, "B")
     assert tasks[4].video.endswith("clip@3fps") and noted(notes, "Missing") == ["scene_qa/video/1.mp4"]
     report = scored(tmp_path, {task.id: "B" for task in tasks[1:4]})
-    assert (report["accuracy"], report["failed"], report["metrics"]) == (0.5, 3, {"Avg": 0.25})
+    assert (report["accuracy"], report["failed"], report["metrics"]) == (1, 3, {"Avg": 1})
 
 
 def test_mlvu_keeps_every_row(imported, tmp_path):

@@ -65,7 +65,7 @@ def test_its_imports_work(surface, monkeypatch):
 def test_its_commands_and_keys_are_known(surface):
     for name, options in surface["options"].items():
         assert set(options) - OPTIONS_GIVEN_UP.get(name, set()) <= set(COMMANDS[name].options_class.model_fields)
-        assert list(COMMANDS[name].positional) == surface["positional"][name]
+        assert list(COMMANDS[name].positional) in (surface["positional"][name], [*surface["positional"][name], "more"])
     assert load_settings(surface["env"]) == load_settings(None)
     assert all(options.items() <= BUILT_IN[name][1].items() for name, options in surface["tools"].items())
     assert set(surface["importers"]) <= set(IMPORTERS) and set(surface["families"]) <= set(FAMILIES)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vsrl.agent.actor import load_actor
-from vsrl.agent.card import settings_for
+from vsrl.agent.card import policy_in, settings_for
 from vsrl.envs import EnvSetup, EnvSource
 from vsrl.envs.controls import with_even_frames
 from vsrl.memory import build_indexes
@@ -33,7 +33,7 @@ class _Loading(Settings):
 
 
 class Agent:
-    """A hub model, an adapter, an export or NAME@URL, in the environment that it was trained in."""
+    """A hub model, an adapter, an export, a run's folder or NAME@URL, in the environment that it was trained in."""
 
     def __init__(
         self,
@@ -47,9 +47,10 @@ class Agent:
         given = {"model": model, "env": env, "dtype": dtype, "trust_remote_code": trust_remote_code}
         with naming_functions(given | {"base_model": base_model}) as named:
             options = validate(_Loading, named, "vsrl.Agent")
-            self._setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code))
+            policy = policy_in(options.model)
+            self._setup = EnvSetup(settings_for(policy, options.env, options.trust_remote_code))
         with base_model_at(options.base_model):
-            self._actor = load_actor(options.model, self._setup, options.dtype)
+            self._actor = load_actor(policy, self._setup, options.dtype)
 
     def ask(
         self,

@@ -8,6 +8,7 @@ from vsrl.agent.trust import check_trust
 from vsrl.envs import EnvSettings, EnvSource, load_settings
 from vsrl.envs.setup import with_released_prompt
 from vsrl.models import find_file
+from vsrl.records.run_folder import EXPORT, is_run
 from vsrl.support import InputError, read_json, split_endpoint, validate, write_json
 from vsrl.video.likeness import OUTLINE_AT, OUTLINE_CELLS
 from vsrl.video.sharing import Window
@@ -47,6 +48,20 @@ def checkpoints_in(run: Path) -> list[Path]:
     """The whole ones, oldest first."""
     found = [card.parent for card in run.glob(f"checkpoint-*/{CARD}") if card.parent.name[11:].isdigit()]
     return sorted(found, key=lambda path: int(path.name[11:]))
+
+
+def policy_in(model: str) -> str:
+    """The folder of `vsrl learn` stands for its export. Any other name stands for itself."""
+    folder = Path(model)
+    if split_endpoint(model) or any((folder / name).exists() for name in ("config.json", "adapter_config.json")):
+        return model
+    if (folder / EXPORT / CARD).exists():
+        return str(folder / EXPORT)
+    if is_run(folder):
+        raise InputError(
+            f"{model}: has no export yet; run `vsrl learn` again to finish it, or name one of its adapters"
+        )
+    return model
 
 
 def card_of(model: str) -> Path | None:

@@ -33,6 +33,7 @@ def read_config(path: Any) -> dict[str, Any]:
 
 SUMMARIES = {
     "learn": "Train a policy from questions and answers alone, and say whether its tools help.",
+    "predict": "Answer a table of questions, and say how sure each answer is.",
     "quickstart": "Plant questions in videos, and learn from them.",
     "generate": "Make questions that need tools, and demonstrations.",
     "demonstrate": "Play tasks yourself, or take over from a policy.",
@@ -43,7 +44,7 @@ SUMMARIES = {
     "grpo": "Train an adapter on rewards.",
     "eval": "Measure a model on tasks.",
     "score": "Score saved episodes, or another system's responses.",
-    "compare": "Give the paired difference between two evaluations.",
+    "compare": "Give the paired difference between two evaluations, or the mean and spread of several.",
     "view": "Write a page of curves, results and episodes.",
     "export": "Make a trained policy into a folder that works elsewhere.",
     "ask": "Put a question about a video to a model.",
@@ -51,6 +52,7 @@ SUMMARIES = {
 _PERSON = "data_gen.teachers.person"
 COMMANDS = {
     "learn": Command("pipelines.learn.options:LearnOptions", "pipelines.learn.run:learn"),
+    "predict": Command("eval.options:PredictOptions", "eval.predict:predict"),
     "quickstart": Command("pipelines.quickstart.options:QuickstartOptions", "pipelines.quickstart.run:quickstart"),
     "generate": Command("data_gen:GenerateOptions", "data_gen:generate"),
     "demonstrate": Command(f"{_PERSON}.options:DemonstrateOptions", f"{_PERSON}.demonstrate:demonstrate"),
@@ -61,7 +63,7 @@ COMMANDS = {
     "grpo": Command("train.options:GRPOOptions", "train.grpo:grpo"),
     "eval": Command("eval.options:EvalOptions", "eval.evaluate:evaluate"),
     "score": Command("eval.options:ScoreOptions", "eval.score:score"),
-    "compare": Command("eval.options:CompareOptions", "eval.compare:compare", ("before", "after")),
+    "compare": Command("eval.options:CompareOptions", "eval.compare:compare", ("before", "after", "more")),
     "view": Command("viewer.options:ViewOptions", "viewer.page:view", ("runs",)),
     "export": Command("exporter.options:ExportOptions", "exporter.folder:export"),
     "ask": Command("eval.options:AskOptions", "cli.ask:ask", ("video", "question")),

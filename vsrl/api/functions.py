@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from vsrl.api.commands import COMMANDS, SUMMARIES, read_config
-from vsrl.api.rows import with_files_for_rows
+from vsrl.api.rows import with_file_for_table, with_files_for_rows
 from vsrl.records import Run
 from vsrl.support import InputError, Settings, validate
 from vsrl.support.functions import naming_functions
@@ -20,9 +20,13 @@ def _function(name: str, command_name: str | None = None) -> Callable[..., Any]:
     command = COMMANDS[command_name]
 
     def function(*positional: Any, config: Any = None, **values: Any) -> Any:
+        if name == "compare" and len(positional) > 2:
+            positional = (*positional[:2], positional[2:])
         by_position = dict(zip(command.positional, positional, strict=False))
         if len(positional) > len(by_position) or by_position.keys() & values.keys():
             raise InputError(f"vsrl.{name}: give its options by name, as in output=...")
+        if name == "predict":
+            values = with_file_for_table(values, read_config(config))
         values = with_files_for_rows(by_position | values, need_answers=command_name != "demonstrate")
         callbacks = {"callbacks": values.pop("callbacks")} if "callbacks" in values else {}
         with naming_functions(values, must_save_tools=command_name in _STORE_TOOLS) as named:
@@ -59,5 +63,7 @@ rft: Callable[..., Run] = _function("rft")
 grpo: Callable[..., Run] = _function("grpo")
 evaluate: Callable[..., dict[str, Any]] = _function("evaluate", "eval")
 score: Callable[..., dict[str, Any]] = _function("score")
+predict: Callable[..., dict[str, Any]] = _function("predict")
+compare: Callable[..., dict[str, Any]] = _function("compare")
 view: Callable[..., Path] = _function("view")
 export: Callable[..., Path] = _function("export")

@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 from vsrl.records import Episode, Task
 from vsrl.records.task_files import ALREADY_MAPPED, TaskSource, tasks_from
 from vsrl.support import InputError, numbered, validate, write_jsonl
+from vsrl.support.files import write_text
 from vsrl.support.machine import cache_folder
 from vsrl.support.tables import plain
 
@@ -40,7 +41,16 @@ def with_files_for_rows(options: dict[str, Any], need_answers: bool) -> dict[str
     return options | files
 
 
-def _saved(name: str, rows: list[dict[str, Any]]) -> Path:
+def with_file_for_table(options: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    """For `predict`, which gives the rows back. So they are saved as they are, and not as tasks."""
+    if (given := options.get("tasks")) is None or isinstance(given, str | os.PathLike):
+        return options
+    rows = [row for _, row in numbered([given] if isinstance(given, Task) else given, "tasks")]
+    videos = options.get("videos") or config.get("videos") or Path()
+    return options | {"tasks": _saved("tasks", rows, is_ours=False), "videos": videos}
+
+
+def _saved(name: str, rows: list[dict[str, Any]], is_ours: bool = True) -> Path:
     """Named by its content, so that the same rows resume the same run."""
     if not rows:
         raise InputError(f"{name}: is empty")
@@ -48,7 +58,10 @@ def _saved(name: str, rows: list[dict[str, Any]]) -> Path:
         rows = list(map(functools.partial(to_jsonable_python, fallback=plain), rows))
     except ValueError as error:
         raise InputError(f"{name}: a row holds something that cannot be saved as JSON ({error})") from error
-    path = cache_folder() / "rows" / hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16] / f"{name}.jsonl"
-    if not path.exists():
+    text = json.dumps(rows)
+    path = cache_folder() / "rows" / hashlib.sha256(text.encode()).hexdigest()[:16] / f"{name}.json{'l' * is_ours}"
+    if is_ours and not path.exists():
         write_jsonl(path, rows)
+    elif not path.exists():
+        write_text(path, text)
     return path

@@ -4,6 +4,7 @@ import textwrap
 
 from vsrl.agent import Agent
 from vsrl.agent.asking import why_no_answer
+from vsrl.agent.card import policy_in
 from vsrl.envs.dependencies import dependencies
 from vsrl.eval.options import AskOptions
 from vsrl.eval.picture import draw_episode
@@ -14,6 +15,7 @@ from vsrl.video import Clip
 
 def ask(options: AskOptions) -> None:
     Clip(str(options.video))  # a bad file is reported before the model loads
+    options = options.model_copy(update={"model": policy_in(options.model)})
     picture = options.picture and output_file(options.picture, dependencies(options, videos=[str(options.video)]))
     agent = Agent(options.model, **options.model_dump(include={"env", "dtype", "trust_remote_code", "base_model"}))
     asking = options.model_dump(include={"choices", "mark", "uniform", "temperature", "seed"})

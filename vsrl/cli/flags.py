@@ -34,7 +34,8 @@ def parse_options(
         if field.description is None:  # a section that only a file can give
             continue
         if name in positional:
-            parser.add_argument(name, metavar=name.upper(), nargs=_flag(field)["nargs"], help=field.description)
+            nargs = _flag(field)["nargs"] if field.is_required() else "*"
+            parser.add_argument(name, metavar=name.upper(), nargs=nargs, help=field.description)
         else:
             parser.add_argument(f"--{name.replace('_', '-')}", **_flag(field))
     known, others = parser.parse_known_args(list(map(_with_dashes, arguments)))

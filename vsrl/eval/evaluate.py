@@ -2,25 +2,25 @@
 
 import logging
 import os
-import time
-import uuid
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from vsrl.agent import CARD, Actor, checkpoints_in, load_actor, seen_by, settings_for
 from vsrl.agent.actor import ServedActor, describe_actor
+from vsrl.agent.card import policy_in
 from vsrl.agent.room import with_room_to_answer
 from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies, video_entries
+from vsrl.eval.batches import play_batches, saved_batches
 from vsrl.eval.controls import controlled_setup, controlled_tasks
 from vsrl.eval.options import EvalOptions
 from vsrl.eval.results import REPORT, costs_table, describe_tasks, output_of, rubric_for, write_results
-from vsrl.records import Episode, Task, read_episodes, read_tasks, write_episodes
-from vsrl.support import InputError, read_json, write_json, write_json_by_name
+from vsrl.memory.build import try_indexing
+from vsrl.records import Task, read_tasks
+from vsrl.support import InputError, read_json, write_json_by_name
 from vsrl.support.output import Dependencies, Output, output_file
 from vsrl.support.progress import progress
-from vsrl.support.stopping import stop_if_asked
 
 Report = dict[str, Any]
 
@@ -57,6 +57,7 @@ def evaluate(options: EvalOptions) -> Report | None:
 
 
 def _evaluate_model(options: EvalOptions) -> Report | None:
+    given, options = options.model, options.model_copy(update={"model": policy_in(options.model)})
     tasks = read_tasks(options.tasks, options.videos, need_answers=True, columns=options.columns)
     tasks = controlled_tasks(tasks[: options.limit], options)
     settings = settings_for(options.model, options.env, options.trust_remote_code)
@@ -68,24 +69,27 @@ def _evaluate_model(options: EvalOptions) -> Report | None:
     if output.is_finished and not options.overwrite and not (report := read_json(options.output / REPORT))["failed"]:
         log.info(f"Already finished: see {options.output / REPORT}, or pass --overwrite")
         return report
+    if given != options.model:  # `learn` chose the environment, so its user has no file to give to `vsrl index`
+        try_indexing(setup.indexes, setup.videos_to_index(tasks))
     setup.check_ready(tasks)
-    if seen := len(seen_by(options.model, tasks)):
-        log.warning(f"{options.model} was trained on the footage of {seen} of these {len(tasks)} tasks.")
+    seen = {task.id for task in seen_by(options.model, tasks)}
     rubric = rubric_for(options, tasks)
 
     with output:
         # Questions about one video go together, since they share its overview.
         own = options.own(sorted(tasks, key=lambda task: (task.video, task.start)))
         with output.alone:
-            done = {id for id, episode in _played(output, tasks)[0].items() if not episode.failure}
+            done = {id for id, episode in saved_batches(output.scratch)[0].items() if not episode.failure}
         _play([task for task in own if task.id not in done], len(own), setup, options, output)
         with output.alone:
-            played, seconds = _played(output, tasks)
+            played, seconds = saved_batches(output.scratch)
             if len(played) < len(tasks):
                 log.info(f"Shard {options.shard} is done. The last one to finish writes the report.")
                 return None
-            report = write_results(options.output, [played[task.id] for task in tasks], protocol, rubric, seconds)
-            used = {episode.task.video for episode in played.values() if not episode.failure}
+            episodes = [played[task.id].with_task(task) for task in tasks]  # whose files may have moved
+            episodes = [x.model_copy(update={"is_seen": x.task.id in seen}) for x in episodes]
+            report = write_results(options.output, episodes, protocol, rubric, seconds)
+            used = {episode.task.video for episode in episodes if not episode.failure}
             output.record(without=video_entries(tasks, {task.video for task in tasks} - used))
             if not (report["failures"] or report["not_judged"]):
                 output.finish()
@@ -102,32 +106,10 @@ def _play(tasks: list[Task], total: int, setup: EnvSetup, options: EvalOptions, 
         actor = ServedActor(options.model, setup, options.vllm_url)
     else:
         actor = load_actor(options.model, setup, options.dtype, options.concurrency)
+    how = options.temperature, options.seed, 0 if options.no_tools else None
     with progress("Evaluating", total, "task", initial=total - len(tasks)) as bar:
-        for start in range(0, len(tasks), options.batch_size):
-            stop_if_asked()
-            batch = tasks[start : start + options.batch_size]
-            began = time.perf_counter()
-            seeds = [f"{options.seed} {task.id}" for task in batch]
-            episodes = actor.rollout(batch, options.temperature, seeds, 0 if options.no_tools else None)
-            seconds = (time.perf_counter() - began) / max(sum(not episode.failure for episode in episodes), 1)
-            part = output.scratch / f"batch-{uuid.uuid4().hex}.json"
-            write_episodes(part.with_suffix(".jsonl"), episodes)
-            write_json(part, {"seconds": seconds})
-            bar.update(len(batch))
-
-
-def _played(output: Output, tasks: list[Task]) -> tuple[dict[str, Episode], dict[str, float]]:
-    """By task: its episode, and its share of its batch's time. A failure gives way to a later success."""
-    episodes: dict[str, Episode] = {}
-    seconds = {}
-    by_id = {task.id: task for task in tasks}
-    for part in output.scratch.glob("batch-*.json"):
-        each = read_json(part)["seconds"]
-        for episode in read_episodes(part.with_suffix(".jsonl")):
-            if (id := episode.task.id) not in episodes or episodes[id].failure:
-                episodes[id] = episode.with_task(by_id[id])  # whose files may have moved
-                seconds[id] = each
-    return episodes, seconds
+        for count in play_batches(actor, tasks, output.scratch, options.batch_size, *how):
+            bar.update(count)
 
 
 def _protocol(options: EvalOptions, setup: EnvSetup) -> dict[str, Any]:

@@ -4,9 +4,11 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import compress
 from pathlib import Path
 from statistics import fmean
 
+from vsrl.eval.report import are_scored
 from vsrl.records import Episode
 from vsrl.records.choices import LETTERS
 from vsrl.rewards.grading.extent import overlap_of, stated_span
@@ -22,9 +24,10 @@ log = logging.getLogger(__name__)
 
 def benchmark_metrics(episodes: list[Episode]) -> Metrics:
     found: Metrics = {}
+    scored = list(compress(episodes, are_scored(episodes)))
     for name, measure in _METRICS.items():
-        if labelled := [each for each in _of(name, episodes) if each.task.answer is not None]:
-            found |= measure(labelled)
+        if own := _of(name, scored):
+            found |= measure(own)
     return found
 
 
@@ -58,7 +61,7 @@ def _grounded_answers(episodes: list[Episode]) -> Metrics:
 
 def _last_look(episode: Episode) -> tuple[float, ...]:
     looks = [step.result["times"] for step in episode.steps if step.result and step.result["times"]]
-    return (min(looks[-1]), max(looks[-1])) if looks and not episode.failure else ()
+    return (min(looks[-1]), max(looks[-1])) if looks else ()
 
 
 def _share_within(span: tuple[float, ...], truth: tuple[float, float]) -> float:

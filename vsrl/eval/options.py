@@ -1,4 +1,4 @@
-"""The options of `vsrl eval`, `score`, `compare` and `ask`."""
+"""The options of `vsrl eval`, `score`, `compare`, `predict` and `ask`."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,6 +10,7 @@ from vsrl.envs import EnvSource
 from vsrl.records import Mark, TakesTasks
 from vsrl.rewards.rubric import Weights
 from vsrl.support import Settings
+from vsrl.support.config import Paths
 from vsrl.support.machine import Dtype
 from vsrl.support.shards import Sharded
 from vsrl.tools.tool import MAX_SIZE
@@ -28,24 +29,34 @@ class ResultOptions(TakesTasks):
     """Replace the report that the output folder holds."""
 
 
-class InferenceOptions(Settings):
+class ModelOptions(Settings):
     model: str
-    """A hub model, an adapter, an export, or NAME@URL for a model on an OpenAI-compatible server."""
+    """A hub model, an adapter, an export, the folder of `vsrl learn`, or NAME@URL on an OpenAI-compatible server."""
     base_model: str | None = None
     """Where an adapter's base model is now, if it has been moved."""
     env: EnvSource | None = None
     """The environment's YAML. By default, the one that the model was trained in."""
-    temperature: float = Field(0, ge=0)
-    """0 is greedy."""
-    seed: int = 0
-    """For sampling, at a temperature above 0."""
     dtype: Dtype = "auto"
     """auto, float32 or bfloat16."""
     trust_remote_code: bool = False
     """Run the tools that the model brings with it."""
 
 
-class EvalOptions(Sharded, ResultOptions, InferenceOptions):
+class InferenceOptions(ModelOptions):
+    temperature: float = Field(0, ge=0)
+    """0 is greedy."""
+    seed: int = 0
+    """For sampling, at a temperature above 0."""
+
+
+class BatchOptions(Settings):
+    batch_size: int = Field(32, ge=1)
+    """Episodes played at once."""
+    concurrency: int = Field(8, ge=1, le=1024)
+    """Requests at once, to a model on a server."""
+
+
+class EvalOptions(Sharded, BatchOptions, ResultOptions, InferenceOptions):
     tasks: Path
     """A table of tasks with answers."""
     checkpoints: bool = False
@@ -58,10 +69,6 @@ class EvalOptions(Sharded, ResultOptions, InferenceOptions):
     """A benchmark's wording for questions with choices, in which {question} and {choices} are filled in."""
     lettering: Literal["A. ", "(A) ", "A: "] | None = None
     """What stands before the first choice. By default, "A. "."""
-    batch_size: int = Field(32, ge=1)
-    """Episodes played at once."""
-    concurrency: int = Field(8, ge=1, le=1024)
-    """Requests at once, to a model on a server."""
     vllm_url: str | None = None
     """Sample on this `vllm serve` of the base model, such as http://localhost:8000."""
     uniform: int | None = Field(None, ge=1, le=1024)
@@ -98,9 +105,26 @@ class ScoreOptions(ResultOptions):
 
 class CompareOptions(Settings):
     before: Path
-    """The folder of an evaluation, or its report.json."""
+    """The folder of `vsrl learn` or of an evaluation, or its report.json."""
     after: Path
     """Another, of the same tasks."""
+    more: Paths = []
+    """Further ones, such as runs with other seeds. Their mean and spread then take the place of the difference."""
+
+
+class PredictOptions(BatchOptions, TakesTasks, ModelOptions):
+    tasks: Path
+    """A table of questions. Any answers in it are kept, and not read."""
+    output: Path
+    """The .csv, .tsv, .xlsx or .jsonl file to write. Its episodes and its report go in the folder OUTPUT.episodes."""
+    videos: Path | None = None
+    """Folder that the videos are relative to, or that they have been moved to. By default, that of their table."""
+    least_sure_first: bool = False
+    """Sort the rows, so that those to label next come first."""
+    calibration: Path | None = None
+    """An evaluation of this model on held-out tasks, to calibrate on. By default, the model's own calibration."""
+    overwrite: bool = False
+    """Replace the predictions of another model, or for other questions. A table that was edited is never replaced."""
 
 
 def _from_text(mark: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from statistics import NormalDist, fmean
 from typing import Any, NamedTuple
 
@@ -15,13 +16,24 @@ class _Outcome(NamedTuple):
     episode: Episode
     grade: Grade
     seconds: float | None
+    is_scored: bool
+
+
+def are_scored(episodes: Sequence[Episode]) -> list[bool]:
+    """Whether each measures the policy. One that failed does not, and nor does one about footage that it trained on.
+
+    If it trained on all of them, that is taken to be what was meant, and the report says that none is held out.
+    """
+    graded = [x.task.answer is not None and x.stop is not Stop.FAILED for x in episodes]
+    held_out = [is_graded and not x.is_seen for x, is_graded in zip(episodes, graded, strict=True)]
+    return held_out if any(held_out) else graded
 
 
 def build_report(episodes: list[Episode], seconds: dict[str, float] | None = None) -> dict[str, Any]:
     """Tasks with no answer are counted, and are in no other figure."""
     outcomes = [
-        _Outcome(x, grade(x.task, x.answer), (seconds or {}).get(x.task.id))
-        for x in episodes
+        _Outcome(x, grade(x.task, x.answer), (seconds or {}).get(x.task.id), is_scored)
+        for x, is_scored in zip(episodes, are_scored(episodes), strict=True)
         if x.task.answer is not None
     ]
     columns: defaultdict[str, defaultdict[str, list[_Outcome]]] = defaultdict(lambda: defaultdict(list))
@@ -33,6 +45,7 @@ def build_report(episodes: list[Episode], seconds: dict[str, float] | None = Non
                 columns[column][str(value)].append(outcome)
     return {
         **_figures(outcomes),
+        "held_out": not any(outcome.is_scored and outcome.episode.is_seen for outcome in outcomes),
         "unlabelled": len(episodes) - len(outcomes),
         "stops": dict(Counter(episode.stop.value for episode in episodes)),
         "failures": {episode.task.id: episode.failure for episode in episodes if episode.failure},
@@ -60,21 +73,23 @@ def wilson_interval(correct: int, total: int) -> tuple[float, float]:
 
 
 def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
-    played = [outcome for outcome in outcomes if outcome.episode.stop is not Stop.FAILED]
+    played = [outcome for outcome in outcomes if outcome.is_scored]
     scored = [outcome.episode for outcome in played]
     calls = Counter(step.tool.lower() for x in scored for step in x.steps if step.tool and step.result is not None)
-    total = len(outcomes)
-    correct = sum(outcome.grade.fair for outcome in outcomes)
+    failed = sum(outcome.episode.stop is Stop.FAILED for outcome in outcomes)
+    correct = sum(outcome.grade.fair for outcome in played)
     return {
-        "total": total,
+        "total": len(outcomes),
         "scored": len(scored),
-        "failed": total - len(scored),
-        "cut_off": sum(outcome.episode.is_cut_off and not outcome.grade.fair for outcome in outcomes),
-        "answered": sum(outcome.grade.answer is not None or outcome.grade.fair for outcome in outcomes),
+        "failed": failed,
+        "seen": sum(outcome.episode.is_seen and outcome.episode.stop is not Stop.FAILED for outcome in outcomes),
+        "cut_off": sum(outcome.episode.is_cut_off and not outcome.grade.fair for outcome in played),
+        "answered": sum(outcome.grade.answer is not None or outcome.grade.fair for outcome in played),
         "correct": correct,
-        "accuracy": correct / total if total else None,
-        "strict_accuracy": sum(outcome.grade.strict for outcome in outcomes) / total if total else None,
-        "ci95": list(wilson_interval(correct, total)) if total else None,
+        "accuracy": correct / len(scored) if scored else None,
+        "strict_accuracy": fmean(outcome.grade.strict for outcome in played) if scored else None,
+        "ci95": list(wilson_interval(correct, len(scored))) if scored else None,
+        "accuracy_of_all": fmean(outcome.grade.fair for outcome in outcomes) if outcomes else None,
         "mean_tool_calls": fmean([episode.tool_calls for episode in scored] or [0]),
         "calls": {tool: count / len(scored) for tool, count in sorted(calls.items())},
         "mean_frames": fmean([len(episode.frames) for episode in scored] or [0]),

@@ -2,13 +2,14 @@
 
 import logging
 from collections import defaultdict
+from itertools import compress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from vsrl.eval.metrics import benchmark_metrics, write_submission
 from vsrl.eval.options import ResultOptions
-from vsrl.eval.report import build_report
+from vsrl.eval.report import are_scored, build_report
 from vsrl.records import Episode, Stop, Task, write_episodes
 from vsrl.rewards.judges import is_right_when_judged
 from vsrl.rewards.outcome import fair_accuracy, final_answer
@@ -43,6 +44,11 @@ def output_of(
     return Output(options.output, "eval", names, options.overwrite, depends, bool(protocol), "", shard, released, True)
 
 
+def episodes_beside(table: Path) -> Path:
+    """The folder in which `predict` keeps the episodes and the report of a table that it wrote."""
+    return table.with_name(f"{table.name}.episodes")
+
+
 def describe_tasks(path: Path) -> dict[str, str]:
     return {"tasks": str(path), "tasks_sha256": table_digest(path)}
 
@@ -52,11 +58,12 @@ def write_results(
 ) -> dict[str, Any]:
     rows = score_rows(episodes, rubric, seconds)
     rewards = defaultdict(list)
-    for name, value in (pair for row in rows for pair in row["rewards"].items() if pair[1] is not None):
+    scored = compress(rows, are_scored(episodes))
+    for name, value in (pair for row in scored for pair in row["rewards"].items() if pair[1] is not None):
         rewards[name].append(value)
     report: dict[str, Any] = build_report(episodes, seconds) | {
         "not_judged": sum(
-            row["right"] is not None and not row["rewards"] and episode.stop not in (Stop.FAILED, Stop.CONTEXT)
+            row["right"] is not None and not row["rewards"] and episode.stop is not Stop.CONTEXT
             for row, episode in zip(rows, episodes, strict=True)
         ),
         "metrics": benchmark_metrics(episodes),
@@ -80,9 +87,10 @@ def score_rows(episodes: list[Episode], rubric: Rubric, seconds: dict[str, float
         {
             "id": task.id,
             "answer": final_answer(task, episode),
-            "right": None if task.answer is None else fair_accuracy(task, episode) == 1,
+            "right": None if task.answer is None or episode.failure else fair_accuracy(task, episode) == 1,
             "rewards": (task.answer is not None and next(scores)) or {},
             "seconds": seconds.get(task.id),
+            "logprob": episode.answer_logprob,
         }
         for episode in episodes
         for task in [episode.task]
@@ -98,13 +106,14 @@ def _judged_accuracy(rows: list[dict[str, Any]], episodes: list[Episode], judge:
         except RequestError as error:
             log.warning(f"Not judged: {error}")
             missed += 1
-    share = fmean(row["judged_right"] for row, _ in labelled) if labelled and not missed else None
+    scored = list(compress(rows, are_scored(episodes)))
+    share = fmean(row["judged_right"] for row in scored) if scored and not missed else None
     return {"judge": judge, "judged_accuracy": share, "not_judged": missed}
 
 
 def accuracy_of(report: dict[str, Any]) -> float:
-    """With the judge's verdicts, if it gave any."""
-    return float(report["accuracy"] if report.get("judged_accuracy") is None else report["judged_accuracy"])
+    """With the judge's verdicts, if it gave any. It is 0 if no task was scored."""
+    return float((report["accuracy"] or 0) if report.get("judged_accuracy") is None else report["judged_accuracy"])
 
 
 def costs_table(reports: dict[str, dict[str, Any]]) -> str:
@@ -117,12 +126,15 @@ def costs_table(reports: dict[str, dict[str, Any]]) -> str:
     return as_table(rows)
 
 
-def _announce(report: dict[str, Any], folder: Path) -> None:
-    failures = list(dict.fromkeys(report["failures"].values()))
+def announce_failures(failures: list[str]) -> None:
     for failure in failures[:MAX_FAILURES_SHOWN]:
         log.warning(f"Failed: {failure}")
     if failures[MAX_FAILURES_SHOWN:]:
         log.warning(f"The report names {len(failures) - MAX_FAILURES_SHOWN} more failures.")
+
+
+def _announce(report: dict[str, Any], folder: Path) -> None:
+    announce_failures(list(dict.fromkeys(report["failures"].values())))
     if too_long := report["stops"].get("context"):
         log.warning(f"{too_long} prompts do not fit in the model's context, and count as wrong. Show fewer frames.")
     if report["cut_off"]:
@@ -131,12 +143,17 @@ def _announce(report: dict[str, Any], folder: Path) -> None:
         )
     if report["unlabelled"]:
         log.info(f"{report['unlabelled']} tasks have no answer to score against, and are not in the total.")
-    if report["total"]:
+    if not report["held_out"]:
+        log.warning("The model was trained on the footage of every task, so these figures say nothing of new videos.")
+    if report["scored"]:
         low, high = report["ci95"]
-        log.info(
-            f"Right on {report['correct']} of {report['total']}: {report['accuracy']:.1%} ({low:.0%} to {high:.0%}), "
-            f"with {report['failed']} failed."
-        )
+        right = f"Right on {report['correct']} of {report['scored']}: {report['accuracy']:.1%}"
+        log.info(f"{right} ({low:.0%} to {high:.0%}).")
+    if 0 < report["scored"] < report["total"]:
+        seen = report["seen"] * report["held_out"]
+        causes = {"that failed": report["failed"], "whose footage the model was trained on": seen}
+        left_out = " and ".join(f"{count} {cause}" for cause, count in causes.items() if count)
+        log.warning(f"Of {report['total']} tasks, the figures leave out {left_out}.")
     if report["strict_accuracy"] != report["accuracy"]:
         log.info(f"By the strict grade that trains, which takes no extra words, it is {report['strict_accuracy']:.1%}.")
     if report.get("judged_accuracy") is not None:

@@ -11,9 +11,10 @@ from peft import PeftModel
 from transformers import GenerationConfig
 
 from vsrl.agent import CARD, Prompter, settings_for, write_card
-from vsrl.agent.card import footage_of
+from vsrl.agent.card import footage_of, policy_in
 from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies
+from vsrl.eval.calibration import store_calibration, stored_calibration
 from vsrl.exporter.check import Probe, check_export, probe
 from vsrl.exporter.hub import check_repository, push
 from vsrl.exporter.model_card import find_reports, model_card
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 
 
 def export(options: ExportOptions) -> Path:
+    options = options.model_copy(update={"model": policy_in(options.model)})
     setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code))
     if options.adapter_only and not is_adapter(options.model):
         raise InputError(f"adapter_only: {options.model} is not an adapter")
@@ -55,6 +57,8 @@ def export(options: ExportOptions) -> Path:
             write_text(draft / name, source)
         write_text(draft / SCHEMAS, json.dumps(setup.tool_schemas, indent=2) + "\n")
         write_card(draft, tools.settings, footage_of(options.model))
+        if options.env is None:  # it holds only in the environment that it was measured in
+            store_calibration(draft, stored_calibration(options.model))
         with in_environment(tools.secrets):  # the check loads the tools
             drift = check_export(draft, expected, setup)
         write_text(draft / "README.md", model_card(options, setup, reports, drift, kept, list(tools.secrets)))

@@ -66,7 +66,7 @@ def model_card(
         "\n`tools.json` has their schemas, and `vsrl.json` the environment. The system prompt is:\n",
         *(f"    {line}" for line in setup.system_prompt.splitlines()),
         "\n## Results\n",
-        *_results([report for report in reports if report["total"]]),
+        *_results([report for report in reports if report["scored"]]),
         f"\nOn a short test episode, the export's KL divergence from its checkpoint is {drift:.1e} a token.",
         f"Its weights keep {kept:.0%} of the adapter's update.\n",
     ]
@@ -80,11 +80,11 @@ def _results(reports: list[Report]) -> list[str]:
         chosen = {name: protocol[name] for name in CONTROLS if protocol.get(name)}
         setting = ", ".join(name if value is True else f"{name} {value}" for name, value in chosen.items())
         families = report["breakdowns"].get("family", {})
-        others = {**report["metrics"], **{name: each["accuracy"] for name, each in families.items()}}
+        others = {**report["metrics"], **{name: each["accuracy"] for name, each in families.items() if each["scored"]}}
         cells = [
             f"{Path(protocol['tasks']).name} ({protocol['tasks_sha256'][:8]})",
-            setting or "with tools",
-            report["total"],
+            (setting or "with tools") + ("" if report.get("held_out", True) else ", on its training footage"),
+            report["scored"],
             f"{report['accuracy']:.1%}",
             "{:.0%} to {:.0%}".format(*report["ci95"]),
             report["failed"],

@@ -10,7 +10,7 @@ from vsrl.support.machine import Dtype
 
 class ExportOptions(Settings):
     model: str
-    """An adapter or a checkpoint."""
+    """An adapter, a checkpoint, or the folder of `vsrl learn`."""
     base_model: str | None = None
     """Where an adapter's base model is now, if it has been moved."""
     output: Path

@@ -49,11 +49,16 @@ def read_tasks(
 ) -> list[Task]:
     """The tasks of a table, with absolute paths. By default, those in the table are relative to its folder."""
     path = Path(path)
-    mapped = [name.strip() for names in mapping_of(columns or {}).values() for name in names.split(",")]
-    rows = read_table(path, [*Task.model_fields, *itertools.chain(*OTHER_NAMES.values()), *chats.NAMES, *mapped])
+    rows = read_table(path, expected_columns(columns or {}))
     if not (tasks := tasks_from(rows, Path(videos or folder_of(path)), need_answers, columns, path)):
         raise InputError(f"{path}: holds no tasks")
     return moved_to(videos, tasks)
+
+
+def expected_columns(columns: Mapping[str, str]) -> list[str]:
+    """The names by which the header of a table of tasks is known."""
+    mapped = [name.strip() for names in mapping_of(columns).values() for name in names.split(",")]
+    return [*Task.model_fields, *itertools.chain(*OTHER_NAMES.values()), *chats.NAMES, *mapped]
 
 
 def moved_to(videos: str | os.PathLike[str] | None, tasks: list[Task]) -> list[Task]:
@@ -87,7 +92,7 @@ def tasks_from(
             hint = "" if "answer" in row else "; if a column of another name holds it, give --columns answer=NAME"
             raise InputError(f"{where}: answer: is required to train or score{hint}")
         tasks[task.id] = task.with_paths(absolute)
-    if foreign:
+    if foreign and source:
         log.info(f"{source}: {summary_of(list(tasks.values()), decided)}")
     return list(tasks.values())
 

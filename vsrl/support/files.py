@@ -5,6 +5,7 @@ import errno
 import json
 import logging
 import os
+import re
 import shutil
 import tempfile
 import uuid
@@ -117,13 +118,14 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-
-    def as_text(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
-
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(map(as_text, row) for row in rows)
+        csv.writer(file).writerows((no_formula(x) if isinstance(x, str) else x for x in row) for row in rows)
+
+
+def no_formula(text: str) -> str:
+    """Text that a spreadsheet would take for a formula gets an apostrophe before it. A signed number needs none."""
+    is_formula = text.startswith(("=", "+", "-", "@", "\t", "\r")) and not re.fullmatch(r"[-+][\d.,]+%?", text)
+    return f"'{text}" if is_formula else text
 
 
 def copy_file(source: Path, path: Path) -> None:

@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from vsrl.support.cell_formats import as_shown
 from vsrl.support.errors import InputError
@@ -21,7 +21,30 @@ LINES_SEARCHED = 30  # for the header, since a title and notes may stand above i
 DELIMITERS = ",;\t|"
 
 
+class ExcelCell(NamedTuple):
+    value: Any
+    form: str
+
+
 def read_csv(path: Path, expected: Collection[str]) -> Rows:
+    _, lines = csv_lines(path, expected)
+    yield from _rows(((where, list(map(without_guard, cells))) for where, cells in lines), expected, path)
+
+
+def read_xlsx(path: Path, expected: Collection[str], sheet_name: str = "") -> Rows:
+    yield from _rows(xlsx_lines(path, expected, sheet_name), expected, path, may_be_short=True)
+
+
+def without_guard(cell: str) -> str:
+    """Without the apostrophe that keeps a text from being run as a formula. One that opens a quotation stays."""
+    return cell[1:] if re.match("'[-=+@]", cell) and cell.count("'") % 2 else cell
+
+
+def shown(cell: Any) -> Any:
+    return as_shown(*cell) if isinstance(cell, ExcelCell) else cell
+
+
+def csv_lines(path: Path, expected: Collection[str]) -> tuple[str, Lines]:
     """The delimiter is the one under which a line has the most of the `expected` names, and then the most cells."""
     text = read_text(path)
     csv.field_size_limit(MAX_CELL_CHARACTERS)
@@ -34,13 +57,17 @@ def read_csv(path: Path, expected: Collection[str]) -> Rows:
     stated = re.match(r'"?sep=(.)', text, re.IGNORECASE)
     delimiter = stated[1] if stated else max(DELIMITERS, key=best_header)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    try:
-        yield from _rows(((f"{path}, line {reader.line_num}", cells) for cells in reader), expected, path)
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: not valid CSV ({error})") from error
+
+    def lines() -> Lines:
+        try:
+            yield from ((f"{path}, line {reader.line_num}", cells) for cells in reader)
+        except csv.Error as error:
+            raise InputError(f"{path}, line {reader.line_num}: not valid CSV ({error})") from error
+
+    return delimiter, lines()
 
 
-def read_xlsx(path: Path, expected: Collection[str], sheet_name: str = "") -> Rows:
+def xlsx_lines(path: Path, expected: Collection[str], sheet_name: str = "") -> Lines:
     """From the one sheet that has the `expected` columns."""
     import openpyxl  # slow to import
 
@@ -55,8 +82,8 @@ def read_xlsx(path: Path, expected: Collection[str], sheet_name: str = "") -> Ro
     def lines(sheet: Any) -> Lines:
         sheet.reset_dimensions()  # which other programs write wrongly
         for number, cells in enumerate(sheet.iter_rows(), start=1):
-            shown = [as_shown(cell.value, cell.number_format or "General") for cell in cells]
-            yield f"{path}, sheet {sheet.title}, row {number}", shown
+            where = f"{path}, sheet {sheet.title}, row {number}"
+            yield where, [ExcelCell(cell.value, cell.number_format or "General") for cell in cells]
 
     sheets = [sheet for sheet in book.worksheets if sheet.title == sheet_name or not sheet_name]
     if not sheets:
@@ -66,12 +93,24 @@ def read_xlsx(path: Path, expected: Collection[str], sheet_name: str = "") -> Ro
     if len(fitting) > 1:
         titles = " and ".join(sheet.title for sheet in fitting)
         raise InputError(f"{path}: the sheets {titles} each hold a table; name one, as in {path}:{fitting[0].title}")
-    yield from _rows(lines((fitting or sheets)[0]), expected, path, may_be_short=True)
+    return lines((fitting or sheets)[0])
+
+
+def place_of_header(lines: list[tuple[str, list[Any]]], expected: Collection[str]) -> int:
+    top = list(itertools.islice(_filled(lines), LINES_SEARCHED))
+    where, _ = top[_header_among(top, expected)[0]]
+    return [each for each, _ in lines].index(where)
+
+
+def _filled(lines: Lines) -> Iterator[tuple[str, list[Any]]]:
+    for where, cells in lines:
+        trimmed = [cell.strip() if isinstance(cell, str) else cell for cell in map(shown, cells)]
+        if any(cell != "" for cell in trimmed):
+            yield where, trimmed
 
 
 def _rows(lines: Lines, expected: Collection[str], path: Path, may_be_short: bool = False) -> Rows:
-    trimmed = ((where, [cell.strip() if isinstance(cell, str) else cell for cell in cells]) for where, cells in lines)
-    filled = ((where, cells) for where, cells in trimmed if any(cell != "" for cell in cells))
+    filled = _filled(lines)
     top = list(itertools.islice(filled, LINES_SEARCHED))
     index, names = _header_among(top, expected)
     given = list(filter(None, names))
@@ -97,7 +136,7 @@ def _header_among(lines: list[tuple[str, list[Any]]], expected: Collection[str])
 
 
 def _names(cells: list[Any]) -> list[str]:
-    return [str(cell).strip().lower() for cell in cells]
+    return [str(shown(cell)).strip().lower() for cell in cells]
 
 
 def _fit(names: list[str], expected: Collection[str]) -> tuple[int, int]:

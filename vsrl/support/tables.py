@@ -16,6 +16,7 @@ from vsrl.support.spreadsheets import Rows, read_csv, read_xlsx
 
 DATASETS = "datasets:"  # begins a name for `datasets.load_dataset`, which ends in a colon and a split
 SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".parquet")
+CSV_SUFFIXES, XLSX_SUFFIXES = (".csv", ".tsv", ".txt"), (".xlsx", ".xlsm")
 
 
 def read_table(path: Path, expected: Collection[str] = ()) -> Rows:
@@ -31,9 +32,9 @@ def read_table(path: Path, expected: Collection[str] = ()) -> Rows:
             return _jsonl(path)
         case ".json":
             return _json(path)
-        case ".csv" | ".tsv" | ".txt":
+        case suffix if suffix in CSV_SUFFIXES:
             return read_csv(path, expected)
-        case ".xlsx" | ".xlsm":
+        case suffix if suffix in XLSX_SUFFIXES:
             return read_xlsx(file, expected, sheet)
         case ".parquet":
             return _parquet(path)

@@ -113,9 +113,10 @@ class PolicyTrainer(WholeCheckpoints):
             for failure in dict.fromkeys(report["failures"].values()):
                 log.warning(f"Failed in validation: {failure}")
         families = report["breakdowns"].get("family", {})
-        return {
+        figures = {
             "validation/accuracy": report["accuracy"],
             "validation/failed": report["failed"] / report["total"],
             "validation/tool_calls": report["mean_tool_calls"],
             **{f"validation/family/{name}": each["accuracy"] for name, each in families.items()},
         }
+        return {name: value for name, value in figures.items() if value is not None}  # as where every task failed

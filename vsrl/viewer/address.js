@@ -6,10 +6,20 @@ const inAddress = (key, otherwise) => new URLSearchParams(location.hash.slice(1)
 
 // Typing and stepping pass `replace`, or Back would have to undo each key.
 function go(changes, { replace = false } = {}) {
+  setAddress(changes, replace);
+  drawViews();
+}
+
+function setAddress(changes, replace) {
   const state = new URLSearchParams(location.hash.slice(1));
   for (const [key, value] of Object.entries(changes)) state.set(key, value);
   history[replace ? "replaceState" : "pushState"](null, "", `#${state}`);
-  drawViews();
+}
+
+// A choice that is no longer on offer leaves the address too, or it would come back unasked.
+function offerFromAddress(control, options) {
+  const value = offer(control, options, inAddress(control.id, ""));
+  if (value !== inAddress(control.id, value)) setAddress({ [control.id]: value }, true);
 }
 
 const drawViews = () => views.forEach((draw) => draw());

@@ -4,7 +4,7 @@ const ROWS_IN_A_PAGE = 100;
 const MOVES = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
 
 const isRight = (episode) => episode.outcome === "right";
-const isNotRight = (episode) => !["right", "not scored"].includes(episode.outcome);
+const isNotRight = (episode) => ["wrong", "no answer"].includes(episode.outcome);  // one that failed is neither
 const hasOutcome = (name) => [name, name, (episode) => episode.outcome === name];
 // Each has its value, its text, and a test of an episode and its twin in the other set.
 const OUTCOMES = [
@@ -13,10 +13,10 @@ const OUTCOMES = [
   ["not right", "not right", isNotRight],
   ...["wrong", "no answer", "failed", "not scored"].map(hasOutcome),
 ];
-const CHANGES = [
-  ["gained", "gained: right only here", (episode, twin) => twin && isRight(episode) && isNotRight(twin)],
-  ["lost", "lost: right only beside", (episode, twin) => twin && isNotRight(episode) && isRight(twin)],
-  ["differs", "right in only one", (episode, twin) => twin && isRight(episode) !== isRight(twin)],
+const changes = (name, other) => [
+  ["gained", `right only in ${name}`, (episode, twin) => twin && isRight(episode) && isNotRight(twin)],
+  ["lost", `right only in ${other}`, (episode, twin) => twin && isNotRight(episode) && isRight(twin)],
+  ["differs", "right in only one", (episode, twin) => twin && ((isRight(episode) && isNotRight(twin)) || (isNotRight(episode) && isRight(twin)))],
 ];
 
 // Ids may be mere row numbers, so a twin must also ask the same of the same video.
@@ -40,19 +40,30 @@ function episodeBrowser(overview) {
   const names = new Map(overview.sets.map((set) => [setKey(set), setName(overview, set)]));
   const episodesOf = (key) => (key ? data(`episodes-${[...names.keys()].indexOf(key)}`) : []);
   let matches = [];
-  let current = 0;
+  let current = 0;  // or -1, if the address names an episode that is not among the matches
 
-  const control = (key) => select(key, (event) => go({ [key]: event.target.value, episode: matches[current]?.id ?? "" }));
+  // The open episode stays open if it still matches, and otherwise the first one opens.
+  function narrow(choice, options) {
+    go({ ...choice, episode: matches[current]?.id ?? "" }, options);
+    if (current < 0) go({ set: set.value, beside: beside.value, episode: "" }, { replace: true });
+  }
+
+  function choose(place, options) {
+    go({ set: set.value, episode: matches[Math.max(Math.min(place, matches.length - 1), 0)].id }, options);
+    if (detail.getBoundingClientRect().top < stepper.offsetHeight) detail.scrollIntoView();
+  }
+
+  const control = (key) => select(key, (event) => narrow({ [key]: event.target.value }));
   const [set, beside, family, outcome] = ["set", "beside", "family", "outcome"].map(control);
-  const oninput = () => go({ search: search.value }, { replace: true });
+  const oninput = () => narrow({ search: search.value }, { replace: true });
   const search = html("input", { id: "search", type: "search", autocomplete: "off", oninput });
-  const choose = (place, options) => go({ episode: matches[Math.max(Math.min(place, matches.length - 1), 0)].id }, options);
   const mover = (text, target) => html("button", { onclick: () => choose(target(), { replace: true }) }, text);
-  const firstOfPage = () => current - (current % ROWS_IN_A_PAGE);
+  const firstOfPage = () => Math.max(current - (current % ROWS_IN_A_PAGE), 0);
   const [previous, next] = [mover("Previous", () => current - 1), mover("Next", () => current + 1)];
   const earlier = mover(`Previous ${ROWS_IN_A_PAGE}`, () => firstOfPage() - ROWS_IN_A_PAGE);
   const later = mover(`Next ${ROWS_IN_A_PAGE}`, () => firstOfPage() + ROWS_IN_A_PAGE);
   const count = html("span", { id: "count", class: "dim" });
+  const stepper = html("div", { class: "controls stepper" }, previous, next, count, earlier, later);
   const list = html("div", { class: "list", onkeydown });
   const detail = html("div", { id: "detail", class: "columns" });
 
@@ -67,33 +78,42 @@ function episodeBrowser(overview) {
     const episodes = episodesOf(offer(set, [...names], inAddress("set", firstShown(overview, 0))));
     const twinOf = twinFinder(episodesOf(offer(beside, [["", "nothing"], ...names], inAddress("beside", firstShown(overview, 1)))));
     const families = [...new Set(episodes.map((episode) => episode.family))].filter(Boolean).sort();
-    offer(family, [["", "all"], ...families.map((name) => [name, name])], inAddress("family", ""));
+    offerFromAddress(family, [["", "all"], ...families.map((name) => [name, name])]);
     if (search.value !== inAddress("search", "")) search.value = inAddress("search", "");
 
     const words = search.value.toLowerCase();
     const found = episodes.filter((episode) => ["", episode.family].includes(family.value) && searchedText(episode).includes(words));
-    const kinds = [...OUTCOMES, ...(beside.value ? CHANGES : [])];
+    const kinds = [...OUTCOMES, ...(beside.value ? changes(names.get(set.value), names.get(beside.value)) : [])];
     const groups = kinds.map(([, , test]) => found.filter((episode) => test(episode, twinOf(episode))));
-    offer(outcome, kinds.map(([value, text], index) => [value, `${text} (${groups[index].length})`]), inAddress("outcome", ""));
+    offerFromAddress(outcome, kinds.map(([value, text], index) => [value, `${text} (${groups[index].length})`]));
     matches = groups[outcome.selectedIndex];
-    current = Math.max(matches.findIndex(({ id }) => id === inAddress("episode")), 0);
+    const wanted = inAddress("episode");
+    const hasSet = names.has(inAddress("set", set.value));
+    current = !hasSet ? -1 : wanted ? matches.findIndex(({ id }) => id === wanted) : 0;
 
     drawList(twinOf);
     const episode = matches[current];
     const shown = episode ? [episodeView(episode, names.get(set.value))] : [];
     if (episode && beside.value) shown.push(episodeView(twinOf(episode), names.get(beside.value)));
-    detail.replaceChildren(...shown);
+    detail.replaceChildren(...(current < 0 ? [html("p", { class: "warning", role: "alert" }, whyNotShown(episodes, wanted))] : shown));
+  }
+
+  function whyNotShown(episodes, id) {
+    if (!names.has(inAddress("set", set.value))) return `The address names the set "${inAddress("set")}", which is not in this page.`;
+    const why = episodes.some((episode) => episode.id === id) ? "the filters leave out" : `is not in ${names.get(set.value)}`;
+    return `The address names the episode "${id}", which ${why}.`;
   }
 
   function drawList(twinOf) {
     const first = firstOfPage();
     const page = matches.slice(first, first + ROWS_IN_A_PAGE);
+    const mark = (episode, side) => fill(outcomeMark(episode), { title: names.get(side.value) }, []);
     // Only the current row is a stop for the Tab key. The arrow keys reach the others.
     const row = (episode, index) =>
       html(
         "button",
-        { onclick: () => choose(first + index), "aria-current": first + index === current, tabindex: first + index === current ? 0 : -1 },
-        html("div", { class: "dim" }, outcomeMark(episode), twinOf(episode) && outcomeMark(twinOf(episode)), episode.id),
+        { onclick: () => choose(first + index), "aria-current": first + index === current, tabindex: first + index === Math.max(current, 0) ? 0 : -1 },
+        html("div", { class: "dim" }, mark(episode, set), twinOf(episode) && mark(twinOf(episode), beside), episode.id),
         html("div", {}, episode.question),
       );
     const hadFocus = list.contains(document.activeElement);
@@ -101,8 +121,8 @@ function episodeBrowser(overview) {
     const chosen = list.children[current - first];
     if (hadFocus) chosen?.focus({ preventScroll: true });
     requestAnimationFrame(() => chosen && keepInView(chosen, list));
-    count.textContent = page.length ? `${current + 1} of ${matches.length}` : "No episode matches.";
-    previous.disabled = current === 0;
+    count.textContent = page.length ? `${current + 1 || "none"} of ${matches.length}` : "No episode matches.";
+    previous.disabled = current <= 0;
     next.disabled = current + 1 >= matches.length;
     earlier.disabled = first === 0;
     later.disabled = first + ROWS_IN_A_PAGE >= matches.length;
@@ -115,7 +135,8 @@ function episodeBrowser(overview) {
     "div",
     {},
     html("div", { class: "controls" }, Object.entries(controls).map((pair) => labelled(...pair))),
-    html("div", { class: "browser" }, html("div", {}, html("div", { class: "controls" }, previous, next, count, earlier, later), list), detail),
+    stepper,
+    html("div", { class: "browser" }, list, detail),
   );
 }
 

@@ -7,7 +7,7 @@ const colour = (number) => COLOURS[number % COLOURS.length];
 // A line's gaps let an equal line under it show through.
 const dashes = (number) => ["none", "7 5", "2 5", "9 9", "1 8"][number % 5];
 
-const stroke = (number) => ({ fill: "none", stroke: colour(number), "stroke-width": number ? 1.8 : 2.4, "stroke-dasharray": dashes(number) });
+const stroke = (number) => ({ fill: "none", stroke: colour(number), "stroke-width": number ? 1.5 : 3, "stroke-dasharray": dashes(number) });
 
 // Round ticks that take in all the values, and a function from a value to its place.
 function axis(values, from, to) {
@@ -58,9 +58,13 @@ function legend(series, { hasLines = true } = {}) {
   return html("div", { class: "legend" }, series.map(entry));
 }
 
+// By chart, the line that sums up its others. It gets the first stroke, which is the strongest.
+const TOTALS = { Rewards: "reward", Validation: "accuracy", "Accuracy by family": "accuracy" };
+
 function trainingView(overview) {
   const panel = ([title, lines]) => {
-    const series = Object.entries(lines).map(([name, [xs, ys]], index) => ({ name, xs, ys, number: index }));
+    const totalFirst = Object.entries(lines).sort(([a], [b]) => (b === TOTALS[title]) - (a === TOTALS[title]));
+    const series = totalFirst.map(([name, [xs, ys]], index) => ({ name: name === "reward" ? "total reward" : name, xs, ys, number: index }));
     return fill(chart(title, series), {}, [legend(series)]);
   };
   const training = ([name, panels]) =>

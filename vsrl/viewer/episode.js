@@ -1,6 +1,24 @@
 // One episode: its verdict and rewards, where it looked, and each turn.
 
-const outcomeMark = (episode) => html("b", { class: episode.outcome.replace(" ", "-") }, episode.outcome);
+function outcomeMark({ outcome, confidence }) {
+  return html("b", { class: outcome.replace(" ", "-") }, confidence === null ? outcome : `${percent(confidence, 0)} sure`);
+}
+
+// The grader's reading leaves out words that tell it nothing, so it is shown only beside what was said.
+function verdict(episode) {
+  const { said, answer, truth } = episode;
+  const bare = (text) => text.toLowerCase().replace(/[.!]+$/, "");
+  const entry = (name, text) => [html("dt", {}, name), html("dd", { class: "text" }, text)];
+  const isReadOtherwise = said && (answer === null ? truth !== null : bare(answer) !== bare(said));
+  return html(
+    "dl",
+    { class: "verdict" },
+    entry("Outcome", [outcomeMark(episode), episode.isSeen && ", on footage that the policy was trained on"]),
+    entry("Answer", said || html("i", {}, "none")),
+    isReadOtherwise ? entry("Read as", answer ?? html("i", {}, "no one answer")) : null,
+    truth && entry("Truth", truth),
+  );
+}
 
 function episodeView(episode, title) {
   if (!episode) return html("article", {}, html("h3", {}, title), html("p", { class: "dim" }, "It has no such task."));
@@ -8,17 +26,17 @@ function episodeView(episode, title) {
   const turn = (step) => [html("div", { class: "text policy" }, step.action), ...shown(step, episode)];
   return html(
     "article",
-    {},
+    { tabindex: 0, "aria-label": `${title}: ${episode.id}` },
     html("h3", {}, `${title}: ${episode.id}`),
-    html("div", { class: "text" }, outcomeMark(episode), ` Answer: ${episode.answer ?? "none"}. Truth: ${episode.truth ?? "none"}.`),
+    verdict(episode),
     html("div", { class: "rewards" }, rewards.map(([name, value]) => html("span", {}, `${name} ${+value.toFixed(2)}`))),
     episode.duration ? timeline(episode) : null,
-    evidenceView(episode),
     episode.opening.text ? shown(episode.opening, episode) : html("div", { class: "text" }, episode.question),
     episode.steps.map(turn),
     episode.failure && html("div", { class: "text error" }, episode.failure),
     episode.stop === "budget" && html("div", { class: "text error" }, "It called a tool when its budget was spent."),
     episode.stop === "context" && html("div", { class: "text error" }, "The prompt does not fit in the context."),
+    evidenceView(episode),  // last, or it would pass for something that the policy was shown
   );
 }
 
@@ -27,7 +45,7 @@ const spanText = ({ start, end }) => (start === end ? seconds(start) : `${second
 function evidenceView({ evidence, missed }) {
   if (!evidence.length) return null;
   const text = `The evidence is at ${evidence.map(spanText).join(" and ")}.${missed.length ? " The policy never saw this:" : ""}`;
-  const frames = missed.map((frame) => frameView(frame, evidence));
+  const frames = missed.map((frame) => frameView(frame, evidence, "not shown to the policy"));
   return html("div", { class: "truth" }, html("div", { class: "text" }, text), html("div", { class: "frames" }, frames));
 }
 
@@ -56,8 +74,8 @@ function shown({ frames, text, error }, episode) {
   ];
 }
 
-function frameView({ time, region, size, picture }, evidence) {
-  const caption = time === null ? "picture" : seconds(time) + (region ? ", zoomed" : "");
+function frameView({ time, region, size, blank, picture }, evidence, note) {
+  const caption = [time === null ? "picture" : seconds(time), region && "zoomed", blank && "blanked", note].filter(Boolean).join(", ");
   const style = `width: ${Math.min(size, 384)}px`;
   if (picture === null) return html("figure", { style }, caption, html("div", { class: "frame absent" }, "not in the page"));
   const block = data("overview").picturesInABlock;
@@ -70,6 +88,6 @@ function frameView({ time, region, size, picture }, evidence) {
       title: "evidence, which the policy is not shown",
       style: `left: ${across(x0 - left)}; top: ${down(y0 - top)}; width: ${across(x1 - x0)}; height: ${down(y1 - y0)}`,
     });
-  const inView = evidence.filter((item) => item.box && time !== null && item.start <= time && time < Math.max(item.end, item.start + 0.05));
+  const inView = evidence.filter((item) => item.box && !blank && time !== null && item.start <= time && time < Math.max(item.end, item.start + 0.05));
   return html("figure", { style }, caption, html("div", { class: "frame" }, html("img", { src, alt: caption }), inView.map(box)));
 }

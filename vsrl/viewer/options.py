@@ -10,7 +10,7 @@ from vsrl.support.config import Paths
 
 class ViewOptions(Settings):
     runs: Paths = Field(min_length=1, max_length=2)
-    """A folder of training, evaluations or data, or a file of episodes. A second one is shown beside it."""
+    """A folder of training, evaluations or data, a file of episodes, or predictions. A second is shown beside it."""
     output: Path | None = None
     """The HTML file to write. By default, report.html in the first run's folder."""
     videos: Path | None = None

@@ -14,7 +14,7 @@ from vsrl.support import InputError, replacing
 from vsrl.support.output import Dependencies, output_file
 from vsrl.viewer.options import ViewOptions
 from vsrl.viewer.pictures import encode_frames, missed_evidence
-from vsrl.viewer.runs import EpisodeSet, RunFolder, read_run
+from vsrl.viewer.runs import EpisodeSet, RunFolder, read_run, source_of
 
 PICTURES_IN_A_BLOCK = 200  # the page parses a block only when it shows a picture of it
 SCRIPTS = ("dom.js", "address.js", "charts.js", "results.js", "episode.js", "browser.js")
@@ -23,13 +23,14 @@ log = logging.getLogger(__name__)
 
 
 def view(options: ViewOptions) -> Path:
-    first = options.runs[0]
+    paths = list(map(source_of, options.runs))
+    first = paths[0]
     output = options.output or (first / "report.html" if first.is_dir() else first.with_suffix(".html"))
     if output.suffix.lower() != ".html":
         raise InputError(f"{output}: the name of the page must end in .html")
     is_released = output.is_file() and b'<script type="application/json" id="overview">' in output.read_bytes()
     held = output_file(output, Dependencies(files=options.runs), is_released)
-    runs = [read_run(path, options.videos) for path in options.runs]
+    runs = [read_run(path, options.videos) for path in paths]
     pictures = encode_frames([each for run in runs for each in run.sets], options.max_frames)
     own = files(__package__)
     head, tail = own.joinpath("page.html").read_text("utf-8").split("<!-- data -->")
@@ -63,7 +64,7 @@ def _blocks(runs: list[RunFolder], pictures: dict[Frame, str]) -> Iterator[tuple
 
 def _summaries(sets: list[EpisodeSet]) -> Iterator[dict[str, Any]]:
     """Each report, with its gain over every other of the same tasks."""
-    reports = {number: each.report for number, each in enumerate(sets) if each.report and each.report["total"]}
+    reports = {number: each.report for number, each in enumerate(sets) if each.report and each.report["scored"]}
     right = {number: outcomes(sets[number].episodes) for number in reports}
     for number in range(len(sets)):
         if not (report := reports.get(number)):
@@ -80,7 +81,10 @@ def _summaries(sets: list[EpisodeSet]) -> Iterator[dict[str, Any]]:
 
 def _episode(episode: Episode, scores: dict[str, Any], numbers: dict[Frame, int]) -> dict[str, Any]:
     def framed(frames: Sequence[Frame]) -> list[dict[str, Any]]:
-        return [{"time": x.time, "region": x.region, "size": x.size, "picture": numbers.get(x)} for x in frames]
+        return [
+            {"time": x.time, "region": x.region, "size": x.size, "blank": x.blank, "picture": numbers.get(x)}
+            for x in frames
+        ]
 
     def shown(observation: Observation | None) -> dict[str, Any]:
         return {
@@ -103,6 +107,8 @@ def _episode(episode: Episode, scores: dict[str, Any], numbers: dict[Frame, int]
         "said": episode.answer,
         "missed": framed(missed_evidence(episode)),
         "answer": scores["answer"],
+        "confidence": scores.get("confidence"),
+        "isSeen": episode.is_seen,
         "outcome": _outcome(episode, scores),
         "rewards": scores["rewards"],
         **episode.model_dump(mode="json", include={"duration", "failure", "stop"}),

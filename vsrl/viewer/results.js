@@ -6,7 +6,7 @@ function resultsView(overview) {
   const sets = overview.sets.map((set, number) => ({ ...set, number, key: setKey(set), name: setName(overview, set) }));
   const scored = sets.filter((set) => set.report);
   if (!scored.length) return null;
-  const table = html("div", { class: "scrolls" });
+  const table = html("div");
   const columns = [...new Set(scored.flatMap((set) => Object.keys(set.report.breakdowns)))];
   const [baseline, breakdown] = ["baseline", "breakdown"].map((key) => select(key, (event) => go({ [key]: event.target.value })));
   follow(() => {
@@ -21,13 +21,13 @@ function resultsView(overview) {
 
 function resultsTable(sets, baseline, breakdown) {
   const keys = (of) => [...new Set(sets.flatMap((set) => Object.keys(of(set.report) ?? {})))];
-  const share = (value) => (value === undefined ? "" : percent(value));
+  const share = (value) => ((value ?? null) === null ? "" : percent(value));
   const amount = (value, digits) => value?.toFixed(digits) ?? "";
   const points = (gain) => (gain < 0 ? "" : "+") + (100 * gain).toFixed(1);
   const gain = (paired) =>
     paired && `${points(paired.gain)} (${paired.ci95.map(points).join(" to ")})${paired.differences.length ? " *" : ""}`;
   const differs = (key) => sets.some(({ report }) => (report[key] ?? report.accuracy) !== report.accuracy);
-  const optional = (name, key) => (differs(key) ? [[name, (set) => share(set.report[key] ?? undefined)]] : []);
+  const optional = (name, key) => (differs(key) ? [[name, (set) => share(set.report[key])]] : []);
   const columns = [
     ["", (set) => set.name],
     ["right", (set) => html("b", {}, percent(set.report.accuracy))],
@@ -40,16 +40,19 @@ function resultsTable(sets, baseline, breakdown) {
       name,
       (set) => share(set.report.breakdowns[breakdown]?.[name]?.accuracy),
     ]),
-    ["tasks", (set) => set.report.total],
+    ["tasks scored", (set) => set.report.scored],
     ["failed", (set) => set.report.failed],
+    ...(sets.some((set) => set.report.seen) ? [["trained on", (set) => set.report.seen]] : []),
     ["calls", (set) => amount(set.report.mean_tool_calls, 1)],
     ...Object.entries(COSTS).map(([key, name]) => [name, (set) => amount(set.report[key], name === "tokens" ? 0 : 1)]),
   ];
   const row = (set) => html("tr", {}, columns.map(([, cell]) => html("td", {}, cell(set))));
+  const notHeldOut = sets.filter((set) => set.report.held_out === false);
   const differing = sets.filter((set) => set.gains[baseline]?.differences.length);
   const warning = (set) => `* The protocol of ${set.name} differs, in ${set.gains[baseline].differences.join(", ")}.`;
   return [
-    html("table", {}, html("tr", {}, columns.map(([name]) => html("th", {}, name))), sets.map(row)),
+    html("div", { class: "scrolls" }, html("table", {}, html("tr", {}, columns.map(([name]) => html("th", {}, name))), sets.map(row))),
+    ...notHeldOut.map((set) => html("div", { class: "warning" }, `${set.name} is only of footage that its policy was trained on.`)),
     ...differing.map((set) => html("div", { class: "warning" }, warning(set))),
   ];
 }

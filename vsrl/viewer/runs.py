@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vsrl.eval.results import EPISODES, REPORT, SCORES, score_rows
+from vsrl.eval.results import EPISODES, REPORT, SCORES, episodes_beside, score_rows
 from vsrl.records import Episode, read_episodes
 from vsrl.records.run import LOG
+from vsrl.records.run_folder import EARLIER, TESTS, exported_row, is_run
 from vsrl.rewards.rubric import Rubric
 from vsrl.support import InputError, read_json, read_jsonl
 from vsrl.train.monitoring.curves import curves
@@ -16,11 +17,12 @@ from vsrl.train.monitoring.curves import curves
 TITLES = {
     "base": "untrained",
     "uniform": "trained on even frames",
+    EARLIER: "before the run went on",
     "sft": "after the cold start",
     "rft": "after rejection sampling",
-    "grpo": "trained",
-    "no_tools": "trained, no tools",
-    "blank_frames": "trained, black tool frames",
+    "grpo": "after GRPO",
+    "no_tools": "final, no tools",
+    "blank_frames": "final, black tool frames",
 }
 FINAL = ("grpo", "final")
 
@@ -31,15 +33,12 @@ class EpisodeSet:
     episodes: list[Episode]
     scores: list[dict[str, Any]]
     report: dict[str, Any] | None = None
+    is_final: bool = False
 
     @property
     def title(self) -> str | None:
         """Only within a run, since an evaluation that stands alone may be called anything."""
-        return TITLES.get(Path(self.name).name) if self.report and Path(self.name).parent.name == "eval" else None
-
-    @property
-    def is_final(self) -> bool:
-        return bool(self.report) and "/" in self.name and Path(self.name).name in FINAL
+        return TITLES.get(Path(self.name).name) if self.report and Path(self.name).parent.name == TESTS else None
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,11 @@ class RunFolder:
     name: str
     curves: dict[str, Any]  # by the folder of each training
     sets: list[EpisodeSet]
+
+
+def source_of(path: Path) -> Path:
+    """A table that `predict` wrote stands for the folder of its episodes."""
+    return episodes_beside(path) if not path.is_dir() and episodes_beside(path).is_dir() else path
 
 
 def read_run(path: Path, videos: Path | None = None) -> RunFolder:
@@ -75,7 +79,12 @@ def read_run(path: Path, videos: Path | None = None) -> RunFolder:
 
 def _find(folder: Path, pattern: str) -> list[Path]:
     """With checkpoint-20 before checkpoint-100."""
-    found = [x for x in folder.rglob(pattern) if not any(part[0] == "." for part in x.relative_to(folder).parts)]
+
+    def is_hidden(path: Path) -> bool:
+        inside = [each for each in (path, *path.parents) if folder in each.parents]
+        return any(each.name[0] == "." or (each.name == EARLIER and is_run(each.parent)) for each in inside)
+
+    found = [path for path in folder.rglob(pattern) if not is_hidden(path)]
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
 
 
@@ -89,8 +98,18 @@ def _read_set(name: str, file: Path, videos: Path | None) -> EpisodeSet:
     if file.name == EPISODES and file.with_name(REPORT).exists() and file.with_name(SCORES).exists():
         scores = [row for _, row in read_jsonl(file.with_name(SCORES))]
         if [row.get("id") for row in scores] == [episode.task.id for episode in episodes]:
-            return EpisodeSet(name, episodes, scores, read_json(file.with_name(REPORT)))
+            report = read_json(file.with_name(REPORT))
+            if "protocol" not in report:  # it is that of `predict`, which has no score
+                return EpisodeSet(name, episodes, scores)
+            return EpisodeSet(name, episodes, scores, report, "/" in name and _is_final(file.parent))
     return EpisodeSet(name, episodes, score_rows(episodes, Rubric(), {}))
+
+
+def _is_final(evaluation: Path) -> bool:
+    """In a run of `learn`, it is the test of the exported policy, which need not be the one that was trained last."""
+    if is_run(run := evaluation.parent.parent):
+        return evaluation.parent.name == TESTS and evaluation.name == exported_row(run)
+    return evaluation.name in FINAL
 
 
 def _samples(name: str, folder: Path, videos: Path | None) -> EpisodeSet:
