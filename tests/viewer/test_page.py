@@ -222,6 +222,7 @@ def test_the_exported_policy_is_the_final_one_and_older_adapters_are_left_out(sh
     page = show(tmp_path / "run")
     expect(page.locator("#set option", has_text="\u2605")).to_have_text("before the run went on (eval/earlier) \u2605")
     expect(page.locator("#set")).to_have_value("eval/earlier")
+    expect(page.locator("#set option").last).to_have_text("validation/grpo")
     expect(page.locator("#training")).to_have_count(0)
 
 

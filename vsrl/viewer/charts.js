@@ -5,9 +5,9 @@ const COLOURS = "#0969da #e16f24 #1a7f37 #cf222e #8250df #7d4e00 #e85aad #59636e
 const colour = (number) => COLOURS[number % COLOURS.length];
 
 // A line's gaps let an equal line under it show through.
-const dashes = (number) => ["none", "7 5", "2 5", "9 9", "1 8"][number % 5];
+const dashes = (number) => ["none", "7 5", "2 5", "12 7", "8 3 2 3"][number % 5];
 
-const stroke = (number) => ({ fill: "none", stroke: colour(number), "stroke-width": number ? 1.5 : 3, "stroke-dasharray": dashes(number) });
+const stroke = (number) => ({ fill: "none", stroke: colour(number), "stroke-width": number ? 1.7 : 3, "stroke-dasharray": dashes(number) });
 
 // Round ticks that take in all the values, and a function from a value to its place.
 function axis(values, from, to) {

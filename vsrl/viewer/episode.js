@@ -13,7 +13,7 @@ function verdict(episode) {
   return html(
     "dl",
     { class: "verdict" },
-    entry("Outcome", [outcomeMark(episode), episode.isSeen && ", on footage that the policy was trained on"]),
+    entry(episode.confidence === null ? "Outcome" : "Confidence", [outcomeMark(episode), episode.isSeen && ", on footage that the policy was trained on"]),
     entry("Answer", said || html("i", {}, "none")),
     isReadOtherwise ? entry("Read as", answer ?? html("i", {}, "no one answer")) : null,
     truth && entry("Truth", truth),

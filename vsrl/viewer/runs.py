@@ -89,8 +89,10 @@ def _find(folder: Path, pattern: str) -> list[Path]:
 
 
 def _in_training_order(files: list[Path]) -> list[Path]:
+    """Within each folder, so that the tests of a run are not mixed with its validations."""
+    folders = {folder: number for number, folder in enumerate(dict.fromkeys(file.parent.parent for file in files))}
     order = {name: number for number, name in enumerate(TITLES)}
-    return sorted(files, key=lambda file: order.get(file.parent.name, len(order)))
+    return sorted(files, key=lambda file: (folders[file.parent.parent], order.get(file.parent.name, len(order))))
 
 
 def _read_set(name: str, file: Path, videos: Path | None) -> EpisodeSet:
