@@ -213,17 +213,14 @@ def test_an_answer_is_shown_as_it_was_said_and_as_it_was_read(show, evaluation, 
     expect(second.locator("dt")).to_have_text(["Outcome", "Answer", "Truth"])
 
 
-def test_the_exported_policy_is_the_final_one_and_older_adapters_are_left_out(show, learnt, evaluation, tmp_path):
+def test_the_exported_policy_is_the_final_one(show, learnt, evaluation, tmp_path):
     evaluation("run/eval/earlier")
     evaluation("run/validation/grpo")
-    (tmp_path / "run/earlier/1").mkdir(parents=True)
-    write_rows(tmp_path / "run/earlier/1/log.jsonl", [{"step": 1, "loss": 1}])
     write_json_by_name(tmp_path / "run/summary.json", {"grpo": {}, "earlier": {"exported": True}})
     page = show(tmp_path / "run")
     expect(page.locator("#set option", has_text="\u2605")).to_have_text("before the run went on (eval/earlier) \u2605")
     expect(page.locator("#set")).to_have_value("eval/earlier")
     expect(page.locator("#set option").last).to_have_text("validation/grpo")
-    expect(page.locator("#training")).to_have_count(0)
 
 
 def test_the_total_reward_is_the_strongest_line(show, tmp_path):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vsrl.support import read_json
 
-SUMMARY, EXPORT, TESTS, EARLIER = "summary.json", "export", "eval", "earlier"
+SUMMARY, EXPORT, TESTS = "summary.json", "export", "eval"
 
 
 def is_run(folder: Path) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from vsrl.eval.results import EPISODES, REPORT, SCORES, episodes_beside, score_rows
 from vsrl.records import Episode, read_episodes
 from vsrl.records.run import LOG
-from vsrl.records.run_folder import EARLIER, TESTS, exported_row, is_run
+from vsrl.records.run_folder import TESTS, exported_row, is_run
 from vsrl.rewards.rubric import Rubric
 from vsrl.support import InputError, read_json, read_jsonl
 from vsrl.train.monitoring.curves import curves
@@ -17,7 +17,7 @@ from vsrl.train.monitoring.curves import curves
 TITLES = {
     "base": "untrained",
     "uniform": "trained on even frames",
-    EARLIER: "before the run went on",
+    "earlier": "before the run went on",
     "sft": "after the cold start",
     "rft": "after rejection sampling",
     "grpo": "after GRPO",
@@ -79,12 +79,7 @@ def read_run(path: Path, videos: Path | None = None) -> RunFolder:
 
 def _find(folder: Path, pattern: str) -> list[Path]:
     """With checkpoint-20 before checkpoint-100."""
-
-    def is_hidden(path: Path) -> bool:
-        inside = [each for each in (path, *path.parents) if folder in each.parents]
-        return any(each.name[0] == "." or (each.name == EARLIER and is_run(each.parent)) for each in inside)
-
-    found = [path for path in folder.rglob(pattern) if not is_hidden(path)]
+    found = [x for x in folder.rglob(pattern) if not any(part[0] == "." for part in x.relative_to(folder).parts)]
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
 
 
