@@ -95,8 +95,9 @@ def test_the_best_on_validation_is_exported_and_given_the_controls(learn, smolvl
     monkeypatch.setattr("vsrl.pipelines.learn.run.accuracy_of", accuracy_of)
     exported = []
     monkeypatch.setattr("vsrl.pipelines.learn.run.export", lambda options: exported.append(Path(options.model).name))
+    monkeypatch.setattr("vsrl.pipelines.learn.run.calibrate", lambda evaluation, _: exported.append(evaluation.name))
     learn("--uniform", "max_steps=1")
-    assert exported == [names[best]] and f"The exported policy is `{best}`" in capsys.readouterr().out
+    assert exported == [names[best], best] and f"The exported policy is `{best}`" in capsys.readouterr().out
     assert accuracy_of(read_json(Path("run/eval/no_tools/report.json")))
 
 
@@ -127,7 +128,9 @@ def videos_by_split(run):
 
 def test_a_run_goes_on_with_more_rows_and_then_with_more_minutes(learn, tmp_path, capsys, monkeypatch):
     run, searched = tmp_path / "run", []
-    learn("--minutes", 50, videos=3)
+    more = [(f"{number}.mp4", f"What is {word} at 3s?", "a cup") for number in range(3) for word in ("up", "on")]
+    learn("--minutes", 50, videos=3, more=more)
+    known = len(read_rows(run / "data" / "cold_start.jsonl"))
     before, first = videos_by_split(run), read_json(run / "summary.json")
     weights = (run / "grpo" / "adapter_model.safetensors").read_bytes()
     (run / "grpo" / "notes.txt").write_text("Mine.")
@@ -136,12 +139,12 @@ def test_a_run_goes_on_with_more_rows_and_then_with_more_minutes(learn, tmp_path
     monkeypatch.setattr("vsrl.pipelines.learn.training.LEAST_QUESTIONS", 0)
     capsys.readouterr()
 
-    more = [(f"{number}.mp4", "What else?", "a bowl") for number in range(3)] + [("0.mp4", "And?", "")]
+    more += [(f"{number}.mp4", "What else?", "a bowl") for number in range(3)] + [("0.mp4", "And?", "")]
     learn("--minutes", 50, more=more)
     said = capsys.readouterr().err
     assert "with more rows" in said and "set aside 1 rows" in said and "packed engine" not in said
     assert before.items() < videos_by_split(run).items()
-    assert searched == [len(read_rows(run / "data" / "train.jsonl")) - 2]  # all but the two that it had
+    assert known and searched == [len(read_rows(run / "data" / "train.jsonl")) - known]
     assert (run / "grpo-2" / "adapter_model.safetensors").read_bytes() == weights
     assert (run / "grpo" / "notes.txt").exists() and "grpo-2" in (run / "configs" / "sft.yaml").read_text()
     summary = read_json(run / "summary.json")

@@ -27,7 +27,7 @@ def _function(name: str, command_name: str | None = None) -> Callable[..., Any]:
             raise InputError(f"vsrl.{name}: give its options by name, as in output=...")
         if name == "predict":
             values = with_file_for_table(values, read_config(config))
-        values = with_files_for_rows(by_position | values, need_answers=command_name != "demonstrate")
+        values = with_files_for_rows(by_position | values, need_answers=command_name not in ("demonstrate", "learn"))
         callbacks = {"callbacks": values.pop("callbacks")} if "callbacks" in values else {}
         with naming_functions(values, must_save_tools=command_name in _STORE_TOOLS) as named:
             return command.run(validate(command.options_class, read_config(config) | named | callbacks, f"vsrl.{name}"))

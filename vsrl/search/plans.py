@@ -29,7 +29,7 @@ class Plans:
     def __init__(self, options: SearchOptions) -> None:
         self._options = options
         self._read: defaultdict[Plan, set[str]] = defaultdict(set)
-        self._called: defaultdict[tuple[Plan, str], set[str]] = defaultdict(set)  # by the kind of answer too
+        self._called: defaultdict[tuple[Plan, str], set[str]] = defaultdict(set)  # by first call and kind of answer
         self._kinds: defaultdict[Look, set[str]] = defaultdict(set)  # of the answers that a text has held
         self._shown: dict[Look, set[str]] = {}
         self._decoyed: defaultdict[Look, set[str]] = defaultdict(set)  # where it showed a wrong answer
@@ -51,7 +51,7 @@ class Plans:
     def note_text(self, plan: Plan, task: str, answer: str, cues: Iterable[str]) -> None:
         self._successes.clear()
         kind = "a number" if answer[:1].isdigit() else answer.casefold()
-        self._called[plan, kind].add(task)
+        self._called[plan[:1], kind].add(task)
         for cue in cues:
             self._shown.setdefault(Look(plan, cue), set()).add(task)
             self._kinds[Look(plan, cue)].add(kind)
@@ -84,10 +84,13 @@ class Plans:
         return (shown - decoyed - math.sqrt(shown + decoyed - (shown - decoyed) ** 2 / tried)) / tried
 
     def _tried(self, look: Look) -> list[set[str]]:
-        """What follows "moves" has not failed where the answer is "yes", so only its own kinds of answer count."""
+        """What follows "moves" has not failed where the answer is "yes", so only its own kinds of answer count.
+
+        A text's plan has been tried wherever its first call was, or a needless second call would hide its failures.
+        """
         if look.cue is None:
             return [self._read[look.plan]]
-        return [self._called[look.plan, kind] for kind in self._kinds[look]]
+        return [self._called[look.plan[:1], kind] for kind in self._kinds[look]]
 
 
 def _count(tasks: list[set[str]]) -> int:

@@ -25,7 +25,7 @@ MOST_NUMBERS, MOST_WORDS, LONGEST_PHRASE, MOST_VALUES, MOST_PROPOSALS, DEEPEST_T
 _NUMBER = re.compile(r"(?<![A-Za-z\d.:])(?:(?:\d{1,4}:){1,2}[0-5]\d|\d{1,9})(?:\.\d+)?")
 _WORD_RUN = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)*")
 _QUOTED = re.compile(r'"([^"]+)"')
-_PHRASE = object()  # stands for each phrase of the question that the tool takes
+_PHRASE = object()  # stands for each phrase of the question that the tool takes or, if there is none, for all of it
 _NONSENSE = "qzxv"
 
 Schema = dict[str, Any]
@@ -35,6 +35,9 @@ class Argument(NamedTuple):
     source: str  # where the value comes from, in words that hold for any question
     value: Any
     prior: float = 1
+
+
+_COPIED = Argument("words", _PHRASE)
 
 
 class Proposal(NamedTuple):
@@ -62,6 +65,7 @@ class Proposer:
             phrases = [""]
         elif not (phrases := self._phrases.get(proposal.tool, [])):
             phrases = self._phrases[proposal.tool] = self._phrases_taken(proposal)
+            phrases = phrases or [self._running.task.question]
         return [after for phrase in phrases if (after := self._call(proposal, phrase))]
 
     def _proposals_for(self, tool: Tool) -> list[Proposal]:
@@ -106,7 +110,7 @@ class Proposer:
         if any(map(_is_box, kinds)) and any(kind.get("type") == "string" for kind in kinds):
             # A small model learns to copy words far sooner than to write numbers that stand for them.
             ids = [x for kind in kinds if kind.get("type") == "integer" for x in of(kind) if RESULT in x.source]
-            return [*self._copied_text(), *ids, *_constants(REGIONS)]
+            return [_COPIED, *ids, *_constants(REGIONS)]
         if kinds:
             return [each for kind in kinds if kind.get("type") != "null" for each in of(kind)]
         match schema.get("type"):
@@ -122,10 +126,7 @@ class Proposer:
                 return _constants([list(parse_region(region)) for region in REGIONS])
             case "array":
                 return together(schema.get("prefixItems") or [schema.get("items", {})] * schema.get("minItems", 1))
-        return [*self._copied_text(), *_constants(_QUOTED.findall(tool.description))]
-
-    def _copied_text(self) -> list[Argument]:
-        return [Argument("phrase", _PHRASE), Argument("question", self._running.task.question)]
+        return [_COPIED, *_constants(_QUOTED.findall(tool.description))]
 
     def _numbers(self, schema: Schema) -> list[Argument]:
         """As they were written, so that "0:27" is copied and not worked out."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vsrl.agent import CARD
+from vsrl.eval.calibration import calibrate
 from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
 from vsrl.eval.results import REPORT, accuracy_of
@@ -115,6 +116,7 @@ class Pipeline:
             log.info("\n== Export")
             with quiet():
                 export(ExportOptions(model=model, env=self.training.shared["env"], output=target, overwrite=True))
+        calibrate(self.folder / "validation" / best, target)
         steps = {"policy": self.training.steps_of(best), "uniform": self.training.steps_of("uniform")}
         summary = summarise(self.folder, rows, best, steps)
         state = state.model_copy(update={"best": best, "exported": fingerprint(model), "steps": steps})

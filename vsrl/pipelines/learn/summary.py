@@ -57,7 +57,8 @@ def table(reports: Reports) -> str:
     families = list(policy["breakdowns"].get("family", {}))[:MOST_FAMILIES]
     rows = [["policy", "right", "95% interval", *families, "calls"]]
     for row, report in reports.items():
-        by_family = [f"{report['breakdowns']['family'][family]['accuracy']:.0%}" for family in families]
+        by_family = [report["breakdowns"]["family"].get(family, {}).get("accuracy") for family in families]
+        by_family = ["-" if share is None else f"{share:.0%}" for share in by_family]
         interval = "{:.0%} to {:.0%}".format(*report["ci95"])
         calls = f"{report['mean_tool_calls']:.1f}"
         rows.append([f"{row}: {ROWS[row]}", f"{report['accuracy']:.0%}", interval, *by_family, calls])
