@@ -56,7 +56,7 @@ def test_the_quickstart_skips_what_is_finished(tmp_path, capsys):
     )
     assert "planted instances" in capsys.readouterr().out and (tmp_path / "episode.png").exists()
     told = {key for row in read_rows(tmp_path / "data" / "train.jsonl") for key in row}
-    assert told == {"id", "video", "question", "answer", "answer_source", "vsrl_format"}
+    assert told == {"id", "video", "question", "answer", "vsrl_format"}
     (tmp_path / "eval" / "sft" / "report.json").unlink()
     vsrl("quickstart", "--smoke", "--output", tmp_path)
     assert [line for line in capsys.readouterr().err.splitlines() if line[:2] == "==" and "finished" not in line] == [

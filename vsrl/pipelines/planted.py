@@ -33,4 +33,4 @@ def plant_questions(folder: Path, plan: Section, learning: Section) -> LearnOpti
             rows = [(os.path.relpath(task.video, folder.resolve()), task.question, task.answer) for task in tasks]
             write_csv(table, [("video", "question", "answer"), *rows])
     held_out = {split: planted / f"{split}.jsonl" for split in ("validation", "test")}
-    return LearnOptions(tasks=table, output=folder, **held_out, **learning)
+    return LearnOptions(tasks=[table], output=folder, **held_out, **learning)

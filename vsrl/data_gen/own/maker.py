@@ -17,7 +17,7 @@ from vsrl.support import InputError, VideoError
 from vsrl.video import Clip
 from vsrl.video.sharing import sharing_footage
 
-UNREADABLE = "unreadable video"
+UNREADABLE, SHARED = "unreadable video", "footage that is held out"
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +35,12 @@ class OwnTasks:
         source = {"answer_source": f"given: {options.tasks.name}"}
         tasks = [task if task.answer_source else task.model_copy(update=source) for task in self.given_tasks]
         self._splits = split_tasks(tasks, options.wanted, options.split_by)
-        self._tasks = [task for each in self._splits.values() for task in each]
         held_out = [task for split, each in self._splits.items() if split != "train" for task in each]
-        if shared := sharing_footage(held_out, self._splits.get("train", [])):
-            log.warning(f"{len(shared)} held-out tasks share footage with training, such as {shared[0].video}")
+        if shared := {task.id for task in sharing_footage(self._splits.get("train", []), held_out)}:
+            log.warning(f"Left out {len(shared)} training tasks, which share footage with the held-out ones")
+            self._splits["train"] = [task for task in self._splits["train"] if task.id not in shared]
+            self.filtered.questions[SHARED] = len(shared)
+        self._tasks = [task for each in self._splits.values() for task in each]
         self.videos: list[str] = []
 
     def batches(self) -> list[Batch]:

@@ -35,14 +35,17 @@ class Tables(NamedTuple):
 
 def read_tables(options: LearnOptions) -> Tables:
     tables = Tables({}, [])
-    for split, path in {"train": options.tasks, "validation": options.validation, "test": options.test}.items():
-        if path:
+    for split, paths in {"train": options.tasks, "validation": [options.validation], "test": [options.test]}.items():
+        for number, path in enumerate(dict.fromkeys(filter(None, paths)), start=1):
             tasks = read_tasks(path, options.videos, columns=options.columns)
-            if not (answered := [task for task in tasks if task.answer is not None]):
+            if number > 1:  # each table numbers its own rows
+                tasks = [task.model_copy(update={"id": f"table {number}: {task.id}"}) for task in tasks]
+            answered = [task for task in tasks if task.answer is not None]
+            if not answered and number == 1:
                 raise InputError(f"{path}: no row has an answer; if a column holds them, give --columns answer=NAME")
             if len(answered) < len(tasks):
                 log.warning(f"{path}: set aside {len(tasks) - len(answered)} rows, which have no answer.")
-            tables.usable[split] = readable(answered, path, [])
+            tables.usable.setdefault(split, []).extend(readable(answered, path, []) if answered else [])
             tables.unanswered.extend(task for task in tasks if task.answer is None)
     return tables
 

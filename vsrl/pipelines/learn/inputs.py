@@ -56,7 +56,7 @@ class Inputs:
 
     def _check(self, name: str) -> Any:
         """Gives TRL's configuration."""
-        values = {"output": self.options.output, "validation": self.options.tasks, **self.sections[name]}
+        values = {"output": self.options.output, "validation": self.options.tasks[0], **self.sections[name]}
         if name == "grpo":
             options = validate(GRPOOptions, {"tasks": self.options.tasks, **values}, name)
             return trl_config(grpo.GRPOConfig, options, grpo.DEFAULTS)

@@ -16,8 +16,8 @@ Section = dict[str, Any]
 
 
 class LearnOptions(TakesTasks):
-    tasks: Path
-    """A table of questions with answers."""
+    tasks: Paths = Field(min_length=1)
+    """Tables of questions with answers. With more rows, a finished run goes on."""
     videos: Path | None = None
     """Folder that the videos are relative to, or that they have been moved to. By default, that of their table."""
     output: Path

@@ -44,7 +44,7 @@ class State(BaseModel):
         if gone := len(self.questions.keys() - now):
             raise InputError(
                 f"{folder}: holds work with another version of the tasks: {gone} of its questions are gone, or their "
-                "videos have changed. A run goes on only with added rows or mended answers; restore them, or pass "
+                "videos have changed. A run goes on only with added rows or mended answers; give its table too, or pass "
                 "--overwrite"
             )
 

@@ -48,7 +48,7 @@ class Training:
         self._seed = self._options.seed + state.first_round - 1  # so that another pass takes another order
         # The splits name their videos relative to themselves, which holds until either is moved.
         are_in_place = any(video_exists(task.video) for task in read_tasks(self._data / "train.jsonl"))
-        self._videos = None if are_in_place else str(self._options.videos or folder_of(self._options.tasks))
+        self._videos = None if are_in_place else str(self._options.videos or folder_of(self._options.tasks[0]))
         self._tasks = read_tasks(self._data / "train.jsonl", self._videos)
         self.shared: Section = {"env": inputs.setup.settings.model_dump(mode="json"), "videos": self._videos}
 
