@@ -7,7 +7,6 @@ output: runs/grpo
 micro_batch_tokens: 12288
 
 # The rest are options of TRL's GRPOConfig. A step has 32 groups.
-bf16: true
 activation_checkpointing: true  # also known as gradient checkpointing
 num_generations: 8
 per_device_train_batch_size: 2
@@ -15,5 +14,4 @@ gradient_accumulation_steps: 4
 learning_rate: 1.0e-5
 max_steps: 300
 mask_truncated_completions: true
-use_vllm: false
 save_steps: 10

@@ -7,15 +7,11 @@ output: runs/grpo
 micro_batch_tokens: 8192
 
 # The rest are options of TRL's GRPOConfig. A step has 4 groups.
-bf16: true
 activation_checkpointing: true  # also known as gradient checkpointing
 num_generations: 8
 per_device_train_batch_size: 1
 gradient_accumulation_steps: 32
-steps_per_generation: 8  # sample one group at a time
-scale_rewards: none      # one group has no spread to scale by but its own
 learning_rate: 1.0e-5
 max_steps: 300
 mask_truncated_completions: true
-use_vllm: false
 save_steps: 10

@@ -7,14 +7,11 @@ output: runs/grpo
 micro_batch_tokens: 12288
 
 # The rest are options of TRL's GRPOConfig. A step has 16 groups.
-bf16: true
 activation_checkpointing: true  # also known as gradient checkpointing
 num_generations: 8
 per_device_train_batch_size: 2
 gradient_accumulation_steps: 8
-steps_per_generation: 4  # each GPU samples one group at a time
 learning_rate: 1.0e-5
 max_steps: 300
 mask_truncated_completions: true
-use_vllm: false
 save_steps: 10

@@ -4,10 +4,8 @@ model: runs/sft
 tasks: runs/data/train.jsonl
 output: runs/rft
 samples: 8
-sampling_batch_size: 8  # episodes at once on each GPU
 
 # The rest are options of TRL's SFTConfig.
-bf16: true
 activation_checkpointing: true
 per_device_train_batch_size: 1
 gradient_accumulation_steps: 4

@@ -11,7 +11,6 @@ attn_implementation: sdpa  # of the vision tower
 load_in_4bit: false
 
 # The rest are options of TRL's SFTConfig.
-bf16: true
 activation_checkpointing: true  # also known as gradient checkpointing
 per_device_train_batch_size: 1
 gradient_accumulation_steps: 2

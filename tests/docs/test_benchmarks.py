@@ -15,3 +15,9 @@ def test_a_benchmark_starts(path, monkeypatch, capsys):
     with pytest.raises(SystemExit):
         runpy.run_path(str(path), run_name="__main__")
     assert "usage:" in capsys.readouterr().out
+
+
+def test_an_adapter_costs_a_sampled_token_no_more_operations_than_the_plain_model_has():
+    counts = runpy.run_path(str(ROOT / "benchmarks" / "operations.py"))["count"](layers=4)
+    plain = counts["no adapter, the layers of transformers"]["operations"]
+    assert counts["adapter under autocast"]["operations"] < plain

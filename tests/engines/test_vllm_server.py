@@ -1,25 +1,38 @@
-"""Against a stand-in for `vllm serve`. With VSRL_VLLM_PYTHON, vLLM's own code reads the same requests."""
+"""Against a stand-in for `vllm serve`. benchmarks/vllm_agreement.py makes the like checks against a real one."""
 
+import base64
 import contextlib
+import io
 import json
+import multiprocessing
 import os
 import shutil
-import subprocess
+import signal
+import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.request import urlopen
 
+import numpy as np
+import psutil
 import pytest
 import torch
 from peft import PeftModel
 from PIL import Image
 from safetensors.torch import load_file, save_file
-from support import read_rows
+from support import read_rows, trainable
 from train.killable import REWARD
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from vsrl import InputError, evaluate, grpo, read_episodes, rft
+from vsrl import InputError, evaluate, grpo, read_episodes, rft, sft
+from vsrl.agent.actor import sampler_of
+from vsrl.engines import vllm_launch
+from vsrl.envs import EnvSettings, EnvSetup, RunningEpisode
+from vsrl.models import Chat
+from vsrl.models.loading import load_architecture
+from vsrl.models.tokens import images_in
 
 ENV = {"system_prompt": "Look.", "max_turn_tokens": 5, "max_steps": 1, "overview": {"size": 64}}
 
@@ -28,51 +41,83 @@ class StandIn:
     def __init__(self, base):
         self.base, self.processing = base, {"do_resize": False}
         self.processor = AutoProcessor.from_pretrained(base)
-        self.networks = {None: AutoModelForImageTextToText.from_pretrained(base)}
+        self.networks = {base: AutoModelForImageTextToText.from_pretrained(base)}
+        self.context_tokens, self.logprobs_are_raw, self.ignores_adapters = 4096, False, False
+        self.before_reply = lambda request: None
         self.exchanges, self.keys = [], set()
         self.lock = threading.Lock()
 
     def models(self, _):
-        adapters = [{"id": name, "root": "", "parent": self.base} for name in self.networks if name]
-        return {"data": [{"id": self.base, "root": self.base, "parent": None}, *adapters]}
+        adapters = [{"id": name, "root": "", "parent": self.base} for name in self.networks if name.startswith("vsrl-")]
+        base = {"id": next(iter(self.networks)), "root": self.base, "max_model_len": self.context_tokens}
+        return {"data": [base, *adapters]}
 
     def load_lora_adapter(self, request):
         network = AutoModelForImageTextToText.from_pretrained(self.base)
-        self.networks[request["lora_name"]] = PeftModel.from_pretrained(network, request["lora_path"])
+        adapted = network if self.ignores_adapters else PeftModel.from_pretrained(network, request["lora_path"])
+        self.networks[request["lora_name"]] = adapted
 
     def unload_lora_adapter(self, request):
         del self.networks[request["lora_name"]]
 
     def generate(self, request):
         network, options = self.networks[request["model"]], request["sampling_params"]
-        pictures = [Image.open(urlopen(part["url"])) for part in request["content_parts"]]  # data: URLs
-        inputs = self.processor.image_processor(pictures, return_tensors="pt", **self.processing)
-        counts, image = iter((inputs["image_grid_thw"].prod(1) // 4).tolist()), network.config.image_token_id
-        ids = torch.tensor([[x for id in request["token_ids"] for x in [id] * (next(counts) if id == image else 1)]])
-        torch.manual_seed(options["seed"])
-        sampling = {"top_k": options["top_k"], "temperature": options["temperature"]} if options["temperature"] else {}
+        ids, inputs = request["token_ids"], {}
+        if parts := request.get("content_parts"):
+            pictures = [Image.open(urlopen(part["url"])) for part in parts]  # data: URLs
+            inputs = self.processor.image_processor(pictures, return_tensors="pt", **self.processing)
+            counts, image = iter((inputs["image_grid_thw"].prod(1) // 4).tolist()), network.config.image_token_id
+            ids = [x for id in ids for x in [id] * (next(counts) if id == image else 1)]
+            inputs["mm_token_type_ids"] = (torch.tensor([ids]) == image).int()
+        turn, logprobs = self._sample(network, {"input_ids": torch.tensor([ids]), **inputs}, options)
+        self.exchanges += [request] * bool(parts)
+        choice = {"token_ids": turn, "logprobs": {"content": [{"logprob": each} for each in logprobs]}}
+        return {"prompt_token_ids": ids, "choices": [choice]}
+
+    def completions(self, request):
+        embeddings = torch.load(io.BytesIO(base64.b64decode(request["prompt_embeds"])))
+        turn, logprobs = self._sample(self.networks[request["model"]], {"inputs_embeds": embeddings[None]}, request)
+        self.exchanges.append(request)
+        return {"choices": [{"token_ids": turn, "logprobs": {"token_logprobs": logprobs}}]}
+
+    def _sample(self, network, inputs, options):
+        def biased(_, logits):
+            logits = logits.clone()
+            for id, bias in options["logit_bias"].items():
+                logits[:, int(id)] += bias
+            return logits
+
+        torch.manual_seed(options.get("seed", 0))
+        sampling = {"top_k": options.get("top_k", 0), "temperature": float(options["temperature"])}
         output = network.generate(
-            **{"input_ids": ids, "mm_token_type_ids": (ids == image).int(), **inputs},
-            **{"do_sample": bool(sampling), **sampling, "max_new_tokens": options["max_tokens"]},
-            **{"eos_token_id": options["stop_token_ids"], "suppress_tokens": list(map(int, options["logit_bias"]))},
-            **{"output_scores": True, "return_dict_in_generate": True},
+            **inputs,
+            **({"do_sample": True, **sampling} if options["temperature"] else {}),
+            **{"max_new_tokens": options["max_tokens"], "eos_token_id": options.get("stop_token_ids")},
+            **{"logits_processor": [biased], "output_scores": True, "output_logits": True},
+            return_dict_in_generate=True,
         )
-        turn = output.sequences[0, ids.shape[1] :].tolist()
-        logprobs = [scores[0].log_softmax(-1)[id].item() for id, scores in zip(turn, output.scores, strict=True)]
-        content = [{"token_id": id, "logprob": logprob} for id, logprob in zip(turn, logprobs, strict=True)]
-        choice = {"index": 0, "token_ids": turn, "logprobs": {"content": content}}
-        self.exchanges.append((request, {"prompt_token_ids": ids[0].tolist(), "choices": [choice]}))
-        return self.exchanges[-1][1]
+        rows = output.logits if self.logprobs_are_raw else output.scores
+        turn = output.sequences[0, -len(rows) :].tolist()
+        return turn, [row[0].log_softmax(-1)[id].item() for id, row in zip(turn, rows, strict=True)]
+
+
+both_ways = pytest.mark.parametrize("family", ["qwen3_vl", "smolvlm"])  # with pictures, and with embeddings
 
 
 @pytest.fixture
-def server(tiny_models):
-    stand_in = StandIn(str(tiny_models / "qwen3_vl"))
+def family():
+    return "qwen3_vl"
+
+
+@pytest.fixture
+def server(tiny_models, family):
+    stand_in = StandIn(str(tiny_models / family))
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             stand_in.keys.add(self.headers["Authorization"])
+            stand_in.before_reply(json.loads(body or "{}"))
             with stand_in.lock:
                 reply = getattr(stand_in, self.path.rpartition("/")[2])(json.loads(body or "{}"))
             self.send_response(200)
@@ -93,33 +138,175 @@ def server(tiny_models):
 
 
 @pytest.fixture
-def options(adapters, tasks_file, tmp_path, server):
-    return {"model": adapters["qwen3_vl"], "tasks": tasks_file, "output": tmp_path / "run", "env": ENV}
+def options(adapters, family, tasks_file, tmp_path, server):
+    return {"model": adapters[family], "tasks": tasks_file, "output": tmp_path / "run", "env": ENV}
 
 
-def test_grpo_samples_from_the_policy_that_is_trained(options, server, tmp_path):
+@pytest.fixture
+def program(server, tmp_path, monkeypatch):
+    """An environment whose `vllm` stands in front of the server, and a function that says how it was started."""
+    file = tmp_path / "vllm env" / "bin" / "vllm"
+    file.parent.mkdir(parents=True)
+    file.write_text(f"#!{sys.executable}\n{Path(__file__).with_name('fake_vllm.py').read_text()}")
+    file.chmod(0o700)
+    monkeypatch.setenv("STAND_IN", server.url.rpartition(":")[2])
+    monkeypatch.setenv("STARTED", str(tmp_path / "started.json"))
+    return str(file.parents[1]), lambda: json.loads((tmp_path / "started.json").read_text())
+
+
+def all_end(pids):
+    def is_running(pid):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + 10
+    while any(map(is_running, pids)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return not any(map(is_running, pids))
+
+
+@pytest.fixture
+def steps(options, tmp_path):
     (tmp_path / "mine.py").write_text(REWARD)
-    sizes = {"num_generations": 4, "per_device_train_batch_size": 4, "max_steps": 2}
+    sizes = {"num_generations": 4, "per_device_train_batch_size": 4, "max_steps": 2, "bf16": False}
     learning = {"learning_rate": 1e-2, "temperature": 0.8, "rewards": {f"{tmp_path}/mine.py:judged_answer": 1}}
-    grpo(**options, **sizes, **learning, vllm_url=server.url, bf16=False)
-    steps = read_rows(options["output"] / "log.jsonl")[:-1]
-    assert [entry["sampling/sampling_logp_difference/max"] < 1e-3 for entry in steps] == [True, True]
-    assert steps[0]["grad_norm"] > 0
-    assert len({request["model"] for request, _ in server.exchanges}) == 2 == len(server.networks)
+    return options | sizes | learning
 
 
+@both_ways
+def test_grpo_samples_and_validates_the_policy_that_is_trained(steps, server, program):
+    environment, started = program
+    grpo(**steps, vllm=environment, validation=steps["tasks"])
+    log = read_rows(steps["output"] / "log.jsonl")[:-1]
+    assert [entry["sampling/sampling_logp_difference/max"] < 1e-3 for entry in log] == [True, True]
+    assert log[0]["grad_norm"] > 0 and "validation/accuracy" in log[1]
+    assert len({request["model"] for request in server.exchanges}) == 3 and len(server.networks) == 2
+    assert all_end(started()["pids"])
+
+
+def test_sft_validates_there(options, data, server):
+    given = {"model": options["model"], "output": options["output"], "env": ENV, "validation": options["tasks"]}
+    sft(**given, demonstrations=data / "demonstrations.jsonl", max_steps=1, bf16=False, vllm_url=server.url)
+    assert len(server.exchanges) >= 4
+
+
+@pytest.mark.parametrize(("fault", "message"), [("logprobs_are_raw", "logprobs-mode"), ("ignores_adapters", "off by")])
+def test_a_server_that_would_bias_the_update_is_refused(steps, server, fault, message):
+    setattr(server, fault, True)
+    with pytest.raises(InputError, match=message):
+        grpo(**steps | {"temperature": 0.3}, vllm_url=server.url)
+    assert not (steps["output"] / "vsrl.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"use_vllm": True}, "give --vllm"),
+        ({"vllm_mode": "server"}, "give --vllm"),
+        ({"vllm": "env", "vllm_url": "url"}, "choose one"),
+        ({"vllm": "env", "load_in_4bit": True}, "another policy"),
+        ({"vllm": "no/such/env"}, "neither vLLM's program nor"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(steps, given, message):
+    with pytest.raises(InputError, match=message):
+        grpo(**steps, **given)
+
+
+def test_an_adapter_of_the_projector_is_refused(options, server, tmp_path):
+    trainable(server.base, projector=True).network.save_pretrained(tmp_path / "projector")
+    with pytest.raises(InputError, match="adapter of the projector"):
+        evaluate(**options | {"model": tmp_path / "projector"}, vllm_url=server.url)
+
+
+def test_the_server_is_started_for_the_adapter_and_stopped_after_an_error(options, program, monkeypatch):
+    environment, started = program
+    monkeypatch.setenv("TORCHELASTIC_USE_AGENT_STORE", "True")
+    with pytest.raises(KeyError), vllm_launch.serving(options["model"], environment, lora_rank=24):
+        raise KeyError
+    wanted = {"--max-lora-rank": "32", "--logprobs-mode": "processed_logprobs", "--host": "127.0.0.1"}
+    assert wanted.items() <= started()["flags"].items() and "do_resize" in started()["flags"]["--mm-processor-kwargs"]
+    assert "TORCHELASTIC_USE_AGENT_STORE" not in started()["variables"] and all_end(started()["pids"])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_the_server_ends_when_its_owner_is_killed(options, program):
+    environment, started = program
+
+    def own():
+        with vllm_launch.serving(options["model"], environment):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    owner = multiprocessing.get_context("fork").Process(target=own)
+    owner.start()
+    owner.join()
+    assert owner.exitcode == -signal.SIGKILL and all_end(started()["pids"])
+
+
+def test_a_server_that_cannot_start_says_why(options, program):
+    with pytest.raises(InputError, match="ValueError: No available memory"):
+        evaluate(**options, vllm=f"'{program[0]}' --fail")
+
+
+@pytest.mark.parametrize(
+    ("gpus", "beside_trainer", "gpu", "share"),
+    [(2, True, "5", "0.44"), (4, True, "7", "0.80"), (2, False, "5", "0.80")],
+)
+def test_each_rank_gets_a_gpu_and_a_share_of_it(monkeypatch, gpus, beside_trainer, gpu, share):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7"[: 2 * gpus - 1])
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    monkeypatch.setattr(vllm_launch, "best_device", lambda: torch.device("cuda", 1))
+    monkeypatch.setattr(vllm_launch, "count_weights", lambda _: 8e9)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: type("GPU", (), {"total_memory": 80e9}))
+    placement = vllm_launch._placement(None, torch.bfloat16, beside_trainer)
+    assert placement == (["--gpu-memory-utilization", share], {"CUDA_VISIBLE_DEVICES": gpu})
+
+
+def test_an_episode_goes_on_while_another_is_sampled(options, server, task, monkeypatch):
+    """The first request is held back until the other episode has taken a step."""
+    has_stepped, step, waits = threading.Event(), RunningEpisode.step, iter([True])
+    monkeypatch.setattr(RunningEpisode, "step", lambda *arguments: has_stepped.set() or step(*arguments))
+    actor = sampler_of(options["model"], EnvSetup(EnvSettings(**ENV)), server.url)
+    in_time = []
+    server.before_reply = lambda _: next(waits, False) and in_time.append(has_stepped.wait(20))
+    episodes = actor.rollout([task, task], 1, ["a", "b"])
+    assert in_time == [True] and episodes == actor.rollout([task, task], 1, ["a", "b"])
+
+
+def test_episodes_keep_within_the_servers_context(options, server):
+    server.context_tokens = 20
+    assert evaluate(**options, vllm_url=server.url, limit=1)["stops"] == {"context": 1}
+    with pytest.raises(InputError, match="holds 20 tokens"):
+        evaluate(**options | {"env": ENV | {"max_context_tokens": 500}}, vllm_url=server.url, overwrite=True)
+
+
+@pytest.mark.parametrize("name", ["qwen3_vl", "qwen2_vl", "gemma3", "internvl", "lfm2_vl"])
+def test_a_models_own_processor_expands_the_placeholders_to_the_same_tokens(tiny_models, name):
+    architecture = load_architecture(str(tiny_models / name))
+    wide, small = np.zeros((130, 260, 3), np.uint8), np.ones((64, 64, 3), np.uint8)
+    tokens = Chat(architecture, "Look.", []).opening([wide, small, "At 3 s:", small, "What?"])
+    text = architecture.tokenizer.decode(architecture.unexpanded(tokens))
+    pictures = [list(map(architecture.resized, images_in(tokens)))]
+    made = architecture.processor(
+        text=[text], images=pictures, add_special_tokens=False, **architecture.served_processing
+    )
+    assert list(made["input_ids"][0]) == architecture.ids(tokens)
+
+
+@both_ways
 def test_an_evaluation_has_the_episodes_of_a_local_one(options, server, tmp_path):
-    evaluate(**options, vllm_url=server.url + "/v1")
+    evaluate(**options, vllm_url=server.url + "/v1", dtype="float32")
     evaluate(**options | {"output": tmp_path / "local"}, dtype="float32")
     served, local = (read_episodes(tmp_path / name / "episodes.jsonl") for name in ("run", "local"))
-    assert served == local and server.exchanges
+    assert [each.steps for each in served] == [each.steps for each in local] and server.exchanges
 
 
 def test_rejection_sampling_samples_there(options, server):
     with contextlib.suppress(InputError):  # a random model may get nothing right
         rft(**options, samples=2, vllm_url=server.url)
     assert len(read_episodes(options["output"] / "round-1" / "samples" / "000000.jsonl")) == 8
-    assert {request["sampling_params"]["top_k"] for request, _ in server.exchanges} == {6}
+    assert {request["sampling_params"]["top_k"] for request in server.exchanges} == {6}
 
 
 def test_a_server_that_resizes_frames_is_refused(options, server):
@@ -153,11 +340,3 @@ def test_a_server_gets_only_the_key_that_is_named_for_it(options, server, monkey
     for entries in ("", "#key_variable=VLLM_API_KEY"):
         evaluate(**options, vllm_url=server.url + entries, limit=1, overwrite=True)
     assert server.keys == {"Bearer no-key", "Bearer for-vllm"}
-
-
-@pytest.mark.skipif("VSRL_VLLM_PYTHON" not in os.environ, reason="set VSRL_VLLM_PYTHON to a Python that has vllm")
-def test_vllm_reads_the_requests_as_the_stand_in_does(options, server):
-    evaluate(**options, vllm_url=server.url, temperature=0.7)
-    command = [os.environ["VSRL_VLLM_PYTHON"], Path(__file__).with_name("read_with_vllm.py"), server.base]
-    output = subprocess.run(command, input=json.dumps(server.exchanges), text=True, stdout=subprocess.PIPE, check=True)
-    assert json.loads(output.stdout.splitlines()[-1]) == [reply["prompt_token_ids"] for _, reply in server.exchanges]

@@ -1,8 +1,9 @@
 import json
+import threading
 
 import pytest
 from rewards.test_process import CHEATS, HONEST, rollout
-from support import vsrl, write_rows
+from support import served, vsrl, write_rows
 
 from vsrl import InputError, Task, score
 from vsrl.engines.responder import Responder
@@ -118,3 +119,18 @@ def test_the_default_judge_takes_other_words_and_rewards_no_catch_all(video, tmp
     assert [report[key] for key in ("strict_accuracy", "accuracy", "judged_accuracy")] == [0.2, 0.6, 0.8]
     with pytest.raises(InputError, match="needs a chat model"):
         Rubric({"judged_steps": 1}, judges.DEFAULT_JUDGE)
+
+
+def test_a_judge_on_a_server_is_asked_many_at_a_time_and_once_for_each_answer(video):
+    asked, together = [], threading.Barrier(4, timeout=20)
+
+    def reply(text, _):
+        if "cart" in text:
+            asked.append(together.wait())
+        return "yes" if any(word in text for word in ("red cart", "couch", "kid")) else "no"
+
+    colours = ["red", "red", "blue", "green", "black"]
+    episodes = [rollout(video, [f"Answer: a {colour} cart"], answer="a buggy") for colour in colours]
+    with served(reply) as judge:
+        scores = Rubric({"judged_answer": 1}, judge).score_played(episodes)
+    assert [each["judged_answer"] for each in scores] == [1, 1, 0, 0, 0] and len(asked) == 4

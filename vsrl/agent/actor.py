@@ -11,9 +11,9 @@ from vsrl.agent.rollout import play, roll_out
 from vsrl.engines.vllm_server import Server, ServerEngine
 from vsrl.envs import EnvSetup
 from vsrl.models import best_device, load_for_inference
-from vsrl.models.loading import base_of, find_file, fingerprint, load_architecture, precision_for
+from vsrl.models.loading import base_of, find_file, fingerprint, is_adapter, load_architecture, precision_for
 from vsrl.records import Episode, Step, Task
-from vsrl.support import split_endpoint
+from vsrl.support import InputError, split_endpoint
 from vsrl.support.machine import Dtype
 
 
@@ -43,13 +43,17 @@ class LocalActor:
 class ServedActor:
     """A local model's prompts, and a vLLM server's weights."""
 
-    def __init__(self, name: str, setup: EnvSetup, url: str, top_k: int | None = None) -> None:
+    def __init__(self, name: str, setup: EnvSetup, url: str, dtype: Dtype, top_k: int | None = None) -> None:
         self.setup = setup
-        self._server = Server(url, load_architecture(name))
-        self._server.check_serves(base_of(name))
-        if adapter := find_file(name, "adapter_model.safetensors"):
+        base, architecture = base_of(name), load_architecture(name)
+        self._prompter = Prompter(architecture, setup)
+        self._server = Server(url, base, architecture, lambda: load_for_inference(base, dtype))
+        self._server.check_context(self._prompter.context_tokens, bool(setup.settings.max_context_tokens))
+        if is_adapter(name):
+            adapter = find_file(name, "adapter_model.safetensors")
+            if not adapter:
+                raise InputError(f"{name}: has no adapter_model.safetensors, which vLLM needs")
             self._server.use_adapter(adapter.parent, fingerprint(name))
-        self._prompter = Prompter(self._server.architecture, setup)
         self._top_k = top_k
 
     def rollout(
@@ -69,6 +73,13 @@ def describe_actor(name: str, dtype: Dtype) -> dict[str, str | None]:
         return {"weights": None, "dtype": None, "device": "server"}
     precision = str(precision_for(name, dtype)).removeprefix("torch.")
     return {"weights": fingerprint(name), "dtype": precision, "device": best_device().type}
+
+
+def sampler_of(
+    name: str, setup: EnvSetup, vllm_url: str | None, dtype: Dtype = "auto", top_k: int | None = None
+) -> LocalActor | ServedActor:
+    """A local model's episodes, from vLLM if there is a server."""
+    return ServedActor(name, setup, vllm_url, dtype, top_k) if vllm_url else LocalActor(name, setup, dtype, top_k)
 
 
 def load_actor(name: str, setup: EnvSetup, dtype: Dtype, concurrency: int = 1) -> Actor:

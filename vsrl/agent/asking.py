@@ -9,6 +9,8 @@ from typing import Any
 
 from vsrl.agent.actor import load_actor
 from vsrl.agent.card import policy_in, settings_for
+from vsrl.agent.frame_size import own_frame_size
+from vsrl.agent.room import with_room_to_think
 from vsrl.envs import EnvSetup, EnvSource
 from vsrl.envs.controls import with_even_frames
 from vsrl.memory import build_indexes
@@ -48,9 +50,12 @@ class Agent:
         with naming_functions(given | {"base_model": base_model}) as named:
             options = validate(_Loading, named, "vsrl.Agent")
             policy = policy_in(options.model)
-            self._setup = EnvSetup(settings_for(policy, options.env, options.trust_remote_code))
+            settings = settings_for(policy, options.env, options.trust_remote_code)
+            with base_model_at(options.base_model):
+                self._setup = EnvSetup(with_room_to_think(settings, policy))
         with base_model_at(options.base_model):
             self._actor = load_actor(policy, self._setup, options.dtype)
+        self._policy, self._options = policy, options
 
     def ask(
         self,
@@ -74,7 +79,11 @@ class Agent:
             raise InputError(f"uniform: must be a whole number from 1 to {MAX_EVEN_FRAMES}, and not {uniform!r}")
         row = {"id": "ask", "video": plain(video), "question": question, "choices": choices, "mark": mark}
         task = validate(Task, row, "arguments").with_paths(lambda path: str(Path(path).absolute()))
-        actor = self._actor.in_another(with_even_frames(self._setup, uniform)) if uniform else self._actor
+        actor = self._actor
+        if uniform:
+            with base_model_at(self._options.base_model):
+                size = own_frame_size(self._policy, [task]) if self._options.env is None else None
+            actor = actor.in_another(with_even_frames(self._setup, uniform, size))
         build_indexes(actor.setup.indexes, actor.setup.videos_to_index([task]))
         [episode] = actor.rollout([task], temperature, [str(seed)], on_step=on_step)
         if episode.failure:

@@ -73,8 +73,12 @@ def card_of(model: str) -> Path | None:
 
 def settings_for(model: str, env: EnvSource | None, trust_remote_code: bool = False) -> EnvSettings:
     """The environment that the user names, or else the model's own, or else the default one."""
-    if env is not None or not (card := card_of(model)):
+    if not (card := card_of(model)):
         return load_settings(env)
+    if env is not None:  # a policy goes on thinking as it was trained to, unless this says otherwise
+        settings = load_settings(env)
+        thinking = read_card(card).thinking if settings.thinking is None else settings.thinking
+        return settings.model_copy(update={"thinking": thinking})
     model = (split_endpoint(model) or [model])[0]
     settings = read_card(card)
     check_trust(settings, model, trust_remote_code)

@@ -24,7 +24,9 @@ class Prompter:
         if not (architecture.vision_modules or settings.text_only):
             raise InputError(CANNOT_SEE)
         schemas = setup.tool_schemas if settings.dialect == "json" else []
-        self.chat = Chat(architecture, setup.system_prompt, schemas)
+        self.chat = Chat(architecture, setup.system_prompt, schemas, settings.thinking)
+        if settings.thinking not in (None, self.chat.thinks):
+            raise InputError(f"thinking: this model {'always' if self.chat.thinks else 'never'} thinks; remove the key")
         self.turn_tokens = settings.max_turn_tokens
         most: int = getattr(architecture.config.get_text_config(), "max_position_embeddings", USUAL_CONTEXT)
         self.context_tokens = min(settings.max_context_tokens or most, most)

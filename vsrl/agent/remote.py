@@ -40,6 +40,8 @@ class RemoteActor:
         settings = self.setup.settings
         options: dict[str, Any] = {"temperature": temperature, "max_tokens": settings.max_turn_tokens}
         options["reasoning_tokens"] = 0 if self._is_ours else REASONING_TOKENS
+        if settings.thinking is not None:
+            options["chat_template_kwargs"] = {"enable_thinking": settings.thinking}
         if settings.dialect == "json" and self.setup.tools:
             options |= {"tools": self.setup.tool_schemas, "parallel_tool_calls": False}
 

@@ -1,5 +1,6 @@
-"""The loop: show each episode its observation, sample a turn for all of them at once, and step."""
+"""The loop: show each episode its observation, sample their turns, and step those whose turn has ended."""
 
+import copy
 import random
 from bisect import bisect
 from collections.abc import Callable, Sequence
@@ -56,6 +57,8 @@ def play(
     on_step: Callable[[Step], None] = lambda step: None,
 ) -> list[Rollout]:
     """As `roll_out`, with an engine that may have its weights elsewhere."""
+    policy = copy.copy(policy)
+    policy.context_tokens = min(policy.context_tokens, engine.context_tokens)
     seeds = seeds or [f"{task.id} {index}" for index, task in enumerate(tasks)]
     rollouts = _play(policy, engine, tasks, seeds, max_steps, on_step, [])
     # The control without tools measures nothing if it only writes calls, so its answer is then begun for it.
@@ -85,19 +88,23 @@ def _play(
     turns: dict[Trace, list[range]] = {trace: [] for _, trace in everyone}
     unfinished = _show_all(policy, everyone)
     waiting: list[tuple[RunningEpisode, Trace]] = []  # for memory. Their keys and values are worked out again
-    while unfinished or waiting:
+    sampling: dict[Trace, RunningEpisode] = {}  # a server goes on with these while the others' tools run
+    while unfinished or waiting or sampling:
         if not unfinished:
             unfinished, waiting = waiting, []
         count = _count_that_fits(engine, [trace for _, trace in unfinished])
         unfinished, waiting = unfinished[:count], unfinished[count:] + waiting
-        for _, trace in unfinished:
+        for running, trace in unfinished:
             trace.tokens += begun
-        written = engine.generate([trace for _, trace in unfinished])
+            sampling[trace] = running
+        written = engine.advance([trace for _, trace in unfinished])
+        ended = [(sampling.pop(trace), trace) for trace in written]
         with stopwatch.stage("tools"):
-            for (_, trace), ids in zip(unfinished, written, strict=True):
+            for trace, ids in written.items():
                 turns[trace].append(range(len(trace.tokens) - len(ids), len(trace.tokens)))
-            _step_all(setup, [each for each, _ in unfinished], [policy.read(begun + ids) for ids in written], on_step)
-        unfinished = _show_all(policy, unfinished)
+            texts = [policy.read(begun + ids) for ids in written.values()]
+            _step_all(setup, [running for running, _ in ended], texts, on_step)
+        unfinished = _show_all(policy, ended)
     rollouts = []
     for running, trace in everyone:
         is_cut_off = bool(turns[trace]) and trace.tokens[turns[trace][-1][-1]] != policy.chat.end_of_turn

@@ -124,8 +124,8 @@ class Endpoint:
         return f"{self.name}: {in_one_line(cause, self._client)}"
 
 
-def client_of(url: str, settings: KeySettings) -> openai.OpenAI:
-    key = key_for(url, settings) or "no-key"  # the client insists on one
+def client_of(url: str, settings: KeySettings, key: str | None = None) -> openai.OpenAI:
+    key = key or key_for(url, settings) or "no-key"  # the client insists on one
     headers: dict[str, Any] = {}
     if not is_openai(url):  # the client would add what the OPENAI_ variables say of the user's account
         custom = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n"))

@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 
 from vsrl.engines.plain import PlainEngine, Turns
 from vsrl.models import Token, Trace
+from vsrl.models.cpu_linear import replacing_forwards
 from vsrl.support.stopwatch import stopwatch
 
 
@@ -18,7 +19,7 @@ class GeneralEngine(PlainEngine):
 
     @torch.inference_mode()
     def generate(self, traces: list[Trace]) -> list[list[int]]:
-        with stopwatch.stage("sampling"), self._vlm.cpu_linears.in_use():
+        with stopwatch.stage("sampling"), replacing_forwards(self._forwards):
             turns = super().generate(traces)
         self._cache = None
         return turns

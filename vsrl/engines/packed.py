@@ -1,6 +1,5 @@
 """Generates with a KV cache and with drafts, and computes once the tokens that several episodes share."""
 
-import functools
 from collections import defaultdict
 from collections.abc import Hashable
 
@@ -9,7 +8,7 @@ import torch
 from vsrl.engines.kv_cache import GROWTH, KVCache
 from vsrl.engines.plain import PlainEngine, Turns
 from vsrl.models import Token, Trace
-from vsrl.models.cpu_linear import Forwards, replacing_forwards
+from vsrl.models.cpu_linear import replacing_forwards
 from vsrl.models.drafts import Prompt
 from vsrl.models.packing import Pack
 from vsrl.models.tokens import Patch
@@ -21,11 +20,6 @@ PASS_COST = {"cpu": 24, "other": 256}  # a pass with no tokens would cost about 
 
 class PackedEngine(PlainEngine):
     _cache: KVCache | None = None
-
-    @functools.cached_property
-    def _forwards(self) -> Forwards:
-        """Made once for all turns, since no engine outlives an update."""
-        return self._vlm.cpu_linears.forwards()
 
     @torch.inference_mode()
     def generate(self, traces: list[Trace]) -> list[list[int]]:

@@ -1,15 +1,20 @@
 """Generates with a whole pass for each token. It is the reference that the other engines are tested against."""
 
+import functools
+import math
 from typing import Any, NamedTuple
 
 import torch
 
 from vsrl.engines.base import Engine
+from vsrl.models.lean import Forwards
 from vsrl.models.tokens import Trace
 from vsrl.models.vlm import VLM
+from vsrl.support import InputError
 from vsrl.support.stopwatch import stopwatch
 
 LOGIT_ROWS = 128  # sampled from at a time, since each needs several float32 copies of the vocabulary
+OVERFLOW = "the model's numbers have overflowed; use float32, which is `--dtype float32` or a trainer's `--fp16 false`"
 
 Turns = dict[Trace, list[int]]
 
@@ -34,6 +39,11 @@ class PlainEngine(Engine):
         """`top_k` is not for GRPO, whose loss assumes the whole distribution."""
         self._vlm, self._network, self._top_k = vlm, network, top_k
         self._temperature, self._max_turn_tokens = temperature, max_turn_tokens
+
+    @functools.cached_property
+    def _forwards(self) -> Forwards:
+        """For the other engines. They are made once for all turns, since no engine outlives an update."""
+        return self._vlm.sampling_forwards()
 
     @torch.no_grad()
     def generate(self, traces: list[Trace]) -> list[list[int]]:
@@ -61,6 +71,8 @@ class PlainEngine(Engine):
         for trace, draft in drafts.items():
             for drafted in (*draft, None):
                 id, logprob, entropy = samples[Place(trace, len(trace.targets))]
+                if math.isnan(logprob):
+                    raise InputError(OVERFLOW)
                 trace.add_targets([int(id)])
                 trace.logprobs.append(logprob)
                 trace.entropies.append(entropy)

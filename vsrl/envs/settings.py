@@ -33,6 +33,7 @@ class EnvSettings(Settings):
     max_turn_tokens: int = Field(96, ge=1)
     max_context_tokens: int | None = Field(None, ge=1)
     dialect: Dialect = "compact"
+    thinking: bool | None = Field(None, exclude_if=lambda value: value is None)
     system_prompt: str | None = None
     video_backend: Backend = "pyav"
     text_only: bool = False

@@ -9,7 +9,9 @@ from typing import Any
 from vsrl.agent import CARD, Actor, checkpoints_in, load_actor, seen_by, settings_for
 from vsrl.agent.actor import ServedActor, describe_actor
 from vsrl.agent.card import policy_in
+from vsrl.agent.frame_size import own_frame_size
 from vsrl.agent.room import with_room_to_answer
+from vsrl.engines.vllm_launch import serving
 from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies, video_entries
 from vsrl.eval.batches import play_batches, saved_batches
@@ -26,7 +28,7 @@ Report = dict[str, Any]
 
 # These change no episode, so a resumed evaluation may have others.
 _NOT_PROTOCOL = frozenset({"output", "overwrite", "shard", "shards", "batch_size", "concurrency", "trust_remote_code"})
-_NOT_PROTOCOL |= {"base_model", "vllm_url"}
+_NOT_PROTOCOL |= {"base_model", "vllm", "vllm_url"}
 
 log = logging.getLogger(__name__)
 
@@ -60,6 +62,8 @@ def _evaluate_model(options: EvalOptions) -> Report | None:
     given, options = options.model, options.model_copy(update={"model": policy_in(options.model)})
     tasks = read_tasks(options.tasks, options.videos, need_answers=True, columns=options.columns)
     tasks = controlled_tasks(tasks[: options.limit], options)
+    if options.uniform and not options.uniform_size and options.env is None:
+        options = options.model_copy(update={"uniform_size": own_frame_size(options.model, tasks)})
     settings = settings_for(options.model, options.env, options.trust_remote_code)
     setup = controlled_setup(with_room_to_answer(settings, options.model, tasks), options)
     protocol = _protocol(options, setup)
@@ -101,9 +105,13 @@ def _evaluate_model(options: EvalOptions) -> Report | None:
 def _play(tasks: list[Task], total: int, setup: EnvSetup, options: EvalOptions, output: Output) -> None:
     if not tasks:
         return
+    if options.vllm:
+        with serving(options.model, options.vllm, dtype=options.dtype, beside_trainer=False) as url:
+            _play(tasks, total, setup, options.model_copy(update={"vllm": None, "vllm_url": url}), output)
+        return
     actor: Actor | ServedActor
     if options.vllm_url:
-        actor = ServedActor(options.model, setup, options.vllm_url)
+        actor = ServedActor(options.model, setup, options.vllm_url, options.dtype)
     else:
         actor = load_actor(options.model, setup, options.dtype, options.concurrency)
     how = options.temperature, options.seed, 0 if options.no_tools else None
@@ -119,7 +127,7 @@ def _protocol(options: EvalOptions, setup: EnvSetup) -> dict[str, Any]:
         **options.model_dump(mode="json", exclude={*_NOT_PROTOCOL, *unused, "env", "checkpoints"}),
         **describe_tasks(options.tasks),
         **describe_actor(options.model, options.dtype),
-        **({"dtype": None, "device": "vllm"} if options.vllm_url else {}),
+        **({"dtype": None, "device": "vllm"} if options.vllm or options.vllm_url else {}),
         "environment": setup.settings.model_dump(mode="json"),
         "system_prompt": setup.system_prompt,
         "versions": {package: version(package) for package in ("vsrl", "torch", "transformers", "peft", "av")},

@@ -37,7 +37,7 @@ class ModelOptions(Settings):
     env: EnvSource | None = None
     """The environment's YAML. By default, the one that the model was trained in."""
     dtype: Dtype = "auto"
-    """auto, float32 or bfloat16."""
+    """auto, float32, bfloat16 or float16."""
     trust_remote_code: bool = False
     """Run the tools that the model brings with it."""
 
@@ -69,12 +69,14 @@ class EvalOptions(Sharded, BatchOptions, ResultOptions, InferenceOptions):
     """A benchmark's wording for questions with choices, in which {question} and {choices} are filled in."""
     lettering: Literal["A. ", "(A) ", "A: "] | None = None
     """What stands before the first choice. By default, "A. "."""
+    vllm: str | None = None
+    """Sample with vLLM, which is started and stopped for you: its environment, or its program and more flags."""
     vllm_url: str | None = None
-    """Sample on this `vllm serve` of the base model, such as http://localhost:8000."""
+    """Sample on a `vllm serve` of the base model that you started, such as http://localhost:8000."""
     uniform: int | None = Field(None, ge=1, le=1024)
     """A control: show so many evenly spaced frames, and offer no tool."""
     uniform_size: int | None = Field(None, ge=1, le=MAX_SIZE)
-    """Pixels along the longer side of those frames. By default, the most that the environment shows."""
+    """Pixels along the longer side of those frames. By default, the environment's most, or the model's own."""
     no_tools: bool = False
     """A control: ask for the answer right after the overview."""
     blank_frames: bool = False
@@ -91,6 +93,8 @@ class EvalOptions(Sharded, BatchOptions, ResultOptions, InferenceOptions):
         chosen = [name for name in ("uniform", "no_tools", "blank_frames", "no_video") if getattr(self, name)]
         if len(chosen) > 1:
             raise ValueError(f"choose one of {' and '.join(chosen)}")
+        if self.vllm and self.vllm_url:
+            raise ValueError("choose one of vllm and vllm_url")
         if self.uniform_size and not self.uniform:
             raise ValueError("uniform_size needs uniform")
         return self

@@ -10,6 +10,7 @@ from typing import Any
 from vsrl.agent import Actor, load_actor, settings_for
 from vsrl.agent.actor import describe_actor
 from vsrl.agent.card import policy_in
+from vsrl.agent.room import with_room_to_think
 from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies
 from vsrl.eval.batches import play_batches, saved_batches
@@ -43,7 +44,8 @@ def predict(options: PredictOptions) -> dict[str, Any]:
     table.check_writable(options.output)
     _check_replaceable(options)
     tasks, failures = questions_in(table, options)
-    setup = EnvSetup(settings_for(options.model, options.env, options.trust_remote_code))
+    settings = settings_for(options.model, options.env, options.trust_remote_code)
+    setup = EnvSetup(with_room_to_think(settings, options.model))
     described = describe_actor(options.model, options.dtype)
     calibration = _calibration(options, setup, described["weights"])
     depends = dependencies(options, setup.settings, free=_NO_EFFECT_ON_EPISODES)

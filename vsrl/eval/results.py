@@ -11,7 +11,7 @@ from vsrl.eval.metrics import benchmark_metrics, write_submission
 from vsrl.eval.options import ResultOptions
 from vsrl.eval.report import are_scored, build_report
 from vsrl.records import Episode, Stop, Task, write_episodes
-from vsrl.rewards.judges import is_right_when_judged
+from vsrl.rewards.judges import is_right_when_judged, judge_all
 from vsrl.rewards.outcome import fair_accuracy, final_answer
 from vsrl.rewards.rubric import WEIGHTS, Rubric, rewards_for
 from vsrl.support import InputError, RequestError, table_digest, write_json, write_jsonl
@@ -100,12 +100,14 @@ def score_rows(episodes: list[Episode], rubric: Rubric, seconds: dict[str, float
 def _judged_accuracy(rows: list[dict[str, Any]], episodes: list[Episode], judge: str, missed: int) -> dict[str, Any]:
     """Each row gets its verdict too. There is no figure if a request failed."""
     labelled = [(row, episode) for row, episode in zip(rows, episodes, strict=True) if row["right"] is not None]
-    for row, episode in labelled:
-        try:
-            row["judged_right"] = bool(row["rewards"]) and is_right_when_judged(episode.task, episode.answer, judge)
-        except RequestError as error:
-            log.warning(f"Not judged: {error}")
+    asked = [episode for row, episode in labelled if row["rewards"]]
+    verdicts = iter(judge_all(lambda x: is_right_when_judged(x.task, x.answer, judge), asked, judge))
+    for row, _ in labelled:
+        if isinstance(verdict := bool(row["rewards"]) and next(verdicts), RequestError):
+            log.warning(f"Not judged: {verdict}")
             missed += 1
+        else:
+            row["judged_right"] = verdict
     scored = list(compress(rows, are_scored(episodes)))
     share = fmean(row["judged_right"] for row in scored) if scored and not missed else None
     return {"judge": judge, "judged_accuracy": share, "not_judged": missed}

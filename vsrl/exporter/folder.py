@@ -24,7 +24,7 @@ from vsrl.exporter.secrets import in_environment
 from vsrl.models import VLM
 from vsrl.models.loading import NEEDS_FLOAT32, base_of, is_adapter, load_unmerged
 from vsrl.models.lora import share_kept
-from vsrl.models.templates import with_plain_tools
+from vsrl.models.templates import with_plain_tools, with_thinking
 from vsrl.models.vlm import banned_tokens
 from vsrl.support import InputError
 from vsrl.support.files import write_text
@@ -98,6 +98,8 @@ def _save_model(options: ExportOptions, setup: EnvSetup, draft: Path) -> tuple[P
     processor = architecture.processor
     if setup.settings.dialect == "json" and setup.tools and not Prompter(architecture, setup).chat.knows_tools:
         processor.chat_template = with_plain_tools(processor.chat_template, bool(architecture.vision_modules))
+    if setup.settings.thinking not in (None, architecture.thinks(None)):
+        processor.chat_template = with_thinking(processor.chat_template, bool(setup.settings.thinking))
     architecture.fit_processor(size)
     processor.save_pretrained(draft)
     return expected, kept

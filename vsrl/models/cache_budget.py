@@ -15,6 +15,11 @@ def bytes_a_token(text_config: Any, width: int) -> int:
     return 2 * text_config.num_hidden_layers * getattr(text_config, "num_key_value_heads", heads) * head_size * width
 
 
+def server_bytes(total: float, weight_bytes: float) -> float:
+    """For a vLLM server on a trainer's GPU, where each holds the weights."""
+    return weight_bytes + GPU_SHARE * (total - 2 * weight_bytes)
+
+
 def cache_bytes(device: torch.device, weight_bytes: float) -> float:
     """It does not depend on what is free at the moment, so a run's batches are the same each time."""
     if device.type != "cuda":

@@ -23,8 +23,16 @@ Part = str | Pixels
 
 
 class Chat:
-    def __init__(self, architecture: Architecture, system_prompt: str, tool_schemas: list[dict[str, Any]]) -> None:
+    def __init__(
+        self,
+        architecture: Architecture,
+        system_prompt: str,
+        tool_schemas: list[dict[str, Any]],
+        thinking: bool | None = False,
+    ) -> None:
+        """With `thinking` as None, the template decides."""
         self._architecture = architecture
+        self._render = functools.partial(architecture.render, thinking=thinking)
         self._tokenizer = architecture.tokenizer
         self._schemas = tool_schemas
         added = self._tokenizer.added_tokens_decoder
@@ -35,11 +43,11 @@ class Chat:
 
         self._asked = [architecture.message("user", _TEXT)]
         schemas = _protected(tool_schemas) or None
-        self.knows_tools = architecture.render(self._asked, schemas) != architecture.render(self._asked, None)
+        self.knows_tools = self._render(self._asked, schemas) != self._render(self._asked, None)
         if schemas and not self.knows_tools:
             system_prompt = "\n".join([system_prompt, HOW_TO_CALL, *map(json.dumps, tool_schemas)]).strip()
         system = [architecture.message("system", _TEXT)] if system_prompt else []
-        *before, after = architecture.render([*system, *self._asked], schemas).split(_TEXT)
+        *before, after = self._render([*system, *self._asked], schemas).split(_TEXT)
         if len(before) != len(system) + 1:
             raise InputError("the model's chat template leaves out a system prompt; set `system_prompt: ''`")
         self._before_opening = self._layout(before[0])
@@ -48,7 +56,7 @@ class Chat:
         self._after_opening = self._layout(after)
 
         result = architecture.message("tool" if self.knows_tools else "user", _TEXT)
-        talk = architecture.render([*self._asked, architecture.message("assistant", _REPLY), result], None)
+        talk = self._render([*self._asked, architecture.message("assistant", _REPLY), result], None)
         _, to_reply, to_result, after_result = re.split(f"[{_TEXT}{_REPLY}]", talk)
         end_of_turn, *self._before_result = self._layout(to_result.lstrip(" "))
         if not isinstance(end_of_turn, int):
@@ -57,8 +65,7 @@ class Chat:
         self._after_result = self._layout(after_result)
 
         self.opens_thought = after.rstrip().endswith("<think>")
-        has_switch = "enable_thinking" in str(architecture.processor.chat_template) and "<think>" in self._marks
-        self.thinks = self.opens_thought or (has_switch and "</think>" not in after)
+        self.thinks = architecture.thinks(thinking)
         self._reply_lead = to_reply[len(after) :] if to_reply.startswith(after) and not self.thinks else ""
         example = self._template_call("seek", {"time": 1}) or ""
         self.has_own_calls = bool(example) and '{"name"' not in example
@@ -118,7 +125,7 @@ class Chat:
     def _template_call(self, tool: str, arguments: dict[str, Any]) -> str | None:
         calls = [{"type": "function", "function": {"name": tool, "arguments": arguments}}]
         turn = self._architecture.message("assistant", _REPLY) | {"tool_calls": calls}
-        written = self._architecture.render([*self._asked, turn], None).partition(_REPLY)[2]
+        written = self._render([*self._asked, turn], None).partition(_REPLY)[2]
         return written.partition(self._tokenizer.decode([self.end_of_turn]))[0].strip() or None
 
     def _layout(self, text: str, marks: Collection[str] | None = None) -> list[str | int]:

@@ -4,7 +4,7 @@ Layers that take the same input are multiplied as one, since each product costs 
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -13,14 +13,13 @@ from peft.tuners import lora
 
 from vsrl.models import cpu_llama, cpu_smolvlm
 from vsrl.models.cpu_kernels import Product, has_kernel, lay_out
+from vsrl.models.lean import Forwards
 from vsrl.models.lora import is_plain_lora
 
 MAX_COPY_BYTES = 2**31  # the laid-out weights are a second copy
 SAME_INPUT = [("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj")]
 CROSS_ATTENTION = ("encoder_attn", "cross_attn")  # whose queries have another input
 LEAN_FORWARDS = (cpu_llama.lean_forward, cpu_smolvlm.lean_forward)
-
-Forwards = dict[torch.nn.Module, Callable[..., torch.Tensor]]
 
 
 class CPULinears:

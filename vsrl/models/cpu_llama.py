@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
-from torch.nn.functional import rms_norm, silu
+from torch.nn.functional import silu
 from transformers.models.llama.modeling_llama import LlamaDecoderLayer
 
 from vsrl.models.cpu_kernels import Product
+from vsrl.models.lean import fused_norm
 from vsrl.models.packing import Attend
 
 
@@ -24,7 +25,7 @@ def lean_forward(layer: Any, products: Mapping[tuple[Any, ...], Product]) -> Cal
     if not all(group in products for group in groups):
         return None
     into_heads, out_of_heads, widen, narrow = (products[group] for group in groups)
-    before_attention, before_mlp = _norm(layer.input_layernorm), _norm(layer.post_attention_layernorm)
+    before_attention, before_mlp = fused_norm(layer.input_layernorm), fused_norm(layer.post_attention_layernorm)
     size = attention.head_dim
     query_heads, key_heads = attention.q_proj.out_features // size, attention.k_proj.out_features // size
     signs = torch.tensor([-1, 1], dtype=layer.input_layernorm.weight.dtype).repeat_interleave(size // 2)
@@ -46,8 +47,3 @@ def lean_forward(layer: Any, products: Mapping[tuple[Any, ...], Product]) -> Cal
         return narrow(silu(gate).mul_(up)).add_(rows)[None]
 
     return forward
-
-
-def _norm(norm: Any) -> Product:
-    weight, epsilon = norm.weight, norm.variance_epsilon
-    return lambda rows: rms_norm(rows, weight.shape, weight, epsilon)

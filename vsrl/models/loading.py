@@ -32,6 +32,8 @@ from vsrl.support import InputError, read_json, split_endpoint
 from vsrl.support.machine import Dtype, moved_base
 
 NEEDS_FLOAT32 = "vsrl_needs_float32"  # in the config of an export whose update would be rounded away in 16 bits
+# Others overflow in float16, as Gemma 3 and Qwen2.5-VL are known to, or may.
+FIT_FLOAT16 = {"smolvlm", "qwen3_vl", "llama", "qwen3"}
 
 
 def load_for_inference(name: str, dtype: Dtype = "auto") -> VLM:
@@ -45,7 +47,9 @@ def load_for_inference(name: str, dtype: Dtype = "auto") -> VLM:
 
 def precision_for(name: str, dtype: Dtype) -> torch.dtype:
     config = find_file(name, "config.json") if dtype == "auto" else None
-    return torch.float32 if config and read_json(config).get(NEEDS_FLOAT32) else choose_dtype(dtype, best_device())
+    if config and read_json(config).get(NEEDS_FLOAT32):
+        return torch.float32
+    return choose_dtype(dtype, best_device(), name)
 
 
 def load_unmerged(name: str) -> tuple[Any, Architecture]:
@@ -89,6 +93,11 @@ def load_outline(name: str, lora: Lora) -> tuple[Any, Architecture]:
         return get_peft_model(network, adapter), architecture
 
 
+def count_weights(architecture: Architecture) -> int:
+    with torch.device("meta"), unsharded():
+        return int(model_class(architecture).from_config(architecture.config).num_parameters())
+
+
 def skip_input_casts(network: Any) -> None:
     """PEFT would copy each adapted layer's input to float32, only for autocast to copy it back."""
     for module in network.modules():
@@ -104,14 +113,22 @@ def best_device() -> torch.device:
     return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
 
 
-def choose_dtype(dtype: Dtype, device: torch.device) -> torch.dtype:
+def choose_dtype(dtype: Dtype, device: torch.device, model: str | None = None) -> torch.dtype:
+    """A GPU with no bfloat16, such as a T4 or a V100, gets float16 if the model's numbers fit in it."""
     if dtype != "auto":
         return getattr(torch, dtype)
+    if _has_bfloat16(device):
+        return torch.bfloat16
+    config = find_file(base_of(model), "config.json") if model and device.type == "cuda" else None
+    return torch.float16 if config and read_json(config).get("model_type") in FIT_FLOAT16 else torch.float32
+
+
+def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        has_bf16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if has_bf16 else torch.float32
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type == "mps":
+        return torch.backends.mps.is_macos_or_newer(14, 0)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def find_file(name: str, file: str) -> Path | None:

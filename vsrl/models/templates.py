@@ -51,6 +51,12 @@ def with_qwen_tools(template: str) -> str:
     return f"{condition}{flattening}{chat_template_utils.qwen2_5_chat_template}{{%- else -%}}{template}{{%- endif -%}}"
 
 
+def with_thinking(template: str, thinking: bool) -> str:
+    """As its default, which a request can still change."""
+    default = f"{{%- set enable_thinking = {str(thinking).lower()} -%}}"
+    return f"{{%- if enable_thinking is not defined -%}}{default}{{%- endif -%}}{template}"
+
+
 def with_plain_tools(template: str, takes_parts: bool) -> str:
     """The tools go in the system prompt, and their results in the user's turns."""
     prelude = _TOOLS_IN_PLAIN_TURNS.replace("HOW_TO_CALL", HOW_TO_CALL.replace('"', '\\"'))

@@ -14,6 +14,7 @@ from vsrl.models.cache_budget import bytes_a_token, cache_bytes
 from vsrl.models.chat import Chat, special_tokens
 from vsrl.models.cpu_linear import CPULinears
 from vsrl.models.drafts import Drafter
+from vsrl.models.lean import Forwards, lean_forwards
 from vsrl.models.packing import Attend, Pack
 from vsrl.models.tokens import Image, Token, Trace, images_in
 from vsrl.models.vision import VisionEncoder
@@ -56,6 +57,11 @@ class VLM:
     def placeholder(self) -> Trace:
         """For a rank with nothing to learn from. It still makes a pass, or the others would wait for it."""
         return Trace([self.end_of_turn] * 2, targets=[1], logprobs=[0.0], entropies=[0.0])
+
+    def sampling_forwards(self) -> Forwards:
+        """Faster ones for its layers, with the adapter as it is now."""
+        on_a_cpu = self.cpu_linears.forwards()
+        return lean_forwards(self.text_model, on_a_cpu) | on_a_cpu
 
     def blank_image(self) -> Image:
         return Image.of(np.zeros((64, 64, 3), np.uint8), *self.architecture.grid(64, 64))

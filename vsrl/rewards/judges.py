@@ -4,7 +4,11 @@ import functools
 import itertools
 import json
 import re
-from typing import Any
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from cachetools import LRUCache, cached
 
 from vsrl.perception.backends import backends, version
 from vsrl.records import Episode, Task
@@ -15,10 +19,11 @@ from vsrl.rewards.grading.statement import is_unsure, plain, statements_of
 from vsrl.rewards.grading.text import PREPOSITIONS, is_short, items_of, offers_rivals
 from vsrl.rewards.grading.vocabulary import DENIALS, RIVALS
 from vsrl.rewards.grading.words import words_of
-from vsrl.support import InputError, RequestError
+from vsrl.support import InputError, RequestError, split_endpoint
+from vsrl.support.threads import side_by_side
 
 DEFAULT_JUDGE = "facebook/bart-large-mnli"
-CONCURRENCY = 8
+CONCURRENCY = 16  # requests at once, from each process
 REPLY_TOKENS = 4096  # a judge may think before its yes or no
 # The least probability of entailment. That for reports agreed best with people, who let small differences pass.
 REPORTED_FROM, REWARDED_FROM = 0.2, 0.5
@@ -38,6 +43,22 @@ _CERTAIN = [
     ("What does the man do?", "sits down", "runs away", False),
     ("Who opens the door?", "a child", "a kid", True),
 ]
+
+Verdict = TypeVar("Verdict")
+
+
+def judge_all(
+    ask: Callable[[Episode], Verdict], episodes: Sequence[Episode], judge: str | None
+) -> list[Verdict | RequestError]:
+    """Many at a time, if the judge is on a server."""
+
+    def attempt(episode: Episode) -> Verdict | RequestError:
+        try:
+            return ask(episode)
+        except RequestError as error:
+            return error
+
+    return side_by_side(attempt, episodes, CONCURRENCY if judge and split_endpoint(judge) else 1)
 
 
 def judged_answer(task: Task, episode: Episode, judge: str = DEFAULT_JUDGE) -> float:
@@ -113,7 +134,8 @@ def _shortens(response: str, truth: str, question: Question) -> bool:
     return is_part and not any(word.amount or word.key in decisive for word in left_out)
 
 
-@functools.lru_cache(65536)  # the episodes of a group often give the same answer
+# The episodes of a group often give the same answer. With the condition, one thread asks and the others wait for it.
+@cached(LRUCache(65536), condition=threading.Condition())
 def _follows(judge: str, weights: str, question: str, truth: str, response: str, both_ways: bool) -> bool:
     """Whether the truth follows from the response. `both_ways` asks the reverse too, which no catch-all passes."""
     with backends.use("judge", judge, CONCURRENCY) as model:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from vsrl.records import Episode, Stop, Task
-from vsrl.rewards.judges import DEFAULT_JUDGE, check_judge, has_sentence_label, judged_answer, judged_steps
+from vsrl.rewards.judges import DEFAULT_JUDGE, check_judge, has_sentence_label, judge_all, judged_answer, judged_steps
 from vsrl.rewards.looks import evidence
 from vsrl.rewards.outcome import accuracy, overlap
 from vsrl.rewards.process import economy, no_repeats, valid_format
@@ -48,12 +48,13 @@ class Rubric:
                 raise InputError(f"rewards: two are called {label!r}; rename {name}")
             self.weights[label] = weight
             self._rewards[label] = _load(name, judge)
+        self._asked = judge
         self.judge = (judge or DEFAULT_JUDGE) if "judged_answer" in self.weights else None  # of answers
 
-    def score(self, episode: Episode) -> Scores:
+    def score(self, episode: Episode, judged: Mapping[str, float | None] = {}) -> Scores:
         scores: Scores = {}
         for name, reward in self._rewards.items():
-            value = reward(episode.task, episode)
+            value = judged[name] if name in judged else reward(episode.task, episode)
             value = value.item() if getattr(value, "ndim", None) == 0 else value  # type: ignore[union-attr]
             if value is not None and not (isinstance(value, Real) and math.isfinite(value)):
                 raise InputError(f"the reward {name} gave {value!r} for {episode.task.id}; return a number or None")
@@ -64,15 +65,22 @@ class Rubric:
         """None for an episode that says nothing about the policy, because its video, server or judge failed."""
         results: list[Scores | None] = []
         failures = [episode.failure for episode in episodes] if name_videos else []
-        for episode in episodes:
+        for episode, judged in zip(episodes, judge_all(self._judged, episodes, self._asked), strict=True):
             try:
-                results.append(None if episode.stop in (Stop.FAILED, Stop.CONTEXT) else self.score(episode))
+                if isinstance(judged, RequestError):
+                    raise judged
+                results.append(self.score(episode, judged) if _was_played(episode) else None)
             except RequestError as error:
                 results.append(None)
                 failures.append(str(error))
         for failure in dict.fromkeys(filter(None, failures)):
             log.warning(f"Not scored: {failure}")
         return results
+
+    def _judged(self, episode: Episode) -> Scores:
+        """Only these are worked out on other threads, which a user's own reward may not bear."""
+        rewards = self._rewards.items() if _was_played(episode) else ()
+        return {name: each(episode.task, episode) for name, each in rewards if _asks_a_judge(each)}
 
     def total(self, scores: Scores) -> float:
         return sum(self.weights[name] * (value or 0) for name, value in scores.items())
@@ -89,6 +97,14 @@ def rewards_for(tasks: Sequence[Task], weights: Mapping[str, float] = WEIGHTS) -
 
 def is_right(episode: Episode, scores: Scores) -> bool:
     return scores.get("judged_answer", accuracy(episode.task, episode)) == 1
+
+
+def _was_played(episode: Episode) -> bool:
+    return episode.stop not in (Stop.FAILED, Stop.CONTEXT)
+
+
+def _asks_a_judge(reward: Reward) -> bool:
+    return isinstance(reward, functools.partial) and reward.func in _JUDGED.values()
 
 
 def _load(name: str, judge: str | None) -> Reward:

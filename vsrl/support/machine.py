@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Literal
 
-Dtype = Literal["auto", "float32", "bfloat16"]
+Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 
 # Where the base of the adapter in hand is now, if the command in progress was told that it has moved.
 moved_base: ContextVar[str | None] = ContextVar("moved_base", default=None)

@@ -20,6 +20,7 @@ from vsrl.support.stopwatch import stopwatch
 from vsrl.train.budget import DONE, MINUTES, TimeBudget
 from vsrl.train.checkpoints import WholeCheckpoints
 from vsrl.train.monitoring.callback import STAGES
+from vsrl.train.served import ServedAdapter
 
 VALIDATION_BATCH = 64  # whose frames are held at once. The engine plays as many of them together as fit
 
@@ -33,7 +34,15 @@ class PolicyTrainer(WholeCheckpoints):
     validation_steps = 1
     budget = TimeBudget(None)
     skips_zero_rate = False
+    served: ServedAdapter | None = None
     _steps_timed = 0.0
+
+    @property
+    def plays_episodes(self) -> bool:
+        return bool(self.validation_tasks)
+
+    def sample_on(self, served: ServedAdapter) -> None:
+        self.served = served
 
     def create_scheduler(self, num_training_steps: int, *args: Any, **kwargs: Any) -> Any:
         """Under a time budget, the schedule is as far on as the time is. A warm-up may start one step in."""
@@ -102,12 +111,13 @@ class PolicyTrainer(WholeCheckpoints):
     def _validate(self) -> dict[str, float]:
         tasks = sorted(self.validation_tasks, key=lambda task: task.video)
         own = tasks[self.accelerator.process_index :: self.accelerator.num_processes]
-        with self.generating() as network:
-            episodes = [
-                rollout.episode
-                for start in range(0, len(own), VALIDATION_BATCH)
-                for rollout in roll_out(self.policy, own[start : start + VALIDATION_BATCH], network=network)
-            ]
+        batches = [own[start : start + VALIDATION_BATCH] for start in range(0, len(own), VALIDATION_BATCH)]
+        if self.served:
+            self.served.sync_weights()
+            episodes = [each.episode for batch in batches for each in self.served.roll_out(batch, 0)]
+        else:
+            with self.generating() as network:
+                episodes = [x.episode for batch in batches for x in roll_out(self.policy, batch, network=network)]
         report = build_report(gather_object(episodes))
         if self.args.should_save:
             for failure in dict.fromkeys(report["failures"].values()):

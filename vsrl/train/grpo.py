@@ -7,10 +7,7 @@ from trl import GRPOConfig
 
 from vsrl.agent import settings_for
 from vsrl.agent.room import with_room_to_answer
-from vsrl.engines.vllm import check_vllm
-from vsrl.engines.vllm_server import Server
 from vsrl.envs import EnvSetup
-from vsrl.models.loading import base_of, load_architecture
 from vsrl.records import Run, Task
 from vsrl.rewards.rubric import Rubric
 from vsrl.search.reader import Reader
@@ -29,9 +26,7 @@ DEFAULTS = {
     "num_train_epochs": 1,
     # Scaled by its own spread, a group that differs only in economy would weigh as much as one that differs in truth.
     "scale_rewards": "batch",
-    "vllm_gpu_memory_utilization": 0.45,  # TRL's 0.3 of 40 GB is less than the weights of an 8B model
 }
-VLLM_CONTEXT_TOKENS = 16_384
 
 
 def grpo(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrainer) -> Run:
@@ -40,29 +35,12 @@ def grpo(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrai
     if options.dry_run:
         dry_run(options, args, setup, tasks)
         return Run(options.output)
-    server = _server(options, args)
     policy = run.load_policy(options, setup, args)
     policy.turn_tokens = min(policy.turn_tokens, args.max_completion_length or policy.turn_tokens)
-    # By default vLLM would make room for all that the model allows, which is 262,144 tokens for Qwen3-VL.
-    args.vllm_max_model_length = args.vllm_max_model_length or min(policy.context_tokens, VLLM_CONTEXT_TOKENS)
-    if args.use_vllm:
-        policy.context_tokens = min(policy.context_tokens, args.vllm_max_model_length)
     trainer = trainer_class(policy, tasks, rubric, args, options)
     if options.likelihood:
         trainer.gain = Reader(options.model, tasks).gain
-    if server:
-        trainer.sample_on(server)
     return run.train(trainer, options, output, "GRPO", tasks)
-
-
-def _server(options: GRPOOptions, args: Any) -> Server | None:
-    if not options.vllm_url:
-        return None
-    if args.use_vllm or options.train_projector or options.train_vision:
-        raise InputError("vllm_url: goes with none of use_vllm, train_projector and train_vision")
-    server = Server(options.vllm_url, load_architecture(options.model))
-    server.check_serves(base_of(options.model))
-    return server
 
 
 def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
@@ -94,8 +72,9 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
         )
     if args.generation_batch_size == args.num_generations and "scale_rewards" not in (options.model_extra or {}):
         args.scale_rewards = "none"  # a batch of one group has no spread to scale by but its own
-    if args.use_vllm:
-        check_vllm(load_architecture(options.model))
+    corrects_whole_episodes = args.vllm_importance_sampling_correction and "seq" in args.vllm_importance_sampling_mode
+    if options.uses_vllm and args.loss_type == "vespo" and corrects_whole_episodes:
+        raise InputError("loss_type: with vLLM, vespo needs token_truncate as vllm_importance_sampling_mode")
     return tasks, rubric, setup, args
 
 

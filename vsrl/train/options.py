@@ -74,6 +74,10 @@ class TrainOptions(TakesTasks):
     """Train on the footage of the validation and the test too, although their scores will then be too high."""
     validation_steps: int = Field(50, ge=1)
     """Steps between validations. There is one at the end too."""
+    vllm: str | None = None
+    """Sample with vLLM, which is started and stopped for you: its environment, or its program and more flags."""
+    vllm_url: str | None = None
+    """Sample on a `vllm serve` of the base model that you started, such as http://localhost:8000."""
     dry_run: bool = False
     """Check the options, tasks and videos, and print tokens and memory, without loading weights."""
     dry_run_processes: int = Field(1, ge=1)
@@ -86,6 +90,18 @@ class TrainOptions(TakesTasks):
     @classmethod
     def _accept_trl_names(cls, values: Any) -> Any:
         return {_TRL_NAMES.get(key, key): each for key, each in values.items()} if isinstance(values, dict) else values
+
+    @model_validator(mode="after")
+    def _check_vllm(self) -> Self:
+        if self.vllm and self.vllm_url:
+            raise ValueError("choose one of vllm and vllm_url")
+        if self.uses_vllm and (self.train_projector or self.train_vision or self.load_in_4bit):
+            raise ValueError("with train_projector, train_vision or load_in_4bit, vLLM would sample another policy")
+        return self
+
+    @property
+    def uses_vllm(self) -> bool:
+        return bool(self.vllm or self.vllm_url)
 
 
 class RunOptions(TrainOptions):
@@ -115,8 +131,6 @@ class RewardOptions(TrainOptions):
     """Rewards, built in or file.py:function, and their weights, as in accuracy=1 evidence=0.2."""
     judge: str | None = None
     """The model of the rewards judged_answer and judged_steps: a local one, or NAME@URL."""
-    vllm_url: str | None = None
-    """Sample on this `vllm serve` of the base model, such as http://localhost:8000."""
 
 
 class RFTOptions(RewardOptions):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
 from vsrl.agent.actor import LocalActor, ServedActor
 from vsrl.records import Episode, Task, read_episodes, write_episodes
@@ -27,6 +27,11 @@ class Selection:
     kept: list[Episode] = field(default_factory=list)
     rates: list[PassRate] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of_all(cls, parts: list[Self]) -> Self:
+        kept, rates = [x for part in parts for x in part.kept], [x for part in parts for x in part.rates]
+        return cls(kept, rates, sum((part.dropped for part in parts), Counter()))
 
     def report(self) -> dict[str, Any]:
         rates = [rate for rate in self.rates if rate.samples]
@@ -63,21 +68,21 @@ def sample(
             write_episodes(path, actor.rollout(tasks, options.temperature, seeds))
 
 
-def select_episodes(files: list[Path], rubric: Rubric, options: RFTOptions) -> Selection:
+def select_episodes(path: Path, rubric: Rubric, options: RFTOptions) -> Selection:
+    """Of one batch, which is scored as a whole, so that a judge gets many requests at once."""
     result = Selection()
-    for path in files:
-        for id, group in itertools.groupby(read_episodes(path, options.videos), lambda episode: episode.task.id):
-            episodes = list(group)
-            scored = [pair for pair in zip(episodes, rubric.score_played(episodes), strict=True) if pair[1] is not None]
-            right = [(episode, scores) for episode, scores in scored if scores and is_right(episode, scores)]
-            result.rates.append(
-                PassRate(id=id, asks=what_it_asks(episodes[0].task), right=len(right), samples=len(scored))
-            )
-            result.dropped += Counter(failed=len(episodes) - len(scored), wrong=len(scored) - len(right))
-            if options.skip_solved and len(right) == len(scored) > 1:
-                result.dropped["solved"] += len(right)
-            else:
-                result.kept += _choose(right, rubric, options.keep, result.dropped)
+    played = read_episodes(path, options.videos)
+    pairs = zip(played, rubric.score_played(played), strict=True)
+    for id, members in itertools.groupby(pairs, lambda pair: pair[0].task.id):
+        group = list(members)
+        scored = [(episode, scores) for episode, scores in group if scores is not None]
+        right = [(episode, scores) for episode, scores in scored if scores and is_right(episode, scores)]
+        result.rates.append(PassRate(id=id, asks=what_it_asks(group[0][0].task), right=len(right), samples=len(scored)))
+        result.dropped += Counter(failed=len(group) - len(scored), wrong=len(scored) - len(right))
+        if options.skip_solved and len(right) == len(scored) > 1:
+            result.dropped["solved"] += len(right)
+        else:
+            result.kept += _choose(right, rubric, options.keep, result.dropped)
     return result
 
 

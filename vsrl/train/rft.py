@@ -1,5 +1,6 @@
 """`vsrl rft`: sample episodes, keep the good ones, fine-tune on them, and repeat."""
 
+import functools
 import gc
 import logging
 import random
@@ -7,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.utils import gather_object
 from trl import SFTConfig
 
 from vsrl.agent import CARD, settings_for, write_card
-from vsrl.agent.actor import LocalActor, ServedActor
+from vsrl.agent.actor import sampler_of
 from vsrl.agent.card import footage_of
 from vsrl.agent.room import with_room_to_answer
 from vsrl.envs import EnvSetup
@@ -25,9 +27,10 @@ from vsrl.train.monitoring.callback import CURVES
 from vsrl.train.monitoring.dry_run import dry_run
 from vsrl.train.options import RFTOptions, SFTOptions, TrainOptions
 from vsrl.train.pass_rates import PASS_RATES, read_pass_rates, write_pass_rates
-from vsrl.train.rejection import batch_files, sample, select_episodes
+from vsrl.train.rejection import Selection, batch_files, sample, select_episodes
+from vsrl.train.served import address_of
 from vsrl.train.sft import DEFAULTS, sft
-from vsrl.train.trl_config import trl_config
+from vsrl.train.trl_config import dtype_of, trl_config
 
 REPORT, KEPT = "report.json", "kept.jsonl"
 FILES = [*run.ADAPTER_FILES, REPORT, PASS_RATES, "round-[0-9]*/samples/*.jsonl"]
@@ -56,7 +59,8 @@ def rft(options: RFTOptions) -> Run:
         return Run(options.output)
     rounds = [options.output / f"round-{number + 1}" for number in range(options.rounds)]
     model = options.model
-    with run.holding(output, options, args):
+    with address_of(options, args) as url, run.holding(output, options, args):
+        options = options.model_copy(update={"vllm": None, "vllm_url": url})  # each round's trainer uses it too
         for number, folder in enumerate(rounds):
             if not (folder / REPORT).exists():
                 log.info(f"Round {number + 1} of {options.rounds}")
@@ -95,18 +99,12 @@ def _gather(
 ) -> None:
     batches = batch_files(tasks, folder / "samples", options)
     own = dict(list(batches.items())[args.process_index :: args.world_size])
-    dtype: Any = "bfloat16" if args.bf16 else "float32"
-
-    def load() -> LocalActor | ServedActor:
-        if options.vllm_url:
-            return ServedActor(model, setup, options.vllm_url, options.top_k)
-        return LocalActor(model, setup, dtype, options.top_k)
-
+    load = functools.partial(sampler_of, model, setup, options.vllm_url, dtype_of(args), options.top_k)
     sample(load, own, f"{args.seed} {folder.name}", options)
     _free_memory()
-    args.distributed_state.wait_for_everyone()
+    selections = dict(gather_object([(path, select_episodes(path, rubric, options)) for path in own]))
     if args.should_save:
-        result = select_episodes(list(batches), rubric, options)
+        result = Selection.of_all([selections[path] for path in batches])
         report = {"k": options.samples, **result.report()}
         log.info(
             f"pass@1 {report['pass@1']:.1%}, pass@{options.samples} {report['pass@k']:.1%}. "

@@ -25,6 +25,8 @@ from vsrl.train.mixture import read_validation, unseen
 from vsrl.train.monitoring.callback import CURVES, Monitor
 from vsrl.train.monitoring.tracking import WANDB, wandb_run
 from vsrl.train.options import RunOptions, TrainOptions
+from vsrl.train.served import sampling_for
+from vsrl.train.trl_config import dtype_of
 
 OPTIONS = "options.json"
 ADAPTER_FILES = [CARD, "adapter_*.*", "tokenizer*.json", "*processor_config.json", "chat_template.jinja", "vocab.json"]
@@ -33,7 +35,7 @@ RUN_FILES = [*ADAPTER_FILES, LOG, "checkpoint-[0-9]*/*", "checkpoint-[0-9]*/ref/
 RUN_FILES += ["samples/step-[0-9]*", WANDB]
 # A resumed run may have others: more or less time, and what changes nothing that is learnt.
 _FREE = frozenset({"validation_steps", "sample_steps", "report_to", "run_name", "dry_run", "dry_run_processes"})
-_FREE |= {"save_steps", "save_total_limit", "minutes", "vllm_url", "micro_batch_tokens"}
+_FREE |= {"save_steps", "save_total_limit", "minutes", "vllm", "vllm_url", "micro_batch_tokens"}
 _FREE |= {"allow_shared_footage"}  # the rows that it keeps count by themselves
 
 log = logging.getLogger(__name__)
@@ -85,7 +87,7 @@ def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
     is_zero_3 = args.deepspeed_plugin and args.deepspeed_plugin.zero_stage == 3
     if is_zero_3 and options.load_in_4bit:
         raise InputError("load_in_4bit: ZeRO-3 cannot divide 4-bit weights; use ZeRO-2")
-    dtype = torch.bfloat16 if args.bf16 else torch.float32
+    dtype = getattr(torch, dtype_of(args))
     lora = lora_of(options)
     vlm = load_for_training(options.model, dtype, args.device, lora, options.attn_implementation, options.load_in_4bit)
     if is_zero_3 and not vlm.vision.is_frozen:
@@ -110,7 +112,7 @@ def train(trainer: Any, options: RunOptions, output: Output, title: str, tasks: 
     for callback in (trainer.budget, Monitor(title, trainer.budget), *options.callbacks):
         trainer.add_callback(callback)
     logging.getLogger("transformers.trainer_utils").addFilter(_is_not_about_aligning)
-    with holding(output, options, trainer.args):
+    with sampling_for(trainer, options), holding(output, options, trainer.args):
         if newest := next(reversed(checkpoints_in(folder)), None):
             trainer.load_extras(newest)
             if trainer.args.should_save:

@@ -12,6 +12,7 @@ from transformers.integrations import get_available_reporting_integrations
 
 from vsrl.models import best_device, choose_dtype
 from vsrl.support import InputError, first_problem, unknown
+from vsrl.support.machine import Dtype
 from vsrl.train.options import TrainOptions
 
 # vsrl tokenises, samples and scores by itself, so TRL would accept these and they would do nothing.
@@ -21,7 +22,6 @@ _NO_EFFECT = {
     *("min_p", "model_init_kwargs", "packing", "padding_free", "remove_unused_columns", "repetition_penalty"),
     *("reward_weights", "top_k", "top_p", "use_liger_kernel", "use_transformers_continuous_batching"),
     *("load_best_model_at_end", "resume_from_checkpoint", "save_only_model"),
-    "vllm_structured_outputs_regex",
 }
 
 log = logging.getLogger(__name__)
@@ -34,14 +34,19 @@ def trl_config(config_class: Any, options: TrainOptions, defaults: dict[str, Any
         if name not in fields:
             raise InputError(unknown("option", name, [*fields, *type(options).model_fields]))
         given[name] = _converted(name, value, fields[name].type)
+        is_of_trls_vllm = "vllm" in name and not name.startswith("vllm_importance_sampling")
+        if is_of_trls_vllm and given[name] != fields[name].default:
+            raise InputError(f"{name}: vsrl does not sample through TRL's vLLM; remove it, and give --vllm ENVIRONMENT")
         if name in _NO_EFFECT and given[name] != fields[name].default:
             raise InputError(f"{name}: vsrl does not support this option of TRL; remove it")
 
     device = torch.device("cpu") if given.get("use_cpu") else best_device()
     on_cpu = device.type == "cpu"
+    precision = choose_dtype("auto", device, options.model)
     automatic = {
         "use_cpu": on_cpu,
-        "bf16": choose_dtype("auto", device) == torch.bfloat16 and not given.get("fp16"),
+        "bf16": precision == torch.bfloat16 and not given.get("fp16"),
+        "fp16": precision == torch.float16 and "bf16" not in given,
         "dataloader_pin_memory": False,
         "ddp_find_unused_parameters": False,
         "logging_steps": 1,
@@ -76,6 +81,11 @@ def _check_packages(args: Any) -> None:
         raise InputError(f"optim: {' '.join(str(error).split())}") from error
     except ValueError:  # some optimisers cannot be looked up without the model
         pass
+
+
+def dtype_of(args: Any) -> Dtype:
+    """Of the frozen weights. An adapter is always in float32."""
+    return "bfloat16" if args.bf16 else "float16" if args.fp16 else "float32"
 
 
 def _converted(name: str, value: Any, annotation: Any) -> Any:

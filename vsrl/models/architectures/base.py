@@ -3,8 +3,9 @@
 import copy
 import functools
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
+import PIL.Image
 import torch
 
 from vsrl.models.tokens import Image, Patch, Token
@@ -13,6 +14,8 @@ from vsrl.video import Pixels
 Message = dict[str, Any]
 
 LARGEST_FRAME = 768  # by default. A zoom shows what is finer
+TURN_TOKENS = {"compact": 48, "json": 256}  # for a call or an answer. A model that knows tools says a little first
+THOUGHT_TOKENS = 2048  # more, for a model that thinks
 
 
 class Architecture(ABC):
@@ -20,6 +23,8 @@ class Architecture(ABC):
     vision_modules: tuple[str, ...]
     projector: str  # a regular expression for its linear layers
     around_image: ClassVar[tuple[list[str], list[str]]]
+    served_processing: ClassVar[dict[str, Any]] = {}  # what vLLM must tell the processor, to lay a frame out as here
+    is_served_embedded = False  # where no such options exist, frames are encoded here, and vLLM gets embeddings
 
     def __init__(self, processor: Any, config: Any) -> None:
         self.processor, self.config = processor, config
@@ -47,8 +52,33 @@ class Architecture(ABC):
         """In the form that the chat template takes."""
         return {"role": role, "content": [{"type": "text", "text": text}]}
 
-    def render(self, messages: list[Message], tools: list[dict[str, Any]] | None) -> str:
-        return self.processor.apply_chat_template(messages, tools=tools, add_generation_prompt=True, tokenize=False)
+    def render(self, messages: list[Message], tools: list[dict[str, Any]] | None, thinking: bool | None = None) -> str:
+        """With `thinking` as None, the template decides."""
+        has_switch = thinking is not None and "enable_thinking" in str(self.processor.chat_template)
+        options = {"enable_thinking": thinking} if has_switch else {}
+        return self.processor.apply_chat_template(
+            messages, tools=tools, add_generation_prompt=True, tokenize=False, **options
+        )
+
+    def thinks(self, thinking: bool | None) -> bool:
+        """Whether its turns begin with a thought, when it is asked to think, asked not to, or left to itself."""
+        asked = [self.message("user", "?")]
+        lead = self.render(asked, None, thinking).rstrip()
+        is_left_open = lead != self.render(asked, None, False).rstrip() and not lead.endswith("</think>")
+        return lead.endswith("<think>") or (is_left_open and "<think>" in self.tokenizer.get_added_vocab())
+
+    @property
+    def dialect(self) -> Literal["compact", "json"]:
+        """A model whose template offers tools was trained to call them in that way."""
+        asked, tool = [self.message("user", "?")], {"name": "seek", "description": "", "parameters": {}}
+        offered = self.render(asked, [{"type": "function", "function": tool}])
+        return "compact" if offered == self.render(asked, None) else "json"
+
+    def turn_settings(self, thinking: bool = False) -> dict[str, Any]:
+        """The keys of an environment that follow from the model's template."""
+        dialect, thinks = self.dialect, self.thinks(thinking)
+        settings = {"dialect": dialect, "max_turn_tokens": TURN_TOKENS[dialect] + THOUGHT_TOKENS * thinks}
+        return settings | ({"thinking": thinks} if self.thinks(True) else {})
 
     def image_parts(self, pixels: Pixels) -> list[str | Token]:
         image = Image.of(pixels, *self.grid(*pixels.shape[:2]))
@@ -57,6 +87,14 @@ class Architecture(ABC):
 
     def ids(self, tokens: list[Token]) -> list[int]:
         return [self.config.image_token_id if isinstance(token, Patch) else token for token in tokens]
+
+    def unexpanded(self, tokens: list[Token]) -> list[int]:
+        """With a placeholder for each picture, as the processor takes a prompt."""
+        return self.ids([token for token in tokens if not (isinstance(token, Patch) and token.number)])
+
+    def resized(self, image: Image) -> PIL.Image.Image:
+        """As the processor is given it."""
+        return PIL.Image.fromarray(image.pixels)
 
     @abstractmethod
     def grid(self, height: int, width: int) -> tuple[int, int]:

@@ -54,11 +54,27 @@ class General(Architecture):
         """Text at either end, such as a line break, stays text, since it may merge with its neighbours."""
         image = Image.of(pixels, *self.grid(*pixels.shape[:2]))
         numbers = itertools.count()
-        ids = self._layout(pixels.shape).ids
-        marks = [index for index, id in enumerate(ids) if self.tokenizer.decode([id]).strip()]
-        start, end = marks[0], marks[-1] + 1
-        tokens = [Patch(image, next(numbers)) if id == self.config.image_token_id else id for id in ids[start:end]]
-        return [self.tokenizer.decode(ids[:start]), *tokens, self.tokenizer.decode(ids[end:])]
+        before, ids, after = self._between_blanks(self._layout(pixels.shape).ids)
+        tokens = [Patch(image, next(numbers)) if id == self.config.image_token_id else id for id in ids]
+        return [before, *tokens, after]
+
+    def unexpanded(self, tokens: list[Token]) -> list[int]:
+        ids = self.ids(tokens)
+        own_before, placeholder, own_after = self._between_blanks(self._encode(self._placeholder))
+        firsts = [(at, token.image) for at, token in enumerate(tokens) if isinstance(token, Patch) and not token.number]
+        for at, image in reversed(firsts):
+            before, layout, after = self._between_blanks(self._layout(image.pixels.shape).ids)
+            start = at - layout.index(self.config.image_token_id)
+            head, tail = ids[:start], ids[start + len(layout) :]
+            if (before, after) != (own_before, own_after):  # the processor adds line breaks, and will do so again
+                blank, rest, ending = self._between_blanks(head)
+                kept = self._encode(ending.removesuffix(before.removeprefix(own_before)))
+                head = [*self._encode(blank), *rest, *kept]
+                beginning, rest, blank = self._between_blanks(tail)
+                kept = self._encode(beginning.removeprefix(after.removesuffix(own_after)))
+                tail = [*kept, *rest, *self._encode(blank)]
+            ids = [*head, *placeholder, *tail]
+        return ids
 
     def encode(self, body: Any, images: list[Image]) -> list[torch.Tensor]:
         wanted = inspect.signature(body.get_image_features).parameters
@@ -87,6 +103,18 @@ class General(Architecture):
         is_patch = torch.tensor([[int(isinstance(token, Patch)) for token in tokens]])
         grids = {x: torch.cat([usual[x][:0], *(each[x] for each in layouts)]) for x in usual if "grid" in x}
         return grids | {name: is_patch for name in _TOKEN_TYPES if name in usual}
+
+    def _between_blanks(self, ids: list[int]) -> tuple[str, list[int], str]:
+        """The white space at either end as text, and the tokens between."""
+        start, end = 0, len(ids)
+        while start < end and not self.tokenizer.decode(ids[start]).strip():
+            start += 1
+        while start < end and not self.tokenizer.decode(ids[end - 1]).strip():
+            end -= 1
+        return self.tokenizer.decode(ids[:start]), ids[start:end], self.tokenizer.decode(ids[end:])
+
+    def _encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False)
 
     def _layout(self, shape: tuple[int, ...]) -> _Layout:
         if shape not in self._layouts:

@@ -14,6 +14,7 @@ class Qwen3VL(Architecture):
     vision_modules = ("visual",)
     projector = r"visual\.(merger|deepstack_merger_list\.\d+)\.linear_fc\d"
     around_image = ["<|vision_start|>"], ["<|vision_end|>"]
+    served_processing = {"do_resize": False}  # frames are already a whole number of tokens in size
 
     def grid(self, height: int, width: int) -> tuple[int, int]:
         return max(1, round(height / self._pixels_per_token)), max(1, round(width / self._pixels_per_token))

@@ -13,6 +13,7 @@ class SmolVLM(Architecture):
     vision_modules = ("vision_model", "connector")
     projector = r"connector\.modality_projection\.proj"
     around_image = ["<fake_token_around_image>", "<global-img>"], ["<fake_token_around_image>"]
+    is_served_embedded = True  # vLLM's tower takes only tiles of the full size
 
     def grid(self, height: int, width: int) -> tuple[int, int]:
         side = max(1, round(min(max(height, width), self.config.vision_config.image_size) / self._pixels_per_token))

@@ -7,8 +7,9 @@ import torch
 from vsrl.engines.kv_cache import GROWTH
 from vsrl.engines.packed import PASS_TOKENS
 from vsrl.engines.plain import LOGIT_ROWS
+from vsrl.engines.vllm_launch import own_gpu
 from vsrl.models import Architecture
-from vsrl.models.cache_budget import bytes_a_token, cache_bytes
+from vsrl.models.cache_budget import bytes_a_token, cache_bytes, server_bytes
 from vsrl.models.cpu_linear import MAX_COPY_BYTES
 from vsrl.models.scoring import CHUNK_LOGITS
 from vsrl.models.vision import PIXELS_PER_PASS
@@ -52,7 +53,7 @@ def estimate_memory(
     validation_tasks: int,
 ) -> Estimate:
     """Of the device that it runs on. `network` has shapes alone."""
-    width = 2 if args.bf16 else 4
+    width = _width(args)
     text = vision = adapter = 0.0
     for name, weight in network.named_parameters():
         if weight.requires_grad:
@@ -68,17 +69,19 @@ def estimate_memory(
         copied = (vision, text if played else 0)
         laid_out = sum(size for size in copied if size <= MAX_COPY_BYTES)
         throughout["weights laid out for the CPU"] = laid_out * 2 / width  # most models were saved in 16 bits
-    elif getattr(args, "use_vllm", False) and args.vllm_mode == "colocate" and args.device.type == "cuda":
+    elif options.vllm and played and args.device.type == "cuda" and own_gpu() is None:
         total = torch.cuda.get_device_properties(args.device).total_memory
-        throughout["vLLM"] = args.vllm_gpu_memory_utilization * total
+        throughout["vLLM"] = server_bytes(total, text + vision)
     room = cache_bytes(args.device, text + vision)
-    sampling = _sampling(options, args, architecture, played, validation_tasks, room) if played else {}
+    sampling = {}
+    if played and not options.uses_vllm:
+        sampling = _sampling(options, args, architecture, played, validation_tasks, room)
     return Estimate(throughout, _learning(options, args, architecture, trained), sampling)
 
 
 def _learning(options: TrainOptions, args: Any, architecture: Architecture, longest: Lengths) -> Parts:
     text = architecture.config.get_text_config()
-    width = 2 if args.bf16 else 4
+    width = _width(args)
     rows = args.per_device_train_batch_size
     sharing = min(args.num_generations, rows) if isinstance(options, GRPOOptions) else rows
     if isinstance(options, RFTOptions) or architecture.why_not_packed():
@@ -102,11 +105,11 @@ def _sampling(
     options: TrainOptions, args: Any, architecture: Architecture, longest: Lengths, validation_tasks: int, room: float
 ) -> Parts:
     text = architecture.config.get_text_config()
-    width = 2 if args.bf16 else 4
+    width = _width(args)
     episodes, group = 0, 1
-    if isinstance(options, GRPOOptions) and not (args.use_vllm or options.vllm_url):
+    if isinstance(options, GRPOOptions):
         episodes, group = args.per_device_train_batch_size * args.steps_per_generation, args.num_generations
-    elif isinstance(options, RFTOptions) and not options.vllm_url:
+    elif isinstance(options, RFTOptions):
         episodes, group = options.sampling_batch_size, options.samples
     in_training = episodes * (longest.tokens - longest.shared + longest.shared / group)
     tokens = max(in_training, min(validation_tasks, VALIDATION_BATCH) * longest.tokens)
@@ -129,6 +132,10 @@ def _vision_pass(architecture: Architecture, device: torch.device, frame_size: i
 def _kept_by_a_layer(config: Any) -> int:
     """Numbers that a token leaves for the backward pass."""
     return 8 * config.hidden_size + 4 * getattr(config, "intermediate_size", 4 * config.hidden_size)
+
+
+def _width(args: Any) -> int:
+    return 2 if args.bf16 or args.fp16 else 4
 
 
 def _kind(device: torch.device) -> str:

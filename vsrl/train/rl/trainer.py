@@ -6,7 +6,6 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,15 +18,12 @@ from trl import GRPOTrainer
 from trl.trainer.utils import split_tensor_dict
 
 from vsrl.agent import Policy, Rollout, roll_out
-from vsrl.agent.rollout import play
 from vsrl.engines.plain import PlainEngine
-from vsrl.engines.vllm import VLLMEngine
-from vsrl.engines.vllm_server import Server, ServerEngine
 from vsrl.models import TokenScores, Trace, score
 from vsrl.records import Episode, Stop, Task
 from vsrl.rewards.rubric import Rubric
 from vsrl.search.expert import Gain
-from vsrl.support import import_function, read_json, write_json
+from vsrl.support import InputError, import_function, read_json, write_json
 from vsrl.train.base import PolicyTrainer
 from vsrl.train.monitoring import health
 from vsrl.train.monitoring.callback import save_samples
@@ -37,9 +33,11 @@ from vsrl.train.rl.collect import Group, collect
 from vsrl.train.rl.curriculum import Curriculum
 from vsrl.train.rl.loss import batch_loss
 from vsrl.train.rl.micro_batches import joins_that_fit
-from vsrl.train.rl.served import ServedAdapter
+from vsrl.train.served import ServedAdapter
 
 CURRICULUM = "curriculum.json"
+GAP = "sampling/sampling_logp_difference/mean"  # between vLLM's log-probability of a token and the trainer's
+MOST_GAP = 0.25  # rounding in 16 bits gives under a tenth of this
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +55,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     engine_class: type[PlainEngine] | None = None  # the model's own
     scorer: Callable[..., TokenScores] = staticmethod(score)
     gain: Gain | None = None  # the reader's, for the process reward
+    plays_episodes = True
     skips_idle_rows = True
     skips_zero_rate = True
     _joined = 1  # micro-batches of this generation that make one pass
@@ -83,16 +82,14 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             rollout_func=lambda prompts, _: self._generate_examples(len(prompts)),
         )
         self.aux_loss_enabled = False  # it balances the routers of a mixture of experts, which stay frozen here
-        self._vllm = VLLMEngine(self.vllm_generation, policy.vlm, policy.turn_tokens) if args.use_vllm else None
-        self._served: ServerEngine | None = None
         backward = self.accelerator.backward  # DeepSpeed's fails on a micro-batch that has made no pass
         self.accelerator.backward = lambda loss, **how: None if self._waits_for_the_next else backward(loss, **how)
 
-    def sample_on(self, server: Server) -> None:
+    def sample_on(self, served: ServedAdapter) -> None:
         """TRL then sends the weights before each batch, and corrects for vLLM's other rounding, as with its own."""
-        self._served = ServerEngine(server, self.temperature, self.policy.turn_tokens)
+        served.server.check_logprobs()
+        self.served = self.vllm_generation = served
         self.use_vllm, self._last_loaded_step = True, -1
-        self.vllm_generation: Any = ServedAdapter(server, self)
 
     def save_extras(self, checkpoint: Path) -> None:
         write_json(checkpoint / CURRICULUM, self.curriculum.state())
@@ -190,14 +187,11 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         return groups, outcomes
 
     def _collect(self, plan: dict[int, tuple[Task, list[str]]]) -> dict[int, Group]:
-        with nullcontext() if self.use_vllm else self.generating() as network:
+        if served := self.served:
+            return collect(lambda x, seeds: served.roll_out(x, self.temperature, seeds), self._rubric, plan, self.gain)
+        with self.generating() as network:
 
             def rollout(tasks: list[Task], seeds: list[str]) -> list[Rollout]:
-                if self._served:
-                    return play(self.policy, self._served, tasks, seeds)
-                if self._vllm:
-                    with self._vllm.playing():
-                        return play(self.policy, self._vllm, tasks, seeds)
                 return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.engine_class)
 
             return collect(rollout, self._rubric, plan, self.gain)
@@ -261,7 +255,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         trl_loss = super()._compute_loss
         if not self._options.credits_turns:  # some of TRL's losses take only one advantage a row
             inputs = {**inputs, "advantages": inputs["advantages"][:, 0]}
-        return batch_loss(
+        loss = batch_loss(
             inputs["examples"],
             score=lambda traces: self.scorer(
                 vlm, model, traces or [vlm.placeholder()], self.temperature, needs_entropy
@@ -269,6 +263,9 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             surrogate=lambda logprobs, entropies: trl_loss(_Scored(logprobs, entropies), inputs),
             skip_idle=self.skips_idle_rows and self.beta == 0 and not self._entropy_bonus_enabled,
         )
+        if (gap := self._metrics["train"].get(GAP, [0])[-1]) > MOST_GAP:
+            raise InputError(f"vLLM samples another policy than is trained: log-probabilities are off by {gap:.2g}")
+        return loss
 
     def _get_per_token_logps_and_entropies(
         self, model: Any, ids: Any, mask: Any, logits_to_keep: int, batch_size: int | None = None, **_: Any

@@ -1,0 +1,67 @@
+"""Keeps a vLLM server's adapter the one that is being trained."""
+
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from accelerate.utils import gather_object
+
+from vsrl.agent import Rollout
+from vsrl.agent.rollout import play
+from vsrl.engines.vllm_launch import serving
+from vsrl.engines.vllm_server import Server, ServerEngine
+from vsrl.models.loading import base_of
+from vsrl.records import Task
+from vsrl.train.options import TrainOptions
+from vsrl.train.trl_config import dtype_of
+
+
+class ServedAdapter:
+    """To TRL, it stands in for `VLLMGeneration`."""
+
+    def __init__(self, server: Server, trainer: Any) -> None:
+        self.server, self._trainer = server, trainer
+        self._step: int | None = None  # whose weights the server has
+
+    def sync_weights(self) -> None:
+        """All ranks call it together."""
+        trainer = self._trainer
+        if self._step == trainer.state.global_step:
+            return
+        self._step = trainer.state.global_step
+        is_main = trainer.accelerator.is_main_process
+        version, *_ = gather_object([uuid.uuid4().hex])
+        folder = trainer.output.scratch / "served"
+        with trainer.generating() as network:
+            if is_main:
+                network.save_pretrained(folder / version, selected_adapters=["default"])
+        trainer.accelerator.wait_for_everyone()
+        self.server.use_adapter(folder / version, version)
+        for earlier in folder.iterdir() if is_main else ():
+            if earlier.name != version:
+                shutil.rmtree(earlier)
+
+    def roll_out(self, tasks: Sequence[Task], temperature: float, seeds: Sequence[str] | None = None) -> list[Rollout]:
+        policy = self._trainer.policy
+        return play(policy, ServerEngine(self.server, temperature, policy.turn_tokens), tasks, seeds)
+
+
+def address_of(options: TrainOptions, args: Any) -> AbstractContextManager[str | None]:
+    """Of the server that the options name, or of one that runs for as long as this is held."""
+    if options.vllm:
+        return serving(options.model, options.vllm, options.lora_r, dtype_of(args))
+    return nullcontext(options.vllm_url)
+
+
+@contextmanager
+def sampling_for(trainer: Any, options: TrainOptions) -> Iterator[None]:
+    """Within this, the trainer's episodes are sampled by vLLM, if the options ask for that."""
+    with address_of(options, trainer.args) if trainer.plays_episodes else nullcontext() as url:
+        if url:
+            policy = trainer.policy
+            server = Server(url, base_of(options.model), policy.vlm.architecture, lambda: policy.vlm)
+            server.check_context(policy.context_tokens, bool(policy.setup.settings.max_context_tokens))
+            trainer.sample_on(ServedAdapter(server, trainer))
+        yield
