@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import sys
+from unittest import mock
 
 import torch
 from accelerate import DeepSpeedPlugin
@@ -14,6 +15,9 @@ from train.one_step import one_step
 from vsrl.agent import actor, roll_out
 from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
+from vsrl.pipelines.learn.options import LearnOptions
+from vsrl.pipelines.learn.run import learn
+from vsrl.search.reader import Gains, Reader
 from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions, RFTOptions, SFTOptions
 from vsrl.train.rft import rft
@@ -36,6 +40,17 @@ def rft_on_scripts(options):
     actor.roll_out = roll_out
 
 
+def learn_to_seek(options):
+    """The reader is real, but a random one sees nothing, so it is told where the answer shows."""
+
+    def gains(reader, task, result, read=Reader.gains):
+        read(reader, task, result)
+        return Gains(any(f" {frame.time:g}s" in task.question for frame in result.frames))
+
+    with mock.patch.object(Reader, "gains", gains):
+        learn(LearnOptions(**options))
+
+
 def divide_every_weight(plugin, configure=DeepSpeedPlugin.__post_init__):
     """By default, ZeRO-3 leaves whole any weight as small as these models'."""
     configure(plugin)
@@ -47,6 +62,7 @@ JOBS = {
     "sft": lambda options: sft(SFTOptions(**options)),
     "rft": rft_on_scripts,
     "grpo": lambda options: grpo(GRPOOptions(**options)),
+    "learn": learn_to_seek,
     "eval": lambda options: evaluate(EvalOptions(**options)),
 }
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 from distributed.jobs import JOBS, PROBE
-from support import ROOT, read_rows, weights, write_rows
+from support import ROOT, read_rows, weights, write_rows, write_video
 from train.killable import REWARD
 from train.one_step import ONE_STEP, one_step
 
@@ -154,3 +154,23 @@ def test_a_dead_rank_ends_the_job_which_resumes_to_the_same_weights(kind, strate
     assert launch(strategy, (kind, killed)) == 0
     torch.testing.assert_close(weights(tmp_path / "killed"), weights(tmp_path / "whole"), atol=0, rtol=0)
     assert all(entry["grad_norm"] > 0 for entry in read_rows(tmp_path / "killed" / "log.jsonl")[:-1])
+
+
+def test_learn_finds_the_demonstrations_of_one_rank_and_survives_a_killed_one(tiny_models, tmp_path):
+    videos = [write_video(tmp_path / f"{number}.mp4", first=160 * number) for number in range(4)]
+    rows = [{"video": str(x), "question": f"What is at {n}s?", "answer": str(n % 3)} for x in videos for n in (1, 2, 5)]
+    options = {"model": tiny_models / "qwen3_vl", "tasks": write_rows(tmp_path / "tasks.jsonl", rows)}
+    options["env"] = {"tools": {"seek": {"size": 64}}, "overview": {"frames": 0}, "system_prompt": "Look."}
+    options["env"] |= {"max_steps": 1, "max_turn_tokens": 8}
+    steps = {"max_steps": 2, "save_steps": 1, "use_cpu": True}
+    options |= {"search": {"rounds": 2}, "sft": steps, "uniform": steps, "grpo": steps | {"batch": 8}}
+    alone, ddp, zero2 = ({**options, "output": tmp_path / name} for name in ("alone", "ddp", "zero2"))
+    JOBS["learn"](alone)
+    assert launch("ddp", ("learn", ddp, "training_step", 1)) != 0 and not (ddp["output"] / "summary.json").exists()
+    assert launch("ddp", ("learn", ddp)) == launch("zero2", ("learn", zero2)) == 0
+    for name in ("round-1.jsonl", "cold_start.jsonl"):
+        first, *others = (read_episodes(each["output"] / "data" / name) for each in (alone, ddp, zero2))
+        assert others == [first, first] and all(episode.tool_calls for episode in first)
+    for each in (ddp, zero2):
+        assert (each["output"] / "export" / "vsrl.json").exists()
+        assert json.loads((each["output"] / "summary.json").read_text())["uniform"]["total"] == 3

@@ -11,6 +11,7 @@ import transformers
 from datasets import Dataset
 from peft import LoraConfig
 from PIL import Image
+from support import write_video
 from trl import GRPOConfig, GRPOTrainer
 
 import vsrl
@@ -61,6 +62,18 @@ def stock(model, tasks_file, folder, **options):
     return fmean([row["step_time"] for row in trainer.state.log_history if "step_time" in row][1:])
 
 
+def learn_briefly(model, folder, **grpo):
+    """With the options that `learn` chooses for this model and machine. Returns the seconds of a step of GRPO."""
+    videos = [write_video(folder / f"{number}.mp4", first=160 * number) for number in range(4)]
+    rows = [{"video": x, "question": f"What is at {n}s?", "answer": str(n)} for x in videos for n in (1, 2)]
+    env = {"tools": {"seek": {"size": SIZE}}, "max_steps": 1, "max_turn_tokens": 16, "system_prompt": "Look."}
+    steps = {"max_steps": 2}
+    sections = {"search": {"rounds": 1, "looks": 2}, "sft": steps, "uniform": steps, "grpo": steps | grpo}
+    run = vsrl.learn(model=model, tasks=rows, env=env, output=folder / "learn", **sections)
+    assert (run.output / "export" / "vsrl.json").exists() and not any(row["failed"] for row in run.summary.values())
+    return run.history[-1]["step_time"]
+
+
 def enlarged(tiny, folder, text, tower, device):
     config = transformers.AutoConfig.from_pretrained(tiny)
     config.text_config.update(text)
@@ -83,8 +96,11 @@ def test_a_step_at_real_size(tiny_models, tasks_file, tmp_path, capsys):
     seconds, estimate, peak = ours(model, tasks_file, tmp_path / "ours", capsys, bf16=True)
     gc.collect()
     theirs = stock(model, tasks_file, tmp_path / "stock", bf16=True)
+    gc.collect()
+    learning = learn_briefly(model, tmp_path)
     with capsys.disabled():
         print(f"\nA step: vsrl {seconds:.2f} s, TRL {theirs:.2f} s. Peak: {peak:.1f} GB, estimated {estimate:.1f} GB.")
+        print(f"A step of `learn`, with its own batch and its reader: {learning:.2f} s.")
     assert peak < 1.25 * estimate
 
 
@@ -94,3 +110,4 @@ def test_the_same_steps_run_small_on_a_cpu(tiny_models, tasks_file, tmp_path, ca
     model = enlarged(tiny_models / "qwen3_vl", tmp_path / "model", text, tower, "cpu")
     seconds, estimate, _ = ours(model, tasks_file, tmp_path / "ours", capsys, bf16=False, use_cpu=True)
     assert min(seconds, estimate, stock(model, tasks_file, tmp_path / "stock", bf16=False, use_cpu=True)) > 0
+    assert learn_briefly(model, tmp_path, batch=4) > 0

@@ -10,7 +10,7 @@ from vsrl.agent.remote import RemoteActor
 from vsrl.agent.rollout import play, roll_out
 from vsrl.engines.vllm_server import Server, ServerEngine
 from vsrl.envs import EnvSetup
-from vsrl.models import best_device, load_for_inference
+from vsrl.models import VLM, best_device, load_for_inference
 from vsrl.models.loading import base_of, find_file, fingerprint, is_adapter, load_architecture, precision_for
 from vsrl.records import Episode, Step, Task
 from vsrl.support import InputError, split_endpoint
@@ -22,6 +22,10 @@ class LocalActor:
         self.setup = setup
         self._policy = Policy(load_for_inference(name, dtype), setup)
         self._top_k = top_k
+
+    @property
+    def vlm(self) -> VLM:
+        return self._policy.vlm
 
     def in_another(self, setup: EnvSetup) -> Self:
         actor = copy.copy(self)

@@ -21,7 +21,7 @@ def lean_forwards(text_model: Any, done: Collection[torch.nn.Module] = ()) -> Fo
     adapted = [layer for layer in layers if isinstance(layer, lora.LoraLayer)]
     if not all(map(is_plain_lora, adapted)):  # any other kind relies on autocast
         return {}
-    forwards: Forwards = {layer: _adapted(layer) for layer in adapted}
+    forwards: Forwards = {layer: _adapted(layer) for layer in adapted if not layer.disable_adapters}
     forwards |= {layer: fused_norm(layer) for layer in layers if _PLAIN_NORM.fullmatch(type(layer).__name__)}
     forwards[text_model] = _without_autocast(text_model)
     return forwards

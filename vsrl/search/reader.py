@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import gc
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -83,6 +84,10 @@ class Reader:
         with self._without_adapter() as vlm:
             turns = engine_of(vlm)(vlm, vlm.network, 0, longest + AROUND_A_REPLY).generate(traces)
         return list(map(self._chat.read, turns))
+
+    def unload(self) -> None:
+        vars(self).pop("_vlm", None)
+        gc.collect()
 
     def _surprises(self, asked: list[Task], shown: list[str | Pixels]) -> list[float]:
         """-log p(answer), given that the reply starts as some answer of the table does, and not as a sentence."""

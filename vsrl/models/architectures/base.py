@@ -113,6 +113,11 @@ class Architecture(ABC):
         own = getattr(getattr(self.config, "vision_config", None), "image_size", None)
         return own if isinstance(own, int) else self.whole_size(min(video_size, LARGEST_FRAME))
 
+    @property
+    def least_size(self) -> int:
+        """Of a wide frame, below which it has fewer pixels than the model's own processor would ever give it."""
+        return 0
+
     def whole_size(self, size: int) -> int:
         """The nearest size of a square frame that is not resized."""
         return size

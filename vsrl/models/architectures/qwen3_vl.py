@@ -51,6 +51,10 @@ class Qwen3VL(Architecture):
             "image_grid_thw": torch.tensor(grids, dtype=torch.long).view(-1, 3),
         }
 
+    @property
+    def least_size(self) -> int:
+        return self.whole_size(round((self.processor.image_processor.size["shortest_edge"] * 16 / 9) ** 0.5))
+
     def whole_size(self, size: int) -> int:
         return self.grid(size, size)[0] * self._pixels_per_token
 

@@ -1,28 +1,127 @@
-"""The trainers' options, chosen from the size of the model and the machines at hand."""
+"""The trainers' options, chosen from the size of the model and the memory at hand."""
 
+import os
 from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple, Self
 
+import numpy as np
+import torch
+
+from vsrl.engines.vllm_launch import own_gpu
+from vsrl.envs import EnvSetup
+from vsrl.models import Architecture, best_device
+from vsrl.models.cache_budget import GPU_SHARE, server_bytes
+from vsrl.models.loading import count_weights, load_architecture, load_outline
 from vsrl.pipelines.learn.options import LearnOptions, Section
-from vsrl.support import read_yaml
+from vsrl.support import InputError, read_yaml, validate
+from vsrl.support.progress import as_table
+from vsrl.train.monitoring.dry_run import TOKENS_AROUND_A_FRAME
+from vsrl.train.monitoring.memory_estimate import Lengths, estimate_memory
+from vsrl.train.options import SFTOptions
+from vsrl.train.run import lora_of
 
 RECIPES = read_yaml(Path(__file__).with_name("recipe.yaml"))
+LARGE = 1e9  # weights
+USABLE = 0.9  # of a GPU's memory
+PROMPT_TOKENS = 600  # about, for the tools and the question
+SHOWN = ["learning_rate", "lora_r", "per_device_train_batch_size", "gradient_accumulation_steps", "load_in_4bit"]
+SHOWN += ["num_generations", "beta", "likelihood"]
 
 
-def choose(options: LearnOptions, processes: int) -> dict[str, Section]:
-    """By trainer, with the user's own options on top."""
-    recipe = RECIPES["small"]
-    sections = {"sft": recipe["sft"], "grpo": recipe["grpo"], "uniform": recipe["sft"]}
-    return {name: _batched(each, getattr(options, name), processes, 4) for name, each in sections.items()}
+class Hardware(NamedTuple):
+    processes: int
+    gpu_bytes: float | None  # of each
+
+    @classmethod
+    def of(cls, options: LearnOptions) -> Self:
+        """This machine's, unless a dry run names another."""
+        device = best_device()
+        own = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else None
+        processes = options.dry_run_processes or int(os.environ.get("WORLD_SIZE", 1))
+        return cls(processes, options.dry_run_gpu_gb * 2**30 if options.dry_run_gpu_gb else own)
+
+
+class Choices:
+    """`sections` has the options of each trainer, with the user's own on top."""
+
+    def __init__(self, options: LearnOptions, setup: EnvSetup, hardware: Hardware) -> None:
+        self._options, self._settings, self.hardware = options, setup.settings, hardware
+        architecture = load_architecture(options.model)
+        self._weights = count_weights(architecture)
+        self._longest = _longest_episode(architecture, setup)
+        recipe = RECIPES["large" if self._weights >= LARGE else "small"]
+        self.gpu_bytes_needed: float | None = None
+        a_pass, in_4_bits, has_reader = 1 if self._weights >= LARGE else 4, False, True
+        if hardware.gpu_bytes:
+            a_pass, in_4_bits, has_reader = self._fit(recipe["sft"] | options.sft, hardware.gpu_bytes)
+        shared = {"load_in_4bit": True} if in_4_bits else {}
+        savings = {} if has_reader else {"likelihood": 0}
+        recipes = {"sft": recipe["sft"], "grpo": recipe["grpo"] | savings, "uniform": recipe["sft"]}
+        self.sections = {
+            name: _batched(each | shared | getattr(options, name), hardware.processes, a_pass)
+            for name, each in recipes.items()
+        }
+
+    def describe(self) -> str:
+        settings, (processes, gpu_bytes) = self._settings, self.hardware
+        where = f"{processes} x {gpu_bytes / 2**30:.0f} GB of GPU" if gpu_bytes else f"{processes} x CPU"
+        thinking = {None: "", True: ", with thinking", False: ", with thinking off"}[settings.thinking]
+        lines = [
+            f"For {self._weights / 1e9:.2g} billion weights on {where}: {', '.join(settings.tools)}, with frames of "
+            f"{self._longest.frame_size} pixels and an overview of {settings.overview.size}.",
+            f"Turns have {settings.max_turn_tokens} tokens, in the {settings.dialect} dialect{thinking}.",
+        ]
+        sft, grpo = self.sections["sft"], self.sections["grpo"]
+        rows = [[f"  {x}", str(sft.get(x, "")), str(grpo.get(x, ""))] for x in SHOWN if x in sft or x in grpo]
+        lines.append(as_table([["", "sft", "grpo"], *rows]))
+        if self.gpu_bytes_needed:
+            lines.append(f"With the longest episodes, each GPU needs about {self.gpu_bytes_needed / 2**30:.0f} GB.")
+        return "\n".join(lines)
+
+    def _fit(self, section: Section, total: float) -> tuple[int, bool, bool]:
+        """The episodes of a pass, whether the weights have 4 bits, and whether GRPO has room for the reader's copy."""
+        values = {"model": self._options.model, "output": self._options.output, "demonstrations": self._options.tasks}
+        options = validate(SFTOptions, values | section, "sft")
+        network, architecture = load_outline(options.model, lora_of(options))
+        copy = 2 * self._weights
+        server = server_bytes(total, copy) if self._options.vllm and own_gpu() is None else 0
+        for in_4_bits, has_reader in ((False, True), (False, False), (True, False))[: 2 if server else 3]:
+            for a_pass in (8, 4, 2, 1):
+                args = SimpleNamespace(per_device_train_batch_size=a_pass, device=torch.device("cuda"))
+                args.bf16 = args.activation_checkpointing = True
+                loading = options.model_copy(update={"load_in_4bit": in_4_bits})
+                estimate = estimate_memory(loading, args, network, architecture, self._longest, None, 0)
+                sampling = 0 if server else GPU_SHARE * (total - estimate.throughout["weights"])
+                held = sum(estimate.throughout.values()) + server + has_reader * copy
+                self.gpu_bytes_needed = held + max(sum(estimate.learning.values()), sampling)
+                if max(self.gpu_bytes_needed, copy) <= USABLE * total:  # an evaluation holds the weights in 16 bits
+                    return a_pass, in_4_bits, has_reader
+        way_out = "leave out --vllm, or give each process a second GPU" if server else "choose a smaller model"
+        raise InputError(f"{options.model}: does not fit in a GPU of {total / 2**30:.0f} GB; {way_out}")
 
 
 def batch_of(section: Section, processes: int) -> int:
     return int(section["per_device_train_batch_size"]) * int(section["gradient_accumulation_steps"]) * processes
 
 
-def _batched(recipe: Section, own: Section, processes: int, a_pass: int) -> Section:
+def _batched(section: Section, processes: int, most_in_a_pass: int) -> Section:
     """Each process gets whole groups."""
-    section = recipe | own
     group = int(section.get("num_generations", 1))
-    each = max(section.pop("batch") // processes // group, 1) * group
-    a_pass = max(size for size in range(1, a_pass + 1) if each % size == 0)
+    each = max(int(section.pop("batch")) // processes // group, 1) * group
+    a_pass = max(size for size in range(1, most_in_a_pass + 1) if each % size == 0)
     return {"per_device_train_batch_size": a_pass, "gradient_accumulation_steps": each // a_pass} | section
+
+
+def _longest_episode(architecture: Architecture, setup: EnvSetup) -> Lengths:
+    settings = setup.settings
+
+    def tokens_of(size: int) -> int:
+        if settings.text_only or not size:
+            return 0
+        return len(architecture.image_parts(np.zeros((size, size, 3), np.uint8))) + TOKENS_AROUND_A_FRAME
+
+    frames = settings.overview.frames * tokens_of(settings.overview.size)
+    frames += settings.max_frames * tokens_of(setup.largest_tool_frame)
+    targets = (settings.max_steps + 1) * settings.max_turn_tokens
+    return Lengths(PROMPT_TOKENS + frames + targets, targets, 0, setup.largest_tool_frame)

@@ -1,6 +1,6 @@
 """All that a run is given, read and checked before any work."""
 
-import os
+from importlib.util import find_spec
 from typing import Any
 
 from vsrl.agent import CARD, settings_for
@@ -11,7 +11,7 @@ from vsrl.exporter.options import ExportOptions
 from vsrl.exporter.own_tools import carry_tools
 from vsrl.models import find_file
 from vsrl.pipelines.learn import data
-from vsrl.pipelines.learn.choices import choose
+from vsrl.pipelines.learn.choices import Choices, Hardware
 from vsrl.pipelines.learn.environment import default_environment
 from vsrl.pipelines.learn.options import LearnOptions
 from vsrl.pipelines.learn.state import State
@@ -22,7 +22,7 @@ from vsrl.train import grpo, sft
 from vsrl.train.options import GRPOOptions, SFTOptions
 from vsrl.train.trl_config import trl_config
 
-_FREE = frozenset({"minutes", "dry_run"})  # a run goes on with others
+_FREE = frozenset({"minutes", "vllm", "dry_run", "dry_run_processes", "dry_run_gpu_gb"})  # a run goes on with others
 
 
 class Inputs:
@@ -34,7 +34,8 @@ class Inputs:
         find_file(options.model, "config.json")
         self.state = (None if options.overwrite else State.load(options.output)) or State()
         if options.env is None and not find_file(options.model, CARD):
-            self.state.default_env = self.state.default_env or default_environment(options.model, self.tables["train"])
+            if not self.state.default_env:
+                self.state.default_env = default_environment(options.model, self.tables["train"], options.thinking)
             self.given_settings = load_settings(self.state.default_env)
         else:
             self.given_settings = settings_for(options.model, options.env, options.trust_remote_code)
@@ -42,8 +43,8 @@ class Inputs:
         self.setup = EnvSetup(with_room_to_answer(self.given_settings, options.model, tasks))
         if not (self.setup.tools and self.setup.settings.max_steps):
             raise InputError("env: allows no call to a tool, so there is no investigation to learn")
-        self.processes = int(os.environ.get("WORLD_SIZE", 1))
-        self.sections = choose(options, self.processes)
+        self.choices = Choices(options, self.setup, Hardware.of(options))
+        self.sections, self.processes = self.choices.sections, self.choices.hardware.processes
         self.reports_to = {name: self._check(name).report_to for name in self.sections}
         carry_tools(self.setup, ExportOptions(model=options.model, output=options.output))  # it may be refused
 
@@ -56,6 +57,9 @@ class Inputs:
 
     def _check(self, name: str) -> Any:
         """Gives TRL's configuration."""
+        needs_4_bits = self.sections[name].get("load_in_4bit") and not self.options.is_for_other_machines
+        if needs_4_bits and not find_spec("bitsandbytes"):
+            raise InputError("load_in_4bit: bitsandbytes is not installed; it comes with the extra `bitsandbytes`")
         values = {"output": self.options.output, "validation": self.options.tasks[0], **self.sections[name]}
         if name == "grpo":
             options = validate(GRPOOptions, {"tasks": self.options.tasks, **values}, name)

@@ -1,9 +1,9 @@
 """The options of `vsrl learn`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from vsrl.envs import EnvSource
 from vsrl.records import TakesTasks
@@ -28,10 +28,18 @@ class LearnOptions(TakesTasks):
     """Where an adapter's base model is now, if it has been moved."""
     env: EnvSource | None = None
     """The environment's YAML. By default, the model's own, or else one that suits the model and the videos."""
+    thinking: bool = False
+    """In that default environment, let a model that can think do so, and give it room."""
+    vllm: str | None = None
+    """Sample with vLLM, which is started and stopped for you: its environment, or its program and more flags."""
     minutes: float | None = Field(None, gt=0)
     """About how long the whole run may take. By default, it takes what it needs. With more, a finished run goes on."""
     dry_run: bool = False
     """Only check the labels, whether tools can help, and how much time and memory the run needs."""
+    dry_run_processes: int | None = Field(None, ge=1)
+    """A dry run then only prints what it would choose for so many processes, and loads no weights."""
+    dry_run_gpu_gb: float | None = Field(None, gt=0)
+    """The same, for GPUs with so much memory each."""
     split_by: str | None = None
     """The column whose values the splits must not share, such as a camera. By default, the video."""
     test: Path | None = None
@@ -55,6 +63,18 @@ class LearnOptions(TakesTasks):
     uniform: Section = {}
     """Options of `vsrl sft` for the control that is trained on even frames."""
     callbacks: Callbacks = Field([], exclude=True)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.is_for_other_machines and not self.dry_run:
+            raise ValueError("dry_run_processes and dry_run_gpu_gb need dry_run")
+        if self.thinking and self.env is not None:
+            raise ValueError("thinking: with an env of your own, set `thinking: true` in that")
+        return self
+
+    @property
+    def is_for_other_machines(self) -> bool:
+        return bool(self.dry_run_processes or self.dry_run_gpu_gb)
 
     @property
     def searching(self) -> SearchOptions:

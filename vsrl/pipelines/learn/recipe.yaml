@@ -21,3 +21,28 @@ small:
     max_steps: 200
     validation_steps: 20
     save_steps: 10
+
+# For any larger one. These have not been tuned here. The rank, the batch of SFT and both rates are those of Unsloth's
+# "LoRA fine-tuning Hyperparameters Guide", and the KL term is that of verl's run_qwen2_5_vl-7b_lora.sh.
+large:
+  sft:
+    batch: 16
+    lora_r: 32
+    lora_alpha: 32
+    learning_rate: 2.0e-4
+    warmup_steps: 3
+    save_steps: 25
+  grpo:
+    batch: 64
+    num_generations: 8
+    likelihood: 1
+    scale_rewards: none
+    learning_rate: 5.0e-6
+    lr_scheduler_type: constant_with_warmup
+    beta: 0.01
+    temperature: 1.0
+    mask_truncated_completions: true
+    warmup_steps: 3
+    max_steps: 400
+    validation_steps: 40
+    save_steps: 10

@@ -7,11 +7,12 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from vsrl.agent import Actor, load_actor
+from vsrl.agent.actor import LocalActor, ServedActor, sampler_of
 from vsrl.data_gen.options import GenerateOptions
 from vsrl.data_gen.own.maker import draft_of
 from vsrl.data_gen.teachers.teacher import Teacher
 from vsrl.envs import EnvSetup
+from vsrl.models import best_device
 from vsrl.pipelines.learn.ranks import Ranks
 from vsrl.records import Episode, Observation, Task
 from vsrl.search.expert import Expert
@@ -45,7 +46,10 @@ class Round:
     That search finds most readings made. It is the search of a single process, so it keeps the same paths.
     """
 
-    def __init__(self, model: str, setup: EnvSetup, table: list[Task], options: SearchOptions, ranks: Ranks) -> None:
+    def __init__(
+        self, model: str, setup: EnvSetup, table: list[Task], options: SearchOptions, ranks: Ranks, vllm_url: str | None
+    ) -> None:
+        self._vllm_url = vllm_url
         self._model, self._setup, self._table, self._ranks = model, setup, table, ranks
         self._expert, self._scout = (Expert(setup, self._read, options) for _ in range(2))
         self._readings: dict[tuple[str, Observation], Gains] = {}
@@ -91,12 +95,15 @@ class Round:
         return self._readings[task.id, result]
 
     @functools.cached_property
-    def _policy(self) -> Actor:
-        return load_actor(self._model, self._setup, "auto")
+    def _policy(self) -> LocalActor | ServedActor:
+        return sampler_of(self._model, self._setup, self._vllm_url)
 
     @functools.cached_property
     def _reader(self) -> Reader:
-        return Reader(self._model, self._table)
+        """A GPU may have no room for a second copy of the weights."""
+        is_on_gpu = best_device().type != "cpu"
+        loaded = self._policy.vlm if is_on_gpu and isinstance(self._policy, LocalActor) else None
+        return Reader(self._model, self._table, loaded)
 
 
 def _search_each(expert: Expert, tasks: Sequence[Task], own_episodes: list[Episode]) -> None:

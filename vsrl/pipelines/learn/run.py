@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from vsrl.agent import CARD
+from vsrl.engines.vllm_launch import serving
 from vsrl.eval.calibration import calibrate
 from vsrl.eval.evaluate import evaluate
 from vsrl.eval.options import EvalOptions
 from vsrl.eval.results import REPORT, accuracy_of
 from vsrl.exporter.folder import export
 from vsrl.exporter.options import ExportOptions
+from vsrl.models import Lora
 from vsrl.models.loading import fingerprint
 from vsrl.pipelines.learn.check.dry_run import dry_run
 from vsrl.pipelines.learn.folder import FILES, Folder
@@ -52,6 +54,7 @@ def learn(options: LearnOptions) -> Run:
 class Pipeline:
     state: State
     training: Training
+    _vllm_url: str | None = None
 
     def __init__(self, options: LearnOptions) -> None:
         self.options, self.folder = options, options.output
@@ -69,6 +72,7 @@ class Pipeline:
 
     def all_stages(self) -> Run:
         inputs = self.inputs
+        log.info(inputs.choices.describe())
         folder = Folder(self.options, self.output, inputs.setup, inputs.tables, inputs.demonstrations)
         with ExitStack() as stack:
             if self.options.overwrite:  # nothing is deleted until the new run is known to start
@@ -79,6 +83,9 @@ class Pipeline:
             self.state = self.ranks.on_first(lambda: folder.prepare(inputs.state))
             uses_wandb = any("wandb" in services for services in inputs.reports_to.values())
             stack.enter_context(wandb_run(self.folder, uses_wandb and self.ranks.is_first))
+            if self.options.vllm:
+                rank = max(int(section.get("lora_r", Lora().rank)) for section in inputs.sections.values())
+                self._vllm_url = stack.enter_context(serving(self.options.model, self.options.vllm, rank))
             run = self._one_pass()
             if self.state.rows != rows_of(inputs.tables):  # they came while the last pass was unfinished
                 self.state = self.ranks.on_first(lambda: folder.prepare(self.state))
@@ -86,7 +93,7 @@ class Pipeline:
             return run
 
     def _one_pass(self) -> Run:
-        training = self.training = Training(self.inputs, self.state, self.ranks)
+        training = self.training = Training(self.inputs, self.state, self.ranks, self._vllm_url)
         models = {"base": self.options.model}
         if self.state.earlier:
             models["earlier"] = str(self.folder / self.state.earlier)
@@ -134,7 +141,8 @@ class Pipeline:
 
     def _evaluate(self, title: str, model: str, split: str, output: Path, **changes: Any) -> dict[str, Any]:
         tasks = self.folder / "data" / f"{split}.jsonl"
-        options = EvalOptions(model=model, tasks=tasks, output=output, overwrite=True, **self.training.shared | changes)
+        values = self.training.shared | changes | {"vllm_url": self._vllm_url}
+        options = EvalOptions(model=model, tasks=tasks, output=output, overwrite=True, **values)
         self.ranks.on_first(lambda: self._drop_if_stale(options))
         self.training.stages.run(title, output / REPORT, lambda: evaluate(options))
         report = read_json(output / REPORT)

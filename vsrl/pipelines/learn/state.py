@@ -44,8 +44,8 @@ class State(BaseModel):
         if gone := len(self.questions.keys() - now):
             raise InputError(
                 f"{folder}: holds work with another version of the tasks: {gone} of its questions are gone, or their "
-                "videos have changed. A run goes on only with added rows or mended answers; give its table too, or pass "
-                "--overwrite"
+                "videos have changed. A run goes on only with added rows or mended answers; give its own table too, "
+                "or pass --overwrite"
             )
 
     def added_minutes(self, minutes: float | None) -> float:

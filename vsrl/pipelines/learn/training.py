@@ -42,7 +42,8 @@ log = logging.getLogger(__name__)
 
 
 class Training:
-    def __init__(self, inputs: Inputs, state: State, ranks: Ranks) -> None:
+    def __init__(self, inputs: Inputs, state: State, ranks: Ranks, vllm_url: str | None) -> None:
+        self.vllm_url = vllm_url
         self._inputs, self._options, self._state, self._ranks = inputs, inputs.options, state, ranks
         self._folder, self._data = inputs.options.output, inputs.options.output / "data"
         self._seed = self._options.seed + state.first_round - 1  # so that another pass takes another order
@@ -128,8 +129,8 @@ class Training:
             tasks = wanted[: self._time_to_imitate(name, model)]
             # A few new questions could confirm no plan by themselves.
             old = [episode.task for episode in known.values()][: max(LEAST_QUESTIONS - len(tasks), 0) if tasks else 0]
-            search = Round(model, self._inputs.setup, self._tasks, self._inputs.search, self._ranks).search
-            found, done = search(tasks + old, self.stages.minutes_for(title))
+            search = Round(model, self._inputs.setup, self._tasks, self._inputs.search, self._ranks, self.vllm_url)
+            found, done = search.search(tasks + old, self.stages.minutes_for(title))
             found += given[: math.ceil(len(given) * size / len(self._tasks))]
             found += self._to_rehearse(known, found)
             if is_last and not found:
@@ -186,6 +187,7 @@ class Training:
             self._ranks.on_first(lambda: write_text(self._folder / "configs" / f"{name}.yaml", text))
             services = self._inputs.reports_to[name.partition("-")[0]]
             more: Section = {"report_to": [each for each in services if each != "wandb"] or "none"}
+            more |= {"vllm_url": self.vllm_url} if self.vllm_url and name == "grpo" else {}
             more["callbacks"] = [*self._options.callbacks, *(callbacks or ())]
             more["callbacks"] += [StageInWandb(name)] if "wandb" in services else []
             history = trainer(validate(kind, {"minutes": self.stages.minutes_for(title)} | recipe | more, name)).history

@@ -72,9 +72,9 @@ def estimate_memory(
     elif options.vllm and played and args.device.type == "cuda" and own_gpu() is None:
         total = torch.cuda.get_device_properties(args.device).total_memory
         throughout["vLLM"] = server_bytes(total, text + vision)
-    room = cache_bytes(args.device, text + vision)
     sampling = {}
     if played and not options.uses_vllm:
+        room = cache_bytes(args.device, text + vision)
         sampling = _sampling(options, args, architecture, played, validation_tasks, room)
     return Estimate(throughout, _learning(options, args, architecture, trained), sampling)
 

@@ -1,6 +1,5 @@
 """Says in a few minutes whether a run is worth its time."""
 
-import gc
 import math
 import time
 
@@ -35,20 +34,29 @@ def dry_run(inputs: Inputs) -> Run:
     with output_file(sheet, Dependencies()):
         draw_contact_sheet(splits["train"], sheet, 0)
     print("\n== Labels", *(list(faults_of_labels(inputs)) or ["No fault was found."]), sep="\n")
-    print(f"See in {sheet} whether the answers fit their frames.", flush=True)
+    print(f"See in {sheet} whether the answers fit their frames.")
+    print("\n== Choices", inputs.choices.describe(), sep="\n", flush=True)
+    if not options.is_for_other_machines:
+        _try_out(inputs, splits)
+    return Run(options.output)
 
+
+def _try_out(inputs: Inputs, splits: Splits) -> None:
+    options = inputs.options
     with quiet():
         unindexed, began = _unindexed_seconds(inputs.setup, splits), time.monotonic()
         ready = data.indexed(splits["train"], inputs.setup, INDEX_MINUTES)
         left = _unindexed_seconds(inputs.setup, splits)
         indexing = left * (time.monotonic() - began) / (unindexed - left) if left < unindexed else 0
-        sample = Sample(inputs.setup, Reader(options.model, splits["train"]), inputs.search)
+        reader = Reader(options.model, splits["train"])
+        sample = Sample(inputs.setup, reader, inputs.search)
         sample.search(ready[:MOST_QUESTIONS], SEARCH_MINUTES)
         print("\n== Can tools help?", *sample.findings(), sep="\n", flush=True)
 
-        gc.collect()
-        began = time.monotonic()
-        vlm = load_for_training(options.model, precision_for(options.model, "auto"), best_device(), Lora())
+        reader.unload()
+        began, precision = time.monotonic(), precision_for(options.model, "auto")
+        in_4_bits = bool(inputs.sections["sft"].get("load_in_4bit"))
+        vlm = load_for_training(options.model, precision, best_device(), Lora(), in_4_bits=in_4_bits)
         seconds = Forecast(inputs, splits, sample, vlm).seconds(to_load=time.monotonic() - began)
     seconds = {"indexing": indexing, **seconds}
     total = sum(seconds.values())
@@ -58,7 +66,6 @@ def dry_run(inputs: Inputs) -> Run:
     print(f"The run needs about {math.ceil(total / 60)} minutes, and {memory:.1f} GB of memory.")
     if options.minutes and 60 * options.minutes < total:
         print(f"With --minutes {options.minutes:g}, its stages will be cut short. It can go on later with more.")
-    return Run(options.output)
 
 
 def _unindexed_seconds(setup: EnvSetup, splits: Splits) -> float:
