@@ -103,12 +103,18 @@ def test_the_guide_runs(tiny_models, stand_ins, tmp_path, monkeypatch):
         Street(seed, 32).write(Path(f"footage/{name}.mp4"))
     for file, changes in {"envs/tracks.yaml": {"perception": MODELS}, "data_gen/footage.yaml": {"train": 20}}.items():
         Path(file).write_text(yaml.dump(read_yaml(ROOT / file) | changes))
-    Path("questions.csv").write_text(re.search(r"```csv\n(.*?)```", (DOCS / "guide.md").read_text(), re.DOTALL)[1])
+    tables = re.findall(r"```csv\n(.*?)```", (DOCS / "guide.md").read_text(), re.DOTALL)
+    for name, table in zip(["questions.csv", "new.csv"], tables, strict=True):
+        Path(name).write_text(table)
     monkeypatch.setattr("sys.stdin", io.StringIO("seek(3)\nanswer 2\nanswer left\nanswer a cup\n"))
     small = {"sft": ["--model", tiny_models / "smolvlm", "--max_steps=1", "--bf16=false"], "eval": ["--limit=2"]}
     small["learn"] = ["--model", tiny_models / "smolvlm", "--grpo", "max_steps=1", "gradient_accumulation_steps=1"]
+    small["learn"] += ["--search", "rounds=1", "looks=2", "--sft", "max_steps=1"]
     for _, text in examples(DOCS / "guide.md"):
+        if "questions.csv answers.csv" in text:  # the step at which the user labels
+            Path("answers.csv").write_text(Path("answers.csv").read_text().replace("?,,", "?,3,", 1))
         run_lines(text, small)
+    assert Path("runs/mine/sft-1/vsrl.json").exists()  # the first pass's, which the second has set aside
     assert all(
         Path("runs", x).exists() for x in ("mine.jsonl", "mine/report.html", "own/report.html", "own/export/vsrl.json")
     )

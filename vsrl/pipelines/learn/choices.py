@@ -84,7 +84,7 @@ class Choices:
         values = {"model": self._options.model, "output": self._options.output, "demonstrations": self._options.tasks}
         options = validate(SFTOptions, values | section, "sft")
         network, architecture = load_outline(options.model, lora_of(options))
-        copy = 2 * self._weights
+        copy = 2 * self._weights  # bytes
         server = server_bytes(total, copy) if self._options.vllm and own_gpu() is None else 0
         for in_4_bits, has_reader in ((False, True), (False, False), (True, False))[: 2 if server else 3]:
             for a_pass in (8, 4, 2, 1):
@@ -94,8 +94,9 @@ class Choices:
                 estimate = estimate_memory(loading, args, network, architecture, self._longest, None, 0)
                 sampling = 0 if server else GPU_SHARE * (total - estimate.throughout["weights"])
                 held = sum(estimate.throughout.values()) + server + has_reader * copy
-                self.gpu_bytes_needed = held + max(sum(estimate.learning.values()), sampling)
-                if max(self.gpu_bytes_needed, copy) <= USABLE * total:  # an evaluation holds the weights in 16 bits
+                evaluating = copy + GPU_SHARE * (total - copy)  # in 16 bits, however it was trained
+                self.gpu_bytes_needed = max(held + max(sum(estimate.learning.values()), sampling), evaluating)
+                if self.gpu_bytes_needed <= USABLE * total:
                     return a_pass, in_4_bits, has_reader
         way_out = "leave out --vllm, or give each process a second GPU" if server else "choose a smaller model"
         raise InputError(f"{options.model}: does not fit in a GPU of {total / 2**30:.0f} GB; {way_out}")

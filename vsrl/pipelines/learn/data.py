@@ -35,8 +35,9 @@ class Tables(NamedTuple):
 
 def read_tables(options: LearnOptions) -> Tables:
     tables = Tables({}, [])
-    for split, paths in {"train": options.tasks, "validation": [options.validation], "test": [options.test]}.items():
-        for number, path in enumerate(dict.fromkeys(filter(None, paths)), start=1):
+    held_out = {"validation": options.validation, "test": options.test}
+    for split, paths in ({"train": options.tasks} | {name: [x] for name, x in held_out.items() if x}).items():
+        for number, path in enumerate(dict.fromkeys(paths), start=1):
             tasks = read_tasks(path, options.videos, columns=options.columns)
             if number > 1:  # each table numbers its own rows
                 tasks = [task.model_copy(update={"id": f"table {number}: {task.id}"}) for task in tasks]
