@@ -169,6 +169,12 @@ def test_a_text_that_holds_the_answer_counts_and_its_number_is_quoted(video, tmp
     assert list(turns.values()) == expected
 
 
+def test_a_text_that_always_says_the_same_shows_no_answer(video, tmp_path):
+    (tmp_path / "zero.py").write_text('def zero(context) -> str:\n    """Tell."""\n    return "At 0s."\n')
+    tasks = asking(video, ["How many?"] * 8, answer="0")
+    assert not found(tasks, lambda task, result: 0, ENV | {"tools": [f"{tmp_path}/zero.py:zero"]})
+
+
 def test_a_text_that_always_holds_its_kind_of_answer_beats_a_reader_that_is_right_half_of_the_time(video, tmp_path):
     (tmp_path / "way.py").write_text(
         'def way(context, time: int) -> str:\n    """Tell."""\n    return "Goes " + ["left", "right"][time % 2]\n'

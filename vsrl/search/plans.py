@@ -30,7 +30,7 @@ class Plans:
         self._options = options
         self._read: defaultdict[Plan, set[str]] = defaultdict(set)
         self._called: defaultdict[tuple[Plan, str], set[str]] = defaultdict(set)  # by first call and kind of answer
-        self._kinds: defaultdict[Look, set[str]] = defaultdict(set)  # of the answers that a text has held
+        self._held: defaultdict[Look, set[str]] = defaultdict(set)  # the answers that a text has held
         self._shown: dict[Look, set[str]] = {}
         self._decoyed: defaultdict[Look, set[str]] = defaultdict(set)  # where it showed a wrong answer
         self._successes: dict[tuple[Look, ...], float] = {}  # until more is noted
@@ -50,11 +50,10 @@ class Plans:
 
     def note_text(self, plan: Plan, task: str, answer: str, cues: Iterable[str]) -> None:
         self._successes.clear()
-        kind = "a number" if answer[:1].isdigit() else answer.casefold()
-        self._called[plan[:1], kind].add(task)
+        self._called[plan[:1], _kind_of(answer)].add(task)
         for cue in cues:
             self._shown.setdefault(Look(plan, cue), set()).add(task)
-            self._kinds[Look(plan, cue)].add(kind)
+            self._held[Look(plan, cue)].add(answer.casefold())
 
     def success(self, *looks: Look) -> float:
         """How much oftener one of these looks showed the answer than its decoy, less about a standard error."""
@@ -73,7 +72,9 @@ class Plans:
         """On questions besides the one that it was found on."""
         if len(self._shown.get(look, ())) < LEAST_SHOWN:
             return False
-        return look.cue is not None or (self._least_share((look,), 0) >= self._options.luck and self.success(look) > 0)
+        if look.cue is not None:  # a text that always says the same is right wherever that is the answer
+            return len(self._held[look]) > 1
+        return self._least_share((look,), 0) >= self._options.luck and self.success(look) > 0
 
     def confirmed(self) -> list[Look]:
         return list(filter(self.is_confirmed, self._shown))
@@ -90,7 +91,11 @@ class Plans:
         """
         if look.cue is None:
             return [self._read[look.plan]]
-        return [self._called[look.plan[:1], kind] for kind in self._kinds[look]]
+        return [self._called[look.plan[:1], kind] for kind in set(map(_kind_of, self._held[look]))]
+
+
+def _kind_of(answer: str) -> str:
+    return "a number" if answer[:1].isdigit() else answer.casefold()
 
 
 def _count(tasks: list[set[str]]) -> int:

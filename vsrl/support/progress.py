@@ -8,10 +8,10 @@ from tqdm import tqdm
 
 
 def progress(title: str, total: int, unit: str | None, items: Iterable[Any] | None = None, initial: int = 0) -> Any:
-    """With no unit, it shows only the share that is done."""
+    """With no unit, it shows only the share that is done. Work that is over at once shows nothing."""
     seconds = 0.2 if sys.stderr.isatty() else 30
     style: dict[str, Any] = {"unit": unit} if unit else {"bar_format": "{l_bar}{bar}| [{elapsed}<{remaining}{postfix}]"}
-    return tqdm(items, title, total, initial=initial, mininterval=seconds, maxinterval=2 * seconds, **style)
+    return tqdm(items, title, total, initial=initial, mininterval=seconds, maxinterval=2 * seconds, delay=2, **style)
 
 
 def in_words(seconds: float) -> str:

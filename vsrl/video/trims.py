@@ -26,7 +26,6 @@ LEVELS_APART = 10  # at most, of 255, in one channel of one cell
 MOST_CHECKED, MOST_UNLIKE = 256, 0.05  # times at which the pictures are compared, and the share that may differ
 # Short videos that begin together may just be drawn from one start, as test patterns and simulations are.
 LEAST_SECONDS_FROM_THE_START = 15
-QUIET_SECONDS = 600  # of footage, which is read without a progress bar
 
 Numbers = npt.NDArray[np.int64]
 Points = npt.NDArray[np.float64]
@@ -64,19 +63,16 @@ def overlaps_between(ours: Sequence[Outline], theirs: Sequence[Outline]) -> Iter
 
 def _read_through(videos: Sequence[Outline]) -> list[Outline]:
     """Those that can be. Each process has its own order, so the ranks of a job share the work through the cache."""
-    seconds = sum(video.seconds for video in videos)
-    bar = progress("Looking for shared footage", len(videos), "video") if seconds > QUIET_SECONDS else None
+    bar = progress("Looking for shared footage", len(videos), "video")
 
     def is_read(video: Outline) -> bool:
         strip = strip_of(video)
-        if bar is not None:
-            bar.update()
+        bar.update()
         return strip is not None
 
     order = random.Random().sample(videos, len(videos))
     read = dict(zip(order, side_by_side(is_read, order, min(usable_cores(), 8)), strict=True))
-    if bar is not None:
-        bar.close()
+    bar.close()
     return [video for video in dict.fromkeys(videos) if read[video]]
 
 
