@@ -171,7 +171,8 @@ def test_a_text_that_holds_the_answer_counts_and_its_number_is_quoted(video, tmp
 
 def test_a_text_that_always_says_the_same_shows_no_answer(video, tmp_path):
     (tmp_path / "zero.py").write_text('def zero(context) -> str:\n    """Tell."""\n    return "At 0s."\n')
-    tasks = asking(video, ["How many?"] * 8, answer="0")
+    tasks = asking(video, ["How many?"] * 8, answer="0", tolerance=1)
+    tasks[0] = tasks[0].model_copy(update={"answer": "1"})
     assert not found(tasks, lambda task, result: 0, ENV | {"tools": [f"{tmp_path}/zero.py:zero"]})
 
 

@@ -5,7 +5,7 @@ A plan is a path with the source of each argument in place of its value, as in `
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from vsrl.search.options import SearchOptions
@@ -48,12 +48,13 @@ class Plans:
         if gains.wrong >= self._options.enough:
             self._decoyed[Look(plan)].add(task)
 
-    def note_text(self, plan: Plan, task: str, answer: str, cues: Iterable[str]) -> None:
+    def note_text(self, plan: Plan, task: str, answer: str, cues: Mapping[str, str]) -> None:
+        """`cues` has the answer as the text wrote it, by the word before."""
         self._successes.clear()
         self._called[plan[:1], _kind_of(answer)].add(task)
-        for cue in cues:
+        for cue, written in cues.items():
             self._shown.setdefault(Look(plan, cue), set()).add(task)
-            self._held[Look(plan, cue)].add(answer.casefold())
+            self._held[Look(plan, cue)].add(written.casefold())
 
     def success(self, *looks: Look) -> float:
         """How much oftener one of these looks showed the answer than its decoy, less about a standard error."""
