@@ -52,7 +52,7 @@ def compare(options: argparse.Namespace, url: str) -> dict:
 def train(options: argparse.Namespace, url: str) -> list[dict]:
     with tempfile.TemporaryDirectory() as folder:
         sizes = {"num_generations": 4, "per_device_train_batch_size": 8, "max_steps": options.steps}
-        learning = {"learning_rate": 1e-4, "temperature": TEMPERATURE, "sample_steps": 0}
+        learning = {"learning_rate": 1e-4, "temperature": TEMPERATURE, "sample_steps": 0, "allow_shared_footage": True}
         precision = {"bf16": False} if options.dtype == "float32" else {}
         given = {"model": options.model, "tasks": options.tasks, "env": options.env, **sizes, **precision}
         run = vsrl.grpo(**given, **learning, output=Path(folder, "run"), vllm_url=url)

@@ -176,7 +176,7 @@ def steps(options, tmp_path):
 @both_ways
 def test_grpo_samples_and_validates_the_policy_that_is_trained(steps, server, program):
     environment, started = program
-    grpo(**steps, vllm=environment, validation=steps["tasks"])
+    grpo(**steps, vllm=environment, validation=steps["tasks"], allow_shared_footage=True)
     log = read_rows(steps["output"] / "log.jsonl")[:-1]
     assert [entry["sampling/sampling_logp_difference/max"] < 1e-3 for entry in log] == [True, True]
     assert log[0]["grad_norm"] > 0 and "validation/accuracy" in log[1]

@@ -109,7 +109,7 @@ def test_without_tools_a_call_is_no_answer(evaluate, control, frames, failed):
     report, [episode, *_] = evaluate(**control)
     assert [report[key] for key in ("mean_tool_calls", "answered", "mean_frames", "failed")] == [0, 0, frames, failed]
     if "uniform" in control:
-        assert [(frame.time, frame.size) for frame in episode.frames] == [(time, 256) for time in range(1, 16, 2)]
+        assert [(frame.time, frame.size) for frame in episode.frames] == [(time, 512) for time in range(1, 16, 2)]
 
 
 def test_a_prompt_that_does_not_fit_is_not_wrong_in_silence(evaluate, caplog):
