@@ -3,7 +3,6 @@
 import json
 import logging
 
-import PIL.Image
 import pytest
 import torch
 import transformers
@@ -32,11 +31,10 @@ def traces_of(vlm, task):
 def own_logprobs(network, vlm, trace):
     """From the pixels, with nothing of vsrl's but the token ids."""
     architecture = vlm.architecture
-    prepare = getattr(architecture, "resized", lambda image: PIL.Image.fromarray(image.pixels))
-    images = list(map(prepare, images_in(trace.tokens)))
+    images = list(map(architecture.resized, images_in(trace.tokens)))
     asked = [{"role": "user", "content": [{"type": "image"}] * len(images)}]
     text = architecture.processor.apply_chat_template(asked)
-    options = {"do_resize": False} if hasattr(architecture, "resized") else {}
+    options = architecture.served_processing
     inputs = dict(architecture.processor(text=[text], images=[images], return_tensors="pt", **options))
     ids = torch.tensor([architecture.ids(trace.tokens)])
     inputs |= {name: (ids == architecture.config.image_token_id).long() for name in inputs if "token_type" in name}
