@@ -1,5 +1,6 @@
 """The search, with readers whose gains are known."""
 
+import math
 import random
 from collections import Counter
 
@@ -42,7 +43,10 @@ def found(tasks, gain, env=ENV, own=lambda setup, task: None, of_decoy=lambda ta
     setup = EnvSetup(load_settings(env))
     expert = Expert(setup, lambda *asked: Gains(gain(*asked), of_decoy(*asked)), SearchOptions(**options))
     for task in tasks:
-        expert.search(task, own(setup, task))
+        if int(task.id.split()[-1]) < options.get("questions", math.inf):
+            expert.search(task, own(setup, task))
+        else:
+            expert.skip(task)
     episodes = list(expert.demonstrations())
     assert all(replayed(episode) == episode for episode in episodes)
     return {x.task.id: [step.action.removeprefix("Action: ") for step in x.steps] for x in episodes}

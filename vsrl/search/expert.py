@@ -88,8 +88,7 @@ class Expert:
 
     def search(self, task: Task, own_episode: Episode | None = None) -> None:
         """The policy's own calls come first, then the plans that are known to work, and then all others."""
-        is_skipped = len(self._searched) >= (self._options.questions or math.inf)
-        if not (found := self._start(task, own_episode, is_skipped)) or is_skipped:
+        if not (found := self._start(task, own_episode, is_skipped=False)):
             return
         root, numbers = found.root, len(numbers_in(task.question))
         self._counts[numbers] += 1

@@ -52,6 +52,7 @@ class Round:
         self._vllm_url = vllm_url
         self._model, self._setup, self._table, self._ranks = model, setup, table, ranks
         self._expert, self._scout = (Expert(setup, self._read, options) for _ in range(2))
+        self._most, self._searched = options.questions or len(table), 0
         self._readings: dict[tuple[str, Observation], Gains] = {}
 
     def search(self, tasks: list[Task], minutes: float | None) -> tuple[list[Episode], int]:
@@ -78,6 +79,9 @@ class Round:
 
     def _search_together(self, tasks: list[Task]) -> None:
         self._readings.clear()
+        most = min(self._most - self._searched, len(tasks))
+        self._searched += most
+        tasks, skipped = tasks[:most], tasks[most:]
         share = self._ranks.share(tasks)
         played = self._policy.rollout(share, 0, [task.id for task in share]) if share else []
         if self._ranks.size > 1:
@@ -88,6 +92,8 @@ class Round:
             self._readings |= readings
         if self._ranks.is_first:
             _search_each(self._expert, tasks, [episodes[task.id] for task in tasks])
+            for task in skipped:
+                self._expert.skip(task)
 
     def _read(self, task: Task, result: Observation) -> Gains:
         if (task.id, result) not in self._readings:

@@ -23,7 +23,7 @@ class Sample:
     def __init__(self, setup: EnvSetup, reader: Reader, options: SearchOptions) -> None:
         self._setup, self._reader, self._options = setup, reader, options
         self._readings: defaultdict[str, dict[Observation, Gains]] = defaultdict(dict)
-        self.expert = Expert(setup, self._read, options.model_copy(update={"questions": None}))
+        self.expert = Expert(setup, self._read, options)
         self.tasks: list[Task] = []
         self.seconds = 0.0
 
