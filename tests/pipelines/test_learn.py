@@ -24,7 +24,7 @@ from vsrl.train import sft
 
 ROWS = ["base", "uniform", "sft", "grpo", "no_tools", "blank_frames"]
 QUESTIONS = [("What does the man put down at 3s?", "a cup"), ("Which door opens?\nA. left\nB. right", "B")]
-SMALL = ["--search", "rounds=2", "--sft", "max_steps=1"]
+SMALL = ["--search", "rounds=2", "--sft", "max_steps=1", "warmup_steps=0"]
 
 
 @pytest.fixture
@@ -156,7 +156,7 @@ def test_a_run_goes_on_with_more_rows_and_then_with_more_minutes(learn, tmp_path
     # Whatever is trained now does worse on validation.
     kept = read_json(run / "validation" / "grpo" / "report.json")["protocol"]["weights"]
     monkeypatch.setattr("vsrl.pipelines.learn.run.accuracy_of", lambda report: report["protocol"]["weights"] == kept)
-    learn("--minutes", 60, "--sft", "max_steps=1", more=more)
+    learn("--minutes", 60, more=more)
     said = capsys.readouterr().err
     assert all(f"{stage}: already finished" in said for stage in ("Evaluate: base", "Validate: earlier", "no_tools"))
     assert read_json(run / "summary.json")["earlier"]["exported"] and "== Export" not in said
