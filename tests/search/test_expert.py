@@ -173,6 +173,18 @@ def test_a_text_that_holds_the_answer_counts_and_its_number_is_quoted(video, tmp
     assert list(turns.values()) == expected
 
 
+def test_own_calls_whose_text_gives_another_number_are_not_taught(video, tmp_path):
+    (tmp_path / "meter.py").write_text(METER)
+    answers = [*(str(7 * time % 11 + 0.5) for time in range(1, 9)), "99", "yes"]
+    tasks = [Task(id=str(n), video=str(video), question=f"At {n + 1}s?", answer=x) for n, x in enumerate(answers)]
+
+    def own(setup, task):
+        return played(setup, task, f"Action: seek({int(task.id) + 1})", "Action: meter()", "Answer: no")
+
+    turns = found(tasks, lambda task, result: 0, ENV | {"tools": ["seek", f"{tmp_path}/meter.py:meter"]}, own)
+    assert "8" not in turns and turns["9"][-1] == "Answer: yes"
+
+
 def test_a_text_that_always_says_the_same_shows_no_answer(video, tmp_path):
     (tmp_path / "zero.py").write_text('def zero(context) -> str:\n    """Tell."""\n    return "At 0s."\n')
     tasks = asking(video, ["How many?"] * 8, answer="0", tolerance=1)

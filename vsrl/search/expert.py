@@ -181,7 +181,8 @@ class Expert:
         looks = defaultdict(list)
         for look in found.plans.confirmed():
             looks[look.plan].append(look)
-        own = [path for path in found.own if path.parent]  # to answer at once, unseen, would be to guess
+        # To answer at once, or after a text that would have held the answer and does not, would be to guess.
+        own = [x for x in found.own if x.parent and not found.plans.would_say(x.plan, str(found.task.answer))]
         return [
             (path, look)
             for path in found.root.walk()

@@ -77,6 +77,11 @@ class Plans:
             return len(self._held[look]) > 1
         return self._least_share((look,), 0) >= self._options.luck and self.success(look) > 0
 
+    def would_say(self, plan: Plan, answer: str) -> bool:
+        """Whether its text is known to give answers of this kind."""
+        looks = (look for look in self.confirmed() if look.plan == plan and look.cue is not None)
+        return any(_kind_of(answer) in map(_kind_of, self._held[look]) for look in looks)
+
     def confirmed(self) -> list[Look]:
         return list(filter(self.is_confirmed, self._shown))
 
