@@ -26,7 +26,6 @@ learn:
     max_steps: 3
     max_frames: 10  # `search` may need two scans and a seek
     max_turn_tokens: 24
-  minutes: null
   grpo: {max_steps: 40}
 
 # Changes to those options.
