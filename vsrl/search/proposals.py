@@ -12,6 +12,7 @@ from vsrl.envs import RunningEpisode
 from vsrl.envs.actions import Call, write_action
 from vsrl.envs.running import ANSWER_NOW
 from vsrl.records import Observation
+from vsrl.records.boxes import area
 from vsrl.tools import Tool
 from vsrl.tools.regions import parse_region
 
@@ -110,7 +111,7 @@ class Proposer:
         if any(map(_is_box, kinds)) and any(kind.get("type") == "string" for kind in kinds):
             # A small model learns to copy words far sooner than to write numbers that stand for them.
             ids = [x for kind in kinds if kind.get("type") == "integer" for x in of(kind) if RESULT in x.source]
-            return [_COPIED, *ids, *_constants(REGIONS)]
+            return [_COPIED, *ids, *_regions()]
         if kinds:
             return [each for kind in kinds if kind.get("type") != "null" for each in of(kind)]
         match schema.get("type"):
@@ -123,7 +124,7 @@ class Proposer:
                 values = together(list(fields.values()))
                 return [each._replace(value=dict(zip(fields, each.value, strict=True))) for each in values]
             case "array" if _is_box(schema):
-                return _constants([list(parse_region(region)) for region in REGIONS])
+                return [each._replace(value=list(parse_region(each.value))) for each in _regions()]
             case "array":
                 return together(schema.get("prefixItems") or [schema.get("items", {})] * schema.get("minItems", 1))
         return [_COPIED, *_constants(_QUOTED.findall(tool.description))]
@@ -207,6 +208,11 @@ def _as_written(number: str) -> float | str:
 
 def _constants(values: list[Any]) -> list[Argument]:
     return [Argument(json.dumps(value), value, UNLIKELY) for value in values[:MOST_VALUES]]
+
+
+def _regions() -> list[Argument]:
+    """The larger a region, the likelier it is to hold the answer."""
+    return [Argument(json.dumps(region), region, area(parse_region(region))) for region in REGIONS]
 
 
 def _is_box(schema: Schema) -> bool:
