@@ -19,8 +19,8 @@ learn:
     max_steps: 2
     max_frames: 5
     max_turn_tokens: 24
-  search: {rounds: 1, questions: 48, looks: 4}  # the reader's frames are the largest cost
-  sft: {num_train_epochs: 2.2}
+  search: {rounds: 2, questions: 48, looks: 4}  # the reader's frames are the largest cost
+  sft: {num_train_epochs: 1.1}
   grpo: {max_steps: 3}
 
 # What --smoke changes.

@@ -94,7 +94,7 @@ class Alarms:
         if idle > 0.5 and self._mean("accuracy") < 0.9:  # solved tasks have nothing left to teach
             warnings["signal"] = (
                 f"{idle:.0%} of recent groups carry no signal, since their episodes all score the same. "
-                "Start from `vsrl learn`'s cold start, or give them a signal with --likelihood."
+                "A better cold start, a higher temperature or --likelihood may give them one."
             )
         new = warnings.keys() - self._ringing
         self._ringing = set(warnings)
