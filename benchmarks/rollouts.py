@@ -15,12 +15,12 @@ from statistics import fmean
 from typing import Any
 
 import vsrl
-from vsrl.pipelines.learn.run import RECIPE
+from vsrl.pipelines.learn.choices import RECIPES
 
 RELEASE = "38c58d8"
 ROOT = Path(__file__).parents[1]
 WARM_UP_STEPS = 1
-TRAINING = RECIPE["grpo"]
+TRAINING = RECIPES["small"]["grpo"]
 
 
 class Sampler:
@@ -82,7 +82,7 @@ def compare(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def parse_options() -> argparse.Namespace:
-    episodes = TRAINING["per_device_train_batch_size"] * TRAINING["gradient_accumulation_steps"]
+    episodes = TRAINING["batch"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--run", type=Path, default=Path("runs/quickstart"), help="it is trained first if need be")
     parser.add_argument("--steps", type=int, default=8, help="timed steps, after one to warm up")

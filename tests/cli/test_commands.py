@@ -59,7 +59,8 @@ def test_the_quickstart_skips_what_is_finished(tmp_path, capsys):
     assert told == {"id", "video", "question", "answer", "vsrl_format"}
     (tmp_path / "eval" / "sft" / "report.json").unlink()
     vsrl("quickstart", "--smoke", "--output", tmp_path)
-    assert [line for line in capsys.readouterr().err.splitlines() if line[:2] == "==" and "finished" not in line] == [
+    said = capsys.readouterr().err.splitlines()
+    assert [line.partition(" (")[0] for line in said if line[:2] == "==" and "finished" not in line] == [
         "== Evaluate: sft"
     ]
     with pytest.raises(SystemExit, match="holds work with train = 24"):

@@ -87,7 +87,7 @@ each_command = pytest.mark.parametrize("name", CASES)
 def inputs(smolvlm, tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     shutil.copytree(smolvlm, folder / "base")
-    rows = [{"id": f"q{n}", "video": write_video(folder / f"{n}.mp4", first=n).name} for n in range(4)]
+    rows = [{"id": f"q{n}", "video": write_video(folder / f"{n}.mp4", first=200 * n).name} for n in range(4)]
     write_rows(folder / "tasks.jsonl", [row | {"question": "What?", "answer": "7"} for row in rows])
     asked = {"uid": 1, "question": "What?\n(A) 7\n(B) 8", "answer": "A"}
     write_rows(folder / "lvbench.jsonl", [{"key": "0", "qa": [asked]}])
@@ -148,7 +148,7 @@ def killed_before(name, last):
 def change(path):
     path = Path(path)
     if path.suffix == ".mp4":
-        write_video(path, first=99)
+        write_video(path, first=830)
     elif path.suffix == ".safetensors":
         path.write_bytes(path.read_bytes()[:-2] + b"\x01\x3c")
     else:

@@ -106,6 +106,8 @@ def test_the_guide_runs(tiny_models, stand_ins, tmp_path, monkeypatch):
     tables = re.findall(r"```csv\n(.*?)```", (DOCS / "guide.md").read_text(), re.DOTALL)
     for name, table in zip(["questions.csv", "new.csv"], tables, strict=True):
         Path(name).write_text(table)
+    engine = scripted(lambda row: ["Answer: 2"])  # a random model's turns are all cut off
+    monkeypatch.setattr(actor, "roll_out", functools.partial(roll_out, engine_class=engine))
     monkeypatch.setattr("sys.stdin", io.StringIO("seek(3)\nanswer 2\nanswer left\nanswer a cup\n"))
     small = {"sft": ["--model", tiny_models / "smolvlm", "--max_steps=1", "--bf16=false"], "eval": ["--limit=2"]}
     small["learn"] = ["--model", tiny_models / "smolvlm", "--grpo", "max_steps=1", "gradient_accumulation_steps=1"]

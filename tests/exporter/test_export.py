@@ -40,7 +40,8 @@ def test_a_moved_export_plays_as_its_checkpoint_with_its_own_tool(trained, tasks
     assert (moved / "chat_template.jinja").exists() and str(trained) not in (moved / "vsrl.json").read_text()
     assert json.loads((moved / "tools.json").read_text())[0]["function"]["name"] == "difference"
     card = (moved / "README.md").read_text()
-    assert "| with tools | 4 | 0.0% |" in card and "vsrl.Agent('here', trust_remote_code=True)" in card
+    assert "| with tools, on its training footage | 4 | 0.0% |" in card
+    assert "vsrl.Agent('here', trust_remote_code=True)" in card
 
     evaluate = ["eval", "--model", moved, "--tasks", tasks_file, "--output", tmp_path / "eval", "--dtype=float32"]
     with pytest.raises(SystemExit, match=r"tools/mine.py:difference.*--trust-remote-code"):

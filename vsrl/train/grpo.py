@@ -49,9 +49,9 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     if options.pass_rates:
         tasks = without_settled(tasks, options.pass_rates)
     settings = settings_for(options.model, options.env, options.trust_remote_code)
+    EnvSetup(settings).check_ready(tasks)
     settings = with_room_to_answer(settings, options.model, tasks)
     setup = EnvSetup(settings, is_training=True)
-    setup.check_ready(tasks)
     read_validation(options, setup)  # its faults are reported before the model loads
     longest = settings.max_turn_tokens * (settings.max_steps + 1)
     defaults = {**DEFAULTS, "max_completion_length": longest, "reward_weights": list(options.rewards.values())}

@@ -17,7 +17,7 @@ ONLY_TRAINING = {"validation": 0, "test": 0}
 def videos(tmp_path_factory):
     folder = tmp_path_factory.mktemp("videos")
     for number in range(6):
-        write_video(folder / f"{number}.mp4", first=number)
+        write_video(folder / f"{number}.mp4", first=160 * number)
     (folder / "broken.mp4").write_text("no video")
     return folder
 
@@ -50,6 +50,13 @@ def test_splits_share_no_video_and_only_a_broken_one_is_lost(videos, tmp_path):
     report = make(tmp_path, videos, [{"video": f"{name}.mp4"} for name in [*range(6), "broken"] * 2])
     assert sum(map(len, by_split(tmp_path, "video"))) == 6
     assert report["filtered"]["unreadable video"] == 2 and "broken.mp4" in report["videos_left_out"][0]
+
+
+def test_a_clip_of_held_out_footage_is_not_trained_on(videos, tmp_path):
+    clip = write_video(tmp_path / "clip.mp4", first=30)
+    rows = [{"video": video, "camera": camera} for video, camera in (("0.mp4", "a"), (str(clip), "b"))]
+    report = make(tmp_path, videos, rows, split_by="camera", validation=0)
+    assert report["filtered"]["footage that is held out"] == 1
 
 
 def test_a_video_keeps_its_split_when_rows_videos_and_copies_are_added(tmp_path):
