@@ -96,7 +96,8 @@ class Proposer:
             return self._arguments(tool, inner, definitions, depth + 1) if depth < DEEPEST_TYPE else []
 
         def together(parts: list[Schema]) -> list[Argument]:
-            choices = [[each for each in of(part) if each.value is not _PHRASE] for part in parts]
+            whole = _COPIED._replace(value=self._running.task.question)  # no phrase is sought within a list
+            choices = [[whole if each is _COPIED else each for each in of(part)] for part in parts]
             return [
                 Argument(f"[{', '.join(x.source for x in items)}]", [x.value for x in items], _prior_of(items))
                 for items in itertools.islice(itertools.product(*choices), MOST_VALUES)
