@@ -159,7 +159,7 @@ def test_a_dead_rank_ends_the_job_which_resumes_to_the_same_weights(kind, strate
 def test_learn_finds_the_demonstrations_of_one_rank_and_survives_a_killed_one(tiny_models, tmp_path):
     videos = [write_video(tmp_path / f"{number}.mp4", first=160 * number) for number in range(4)]
     rows = [{"video": str(x), "question": f"What is at {n}s?", "answer": str(n % 3)} for x in videos for n in (1, 2, 5)]
-    options = {"model": tiny_models / "qwen3_vl", "tasks": write_rows(tmp_path / "tasks.jsonl", rows)}
+    options = {"model": str(tiny_models / "qwen3_vl"), "tasks": write_rows(tmp_path / "tasks.jsonl", rows)}
     options["env"] = {"tools": {"seek": {"size": 64}}, "overview": {"frames": 0}, "system_prompt": "Look."}
     options["env"] |= {"max_steps": 1, "max_turn_tokens": 8}
     steps = {"max_steps": 2, "save_steps": 1, "use_cpu": True}

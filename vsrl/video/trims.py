@@ -24,6 +24,7 @@ NEIGHBOURS, FARTHEST = 16, 0.5  # of a moment. The distance is roughly a share o
 LEAST_VOTES, LEAST_SPREAD = 6, 2.5 * SECOND  # one cut, or one thing that flashes, is no proof
 LEVELS_APART = 10  # at most, of 255, in one channel of one cell
 MOST_CHECKED, MOST_UNLIKE = 256, 0.05  # times at which the pictures are compared, and the share that may differ
+LEAST_OVERLAP = 6 * SECOND  # unless one holds all of the other. Plain pictures agree for a few seconds by chance
 # Short videos that begin together may just be drawn from one start, as test patterns and simulations are.
 LEAST_SECONDS_FROM_THE_START = 15
 
@@ -110,6 +111,8 @@ def _agree(ours: Outline, theirs: Outline, shift: int) -> bool:
     if one is None or other is None:
         return False
     start, end = max(shift, 0), min(len(one), len(other) + shift)
+    if end - start < min(LEAST_OVERLAP, len(one) - SECOND, len(other) - SECOND):
+        return False
     times = np.arange(start, end, (end - start) // MOST_CHECKED + 1)
     (our_low, our_high), (their_low, their_high) = _ranges(one, times), _ranges(other, times - shift)
     gaps = np.maximum(our_low - their_high, their_low - our_high).max(axis=1)
