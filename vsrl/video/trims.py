@@ -24,7 +24,7 @@ NEIGHBOURS, FARTHEST = 16, 0.5  # of a moment. The distance is roughly a share o
 LEAST_VOTES, LEAST_SPREAD = 6, 2.5 * SECOND  # one cut, or one thing that flashes, is no proof
 LEVELS_APART = 10  # at most, of 255, in one channel of one cell
 MOST_CHECKED, MOST_UNLIKE = 256, 0.05  # times at which the pictures are compared, and the share that may differ
-LEAST_OVERLAP = 6 * SECOND  # unless one holds all of the other. Plain pictures agree for a few seconds by chance
+LEAST_OVERLAP = 6 * SECOND  # plain pictures agree for a few seconds by chance
 # Short videos that begin together may just be drawn from one start, as test patterns and simulations are.
 LEAST_SECONDS_FROM_THE_START = 15
 
@@ -111,15 +111,21 @@ def _agree(ours: Outline, theirs: Outline, shift: int) -> bool:
     if one is None or other is None:
         return False
     start, end = max(shift, 0), min(len(one), len(other) + shift)
-    if end - start < min(LEAST_OVERLAP, len(one) - SECOND, len(other) - SECOND):
+    is_whole = end - start >= min(len(one), len(other)) - SECOND  # one holds all of the other
+    if not is_whole and end - start < LEAST_OVERLAP:
         return False
     times = np.arange(start, end, (end - start) // MOST_CHECKED + 1)
-    (our_low, our_high), (their_low, their_high) = _ranges(one, times), _ranges(other, times - shift)
-    gaps = np.maximum(our_low - their_high, their_low - our_high).max(axis=1)
-    return bool((gaps > LEVELS_APART).mean() <= MOST_UNLIKE)
+
+    def gaps(reach: int) -> Numbers:
+        (low, high), (their_low, their_high) = _ranges(one, times, reach), _ranges(other, times - shift, reach)
+        return np.maximum(low - their_high, their_low - high).clip(0)
+
+    # A copy with fewer frames shows each for longer, so a cell may lag by a second. The picture as a whole may not.
+    is_unlike = (gaps(SECOND - 1).max(axis=1) > LEVELS_APART) | (gaps(1).mean(axis=1) > LEVELS_APART)
+    return bool(is_unlike.mean() <= MOST_UNLIKE)
 
 
-def _ranges(strip: Pixels, times: Numbers) -> tuple[Numbers, Numbers]:
-    """Of each cell within a second of each time, since a copy with fewer frames shows each for longer."""
-    around = strip[np.clip(times[:, None] + np.arange(1 - SECOND, SECOND), 0, len(strip) - 1)].astype(np.int64)
+def _ranges(strip: Pixels, times: Numbers, reach: int) -> tuple[Numbers, Numbers]:
+    """Of each cell, within so many thumbnails of each time."""
+    around = strip[np.clip(times[:, None] + np.arange(-reach, reach + 1), 0, len(strip) - 1)].astype(np.int64)
     return around.min(axis=1), around.max(axis=1)

@@ -50,20 +50,23 @@ class Sample:
         at_once = _right(tasks, said_at_once)
         best = _right(tasks, self._replies([self._best_look(task, "right") for task in tasks]))
         led = _right(decoys, self._replies([self._best_look(task, "wrong") for task in tasks]))
-        luck = [after - before for after, before in zip(led, _right(decoys, said_at_once), strict=True)]
-        gains = [right - before - lucky for right, before, lucky in zip(best, at_once, luck, strict=True)]
+        # Only where the overview does not already give the decoy, or a look could not be seen to lead to it.
+        luck = [after for after, before in zip(led, _right(decoys, said_at_once), strict=True) if not before] or [0]
+        open_to_luck = 1 - fmean(at_once)
+        gains = [after - before for after, before in zip(best, at_once, strict=True)]
+        gain = fmean(gains) - open_to_luck * fmean(luck)
+        error = math.hypot(_standard_error(gains), open_to_luck * _standard_error(luck))
         shares = {
             "with no video": fmean(blind),
             "with the overview": fmean(at_once),
             "with the best look that the search finds": fmean(best),
-            "with that look, less luck": max(fmean(best) - max(fmean(luck), 0), 0),
+            "with that look, less luck": max(fmean(at_once) + gain, 0),
         }
         lines = [f"On {len(tasks)} training questions, the untrained model is right:"]
         lines.append(as_table([[f"  {name}", f"{share:.0%}"] for name, share in shares.items()]))
-        return [*lines, self._verdict(gains, fmean(best))]
+        return [*lines, self._verdict(gain, error, fmean(best))]
 
-    def _verdict(self, gains: list[int], best: float) -> str:
-        gain, error = fmean(gains), pstdev(gains) / math.sqrt(len(gains))
+    def _verdict(self, gain: float, error: float, best: float) -> str:
         if gain > 2 * error:
             return f"Looks help: beyond luck, they add {100 * gain:.0f} points, give or take {200 * error:.0f}."
         right, wrong = self._answers_in_text()
@@ -104,3 +107,7 @@ class Sample:
 
 def _right(tasks: list[Task] | list[Task | None], replies: list[str]) -> list[int]:
     return [int(task is not None and grade(task, reply).fair) for task, reply in zip(tasks, replies, strict=True)]
+
+
+def _standard_error(values: list[int]) -> float:
+    return pstdev(values) / math.sqrt(len(values))
