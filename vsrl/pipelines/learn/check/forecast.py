@@ -92,6 +92,9 @@ class Forecast:
         for task in (task for tasks in self._counted.values() for task in tasks):
             self._sample.expert.skip(task)
         found = {episode.task.id: episode for episode in self._sample.expert.demonstrations()}
+        missed = fmean(task.id not in found for task in self._sample.tasks)
+        if missed > 1 - self._inputs.search.discount**2:  # later rounds may then find that a second look pays
+            found = {id: _with_another_look(episode) for id, episode in found.items()}
         return {
             split: [found[task.id] for task in tasks if task.id in found] or _guesses(self._inputs.setup, tasks)
             for split, tasks in self._counted.items()
@@ -136,6 +139,11 @@ class Forecast:
         if (shape := image.pixels.shape) not in self._tower_seconds:
             self._tower_seconds[shape] = _seconds(lambda: self._vlm.vision.features([image]))
         return self._tower_seconds[shape]
+
+
+def _with_another_look(episode: Episode) -> Episode:
+    *calls, answer = episode.steps
+    return episode.model_copy(update={"steps": (*[*calls, *calls[-1:]][: episode.max_steps], answer)})
 
 
 def _guesses(setup: EnvSetup, tasks: list[Task]) -> list[Episode]:
