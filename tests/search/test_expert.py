@@ -71,6 +71,13 @@ def test_a_region_is_taken_from_the_question(video):
     assert [each[:2] for each in turns.values()] == [[f"seek({n + 1})", f'zoom("{x}")'] for n, x in enumerate(corners)]
 
 
+def test_a_region_that_questions_name_is_not_taught_to_those_that_name_none(video):
+    corners = ["top left", "bottom left", None, None] * 20
+    tasks = asking(video, [f"At {n % 12 + 1}s, read the {corner or 'big'} sign." for n, corner in enumerate(corners)])
+    turns = found(tasks, lambda x, seen: shows(seen, int(x.id) % 12 + 1, corners[int(x.id)]), questions=32, looks=4)
+    assert [len(turns[str(n)]) for n in range(76, 80)] == [3, 3, 2, 2]
+
+
 def test_a_short_path_that_was_lucky_loses_to_one_that_works_for_many(video):
     """A seek to either end of the span shows the answer for a quarter of the questions."""
     tasks = asking(video, [f"What shows from {n % 9}s to {n % 9 + 3}s?" for n in range(40)])

@@ -156,6 +156,8 @@ class Expert:
     def _read(self, found: _Searched, path: Path) -> None:
         if path.result not in found.gains:
             found.gains[path.result] = self._gains_of(found.task, path.result)
+        if path.is_coincidence:  # counted only where it coincides, its plan would never be seen to fail
+            return
         discount = self._discount(path.running)
         cheaper = [found.gains[x.result].right for x in found.read if self._discount(x.running) > discount]
         found.plans.note_read(path.plan, found.task.id, found.gains[path.result], max(cheaper, default=0))

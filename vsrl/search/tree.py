@@ -33,6 +33,12 @@ class Path:
         return self.parent is not None and self.running.cursor == self.parent.running.cursor
 
     @property
+    def is_coincidence(self) -> bool:
+        """Whether its guessed argument only happens to give what a likelier one does."""
+        siblings = itertools.chain(*self.parent.children.values()) if self.parent else ()
+        return any(each.prior > self.prior and each.result == self.result for each in siblings)
+
+    @property
     def lineage(self) -> list["Path"]:
         return [*(self.parent.lineage if self.parent else []), self]
 
