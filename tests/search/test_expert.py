@@ -13,6 +13,7 @@ from vsrl.search.expert import Expert
 from vsrl.search.options import SearchOptions
 from vsrl.search.reader import Gains
 from vsrl.search.text import answers_in
+from vsrl.support import InputError
 from vsrl.tools.regions import parse_region
 
 ENV = {"tools": ["seek", "scan", "zoom"], "overview": {"frames": 0}, "max_steps": 3}
@@ -101,6 +102,39 @@ def test_where_either_of_two_looks_may_show_the_answer_both_are_taught(video):
 
     turns = found(tasks, gain)
     assert len(turns) > 30 and all(each[1:3] == ['zoom("top")', 'zoom("bottom")'] for each in turns.values())
+
+
+def test_a_list_is_gone_through_until_one_item_shows_the_answer(video, tmp_path):
+    """The later items show it too seldom to be confirmed by themselves. A guess after a miss is never taught."""
+    (tmp_path / "mine.py").write_text('def where(context) -> str:\n    """List."""\n    return "9s 2s 5s 7s"\n')
+    env = {"tools": [f"{tmp_path}/mine.py:where", "seek"], "overview": {"frames": 0}, "max_steps": 6}
+    ranks = random.Random(0).choices(range(5), [10, 4, 2, 1, 1], k=60)
+    times = [9, 2, 5, 7, 11]
+
+    def guesses(setup, task):
+        return played(setup, task, "Action: where()", "Action: seek(9)", "Answer: 3")
+
+    tasks = asking(video, ["Which?"] * 60)
+    turns = found(tasks, lambda x, seen: shows(seen, times[ranks[int(x.id)]]), env, guesses, looks=20)
+    looks = [[f"seek({time})" for time in times[:4][: rank + 1]] for rank in ranks]
+    assert list(turns.values()) == [["where()", *each, "Answer: 7"] for each in looks]
+
+
+def test_a_users_proposals_replace_the_usual_ones(video, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "def doubled(question, result, usual):\n    return {'twice': ('seek', {'time': 2 * int(question[3])})}\n"
+        "def listed(question, result, usual):\n    return list(usual)\n"
+    )
+    tasks = asking(video, [f"At {n}s?" for n in range(1, 7)])
+
+    def gain(task, result):
+        return shows(result, 2 * int(task.id) + 2)
+
+    assert not found(tasks, gain)
+    turns = found(tasks, gain, proposals=f"{tmp_path}/mine.py:doubled")
+    assert list(turns.values()) == [[f"seek({2 * n})", "Answer: 7"] for n in range(1, 7)]
+    with pytest.raises(InputError, match="proposals: the function gave"):
+        found(tasks, gain, proposals=f"{tmp_path}/mine.py:listed")
 
 
 def test_a_question_that_needs_no_look_gets_no_call(video):

@@ -1,7 +1,6 @@
 """The loop: show each episode its observation, sample their turns, and step those whose turn has ended."""
 
 import copy
-import random
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,8 @@ from vsrl.support.stopwatch import stopwatch
 from vsrl.support.threads import side_by_side
 from vsrl.video import render_all
 
+Seed = str | tuple[str, ...]  # of an episode, or of each of its first turns
+
 
 @dataclass(frozen=True)
 class Rollout:
@@ -32,7 +33,7 @@ def roll_out(
     policy: Policy,
     tasks: Sequence[Task],
     temperature: float = 0,
-    seeds: Sequence[str] | None = None,
+    seeds: Sequence[Seed] | None = None,
     max_steps: int | None = None,
     network: Any = None,
     engine_class: Callable[..., PlainEngine] | None = None,
@@ -52,7 +53,7 @@ def play(
     policy: Prompter,
     engine: Engine,
     tasks: Sequence[Task],
-    seeds: Sequence[str] | None = None,
+    seeds: Sequence[Seed] | None = None,
     max_steps: int | None = None,
     on_step: Callable[[Step], None] = lambda step: None,
 ) -> list[Rollout]:
@@ -73,7 +74,7 @@ def _play(
     policy: Prompter,
     engine: Engine,
     tasks: Sequence[Task],
-    seeds: Sequence[str],
+    seeds: Sequence[Seed],
     max_steps: int | None,
     on_step: Callable[[Step], None],
     begun: list[int],
@@ -81,10 +82,8 @@ def _play(
     """Each turn starts with the tokens `begun`."""
     setup = policy.setup
     with stopwatch.stage("tools"):
-        everyone = [
-            (RunningEpisode(setup, task, max_steps), Trace(rng=random.Random(seed)))
-            for task, seed in zip(tasks, seeds, strict=True)
-        ]
+        everyone = [(RunningEpisode(setup, task, max_steps), Trace()) for task in tasks]
+    turn_seeds = {x: [seed] if isinstance(seed, str) else seed for (_, x), seed in zip(everyone, seeds, strict=True)}
     turns: dict[Trace, list[range]] = {trace: [] for _, trace in everyone}
     unfinished = _show_all(policy, everyone)
     waiting: list[tuple[RunningEpisode, Trace]] = []  # for memory. Their keys and values are worked out again
@@ -95,6 +94,8 @@ def _play(
         count = _count_that_fits(engine, [trace for _, trace in unfinished])
         unfinished, waiting = unfinished[:count], unfinished[count:] + waiting
         for running, trace in unfinished:
+            if len(turns[trace]) < len(turn_seeds[trace]):
+                trace.reseed(turn_seeds[trace][len(turns[trace])])
             trace.tokens += begun
             sampling[trace] = running
         written = engine.advance([trace for _, trace in unfinished])

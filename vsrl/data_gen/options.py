@@ -52,7 +52,7 @@ class GenerateOptions(Sharded, TakesTasks):
     size: int = Field(512, ge=128, le=4096)
     """Pixels along the longer side of the videos with planted instances."""
     vary_wording: bool = False
-    """Word `read`, `corner`, `flash` and `steady` in many ways, and in other ways for each split."""
+    """Word `read`, `corner`, `flash`, `steady` and `needle` in many ways, and in other ways for each split."""
     teacher: str | None = None
     """A model that plays in place of the script: a local one, or NAME@URL. Its right and valid episodes are kept."""
     teacher_tries: int = Field(2, ge=1, le=1024)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from vsrl.records import Episode, Stop
 from vsrl.rewards.grading import Grade, grade
+from vsrl.rewards.looks import decisions
 
 MAX_GROUPS = 50  # a column with more values names single rows, not kinds of them
 
@@ -93,9 +94,18 @@ def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
         "mean_tool_calls": fmean([episode.tool_calls for episode in scored] or [0]),
         "calls": {tool: count / len(scored) for tool, count in sorted(calls.items())},
         "mean_frames": fmean([len(episode.frames) for episode in scored] or [0]),
+        "looks_again": _looks_again(scored),
         "mean_tokens": _mean_of_known([episode.tokens for episode in scored]),
         "mean_seconds": _mean_of_known([outcome.seconds for outcome in played]),
     }
+
+
+def _looks_again(episodes: list[Episode]) -> dict[str, float | None] | None:
+    """How often a look was followed by another call, by whether it had shown the task's evidence."""
+    made = [decision for episode in episodes for decision in decisions(episode)]
+    misses, hits = ([went_on for is_hit, went_on in made if is_hit == kind] for kind in (False, True))
+    shares = {"after_miss": fmean(misses) if misses else None, "after_hit": fmean(hits) if hits else None}
+    return {"misses": len(misses), "hits": len(hits), **shares} if made else None
 
 
 def _mean_of_known(values: list[float | None]) -> float | None:

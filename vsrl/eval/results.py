@@ -160,6 +160,9 @@ def _announce(report: dict[str, Any], folder: Path) -> None:
         log.info(f"By the strict grade that trains, which takes no extra words, it is {report['strict_accuracy']:.1%}.")
     if report.get("judged_accuracy") is not None:
         log.info(f"With the judge's verdicts, it is {report['judged_accuracy']:.1%}.")
+    if (again := report["looks_again"]) and again["misses"] and again["hits"]:
+        after_miss = f"{again['after_miss']:.0%} of {again['misses']} misses"
+        log.info(f"It looked again after {after_miss}, and after {again['after_hit']:.0%} of {again['hits']} hits.")
     if shares := [f"{name} {value:.1%}" for name, value in report["metrics"].items()]:
         log.info(", ".join(shares))
     log.info(f"See {folder / REPORT}")

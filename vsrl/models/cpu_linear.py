@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from peft.tuners import lora
 
-from vsrl.models import cpu_llama, cpu_smolvlm
+from vsrl.models import cpu_llama, cpu_siglip
 from vsrl.models.cpu_kernels import Product, has_kernel, lay_out
 from vsrl.models.lean import Forwards
 from vsrl.models.lora import is_plain_lora
@@ -19,7 +19,7 @@ from vsrl.models.lora import is_plain_lora
 MAX_COPY_BYTES = 2**31  # the laid-out weights are a second copy
 SAME_INPUT = [("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj")]
 CROSS_ATTENTION = ("encoder_attn", "cross_attn")  # whose queries have another input
-LEAN_FORWARDS = (cpu_llama.lean_forward, cpu_smolvlm.lean_forward)
+LEAN_FORWARDS = (cpu_llama.lean_forward, cpu_siglip.lean_forward)
 
 
 class CPULinears:

@@ -1,9 +1,11 @@
 """Loading a hub model, an export or an adapter, on the best device and in the best precision."""
 
+import gc
 import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -35,9 +37,28 @@ NEEDS_FLOAT32 = "vsrl_needs_float32"  # in the config of an export whose update 
 # Others overflow in float16, as Gemma 3 and Qwen2.5-VL are known to, or may.
 FIT_FLOAT16 = {"smolvlm", "qwen3_vl", "llama", "qwen3"}
 
+_last_loaded: ContextVar[dict[tuple[str, ...], VLM]] = ContextVar("last_loaded")
+
+
+@contextmanager
+def reusing_models() -> Iterator[None]:
+    """Within this, a model that is asked for twice in a row loads once. It is let go before any other loads."""
+    token = _last_loaded.set({})
+    try:
+        yield
+    finally:
+        _last_loaded.reset(token)
+
 
 def load_for_inference(name: str, dtype: Dtype = "auto") -> VLM:
     """An adapter stays apart from the weights, as in training. Merged in 16 bits, a small update is rounded away."""
+    kept, key = _last_loaded.get({}), (name, fingerprint(name), dtype)
+    if key not in kept:
+        kept[key] = _load_for_inference(name, dtype)
+    return kept[key]
+
+
+def _load_for_inference(name: str, dtype: Dtype) -> VLM:
     network, architecture = load_unmerged(name)
     precision = precision_for(name, dtype)
     for path, weight in network.named_parameters():  # not the buffers: rotary frequencies need all their digits
@@ -202,6 +223,9 @@ def model_class(architecture: Architecture) -> Any:
 
 
 def _load_base(name: str, architecture: Architecture, **options: Any) -> Any:
+    if kept := _last_loaded.get({}):
+        kept.clear()
+        gc.collect()  # a model has cycles
     base = base_of(name)
     options |= unpacking_options(base, architecture.config, "quantization_config" in options)
     with explained(base), unsharded():

@@ -20,13 +20,14 @@ class Lora:
     target_modules: list[str] | None = None
     projector: bool = False
     vision: bool = False
+    layers: int | None = None  # the last so many, below which the backward pass stops
 
     def config(self, network: Any, architecture: Architecture) -> Any:
         """By default, every linear layer of the text layers, be it of attention, a convolution or a recurrence."""
         # A bare `q_proj` would match the vision tower too, so names are looked for in the text layers.
-        layers = r"\.".join(filter(None, ["model", architecture.text_model, "layers"])) + r"\.\d+"
+        layers = r"\.".join(filter(None, ["model", architecture.text_model, "layers"]))
         named = "|".join(map(re.escape, self.target_modules or ())) or ".+"
-        wanted = [rf"{layers}\.(.+\.)?({named})"]
+        wanted = [rf"{layers}\.\d+\.(.+\.)?({named})"]
         if architecture.vision_modules and self.vision:
             wanted.append(rf"model\.({'|'.join(architecture.vision_modules)})\..+")
         elif architecture.vision_modules and self.projector:
@@ -41,7 +42,14 @@ class Lora:
         if not (targets or experts):
             raise ValueError(f"its text layers have no module called {' or '.join(self.target_modules or ())}")
         modules: str | list[str] = "|".join(targets) or []
-        return LoraConfig(r=self.rank, lora_alpha=self.alpha, target_modules=modules, target_parameters=experts or None)
+        lower = range(architecture.config.get_text_config().num_hidden_layers)[: -self.layers] if self.layers else ()
+        return LoraConfig(
+            r=self.rank,
+            lora_alpha=self.alpha,
+            target_modules=modules,
+            target_parameters=experts or None,
+            exclude_modules=rf"{layers}\.({'|'.join(map(str, lower))})\..+" if lower else None,
+        )
 
 
 class InPlaceLora(lora.Linear):

@@ -6,7 +6,8 @@ import torch
 import transformers
 from torch.nn.functional import normalize
 
-from vsrl.models.loading import explained
+from vsrl.models.cpu_linear import CPULinears
+from vsrl.models.loading import best_device, choose_dtype, explained
 from vsrl.perception.detection import Vector
 from vsrl.perception.pretrained import load_network, run
 from vsrl.video import Pixels
@@ -22,6 +23,13 @@ class PictureEmbedder:
         self._network = load_network(transformers.AutoModel, name)
         with explained(name):
             self._processor = transformers.AutoProcessor.from_pretrained(name)
+        layers = [x for path, x in self._network.named_modules() if path == "vision_model.encoder"]
+        if choose_dtype("auto", best_device()) == torch.bfloat16:  # once, where autocast would do it for each batch
+            for layer in (x for each in layers for x in each.modules() if isinstance(x, torch.nn.Linear)):
+                layer.bfloat16()
+        self._linears = CPULinears(layers)
+        if head := getattr(getattr(self._network, "vision_model", None), "head", None):
+            head.register_forward_pre_hook(_with_patches_outermost)
 
     def embed_pictures(self, pictures: list[Pixels]) -> Vector:
         def embed(batch: list[Pixels]) -> torch.Tensor:
@@ -29,7 +37,8 @@ class PictureEmbedder:
             inputs = self._processor.image_processor(copies, return_tensors="pt", input_data_format="channels_last")
             return run(self._network.get_image_features, inputs).pooler_output
 
-        return _in_batches(embed, pictures)
+        with self._linears.in_use():
+            return _in_batches(embed, pictures)
 
     def embed_texts(self, texts: list[str]) -> Vector:
         def embed(batch: list[str]) -> torch.Tensor:
@@ -55,6 +64,11 @@ class SentenceEmbedder:
             return (run(self._network, inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1)
 
         return _in_batches(embed, texts)
+
+
+def _with_patches_outermost(_: Any, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    """The same values. In any other layout, SigLIP's pooling copies its frozen weights for each patch."""
+    return inputs[0].transpose(0, 1).contiguous().transpose(0, 1), *inputs[1:]
 
 
 def _tokenise(tokenizer: Any, texts: list[str], padding: str | bool, length: int) -> Any:

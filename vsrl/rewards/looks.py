@@ -1,9 +1,10 @@
 """Whether the policy looked at the evidence, and not much else."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vsrl.records import Box, Episode, Evidence, Task
+from vsrl.records import Box, Episode, Evidence, Step, Task
 from vsrl.records.boxes import area
 
 CLEAR_PIXELS = 32  # a thing shown smaller than this counts as seen in part, so that a needed zoom pays
@@ -25,22 +26,33 @@ def evidence(task: Task, episode: Episode) -> float | None:
     """
     if not task.evidence or task.needs_tools is False:
         return None
-    seen = [[_clarity(look, item) for item in task.evidence] for look in set(_looks(episode))]
+    looks = (look for step in episode.steps for look in _looks(step))
+    seen = [[_clarity(look, item) for item in task.evidence] for look in set(looks)]
     found = sum(map(max, zip(*seen, strict=True)))
     return found / (len(task.evidence) + sum(not any(row) for row in seen))
 
 
-def _looks(episode: Episode) -> Iterator[_Look]:
-    """The frames that tools showed or, from a tool that shows none, the times that it read."""
-    for step in episode.steps:
-        if step.result is None or step.observation is None:
-            continue
-        if frames := step.observation.frames:
-            yield from (_Look(x.time, x.time, x.region or _WHOLE, x.size) for x in frames if x.time is not None)
-        elif times := step.result["times"]:
-            yield from (_Look(time, time) for time in times)
-        else:
-            yield from (_Look(each["start"], each["end"]) for each in step.result.get("segments", ()))
+def decisions(episode: Episode) -> Iterator[tuple[bool, bool]]:
+    """After each look at frames with calls to spare: whether it showed evidence, and whether the policy went on."""
+    frames_left = episode.environment.get("max_frames", 0)
+    for step, following in itertools.pairwise(episode.steps[: episode.max_steps] if episode.task.evidence else ()):
+        frames = step.observation.frames if step.observation else ()
+        frames_left -= len(frames)
+        if frames and frames_left > 0:
+            is_hit = any(_clarity(look, item) for look in _looks(step) for item in episode.task.evidence)
+            yield is_hit, following.tool is not None
+
+
+def _looks(step: Step) -> Iterator[_Look]:
+    """The frames that a tool showed or, if it shows none, the times that it read."""
+    if step.result is None or step.observation is None:
+        return
+    if frames := step.observation.frames:
+        yield from (_Look(x.time, x.time, x.region or _WHOLE, x.size) for x in frames if x.time is not None)
+    elif times := step.result["times"]:
+        yield from (_Look(time, time) for time in times)
+    else:
+        yield from (_Look(each["start"], each["end"]) for each in step.result.get("segments", ()))
 
 
 def _clarity(look: _Look, item: Evidence) -> float:

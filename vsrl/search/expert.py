@@ -18,7 +18,7 @@ from vsrl.search.proposals import after_turn, numbers_in, result_of
 from vsrl.search.reader import Gains
 from vsrl.search.text import answers_in
 from vsrl.search.tree import Path, grow, own_paths
-from vsrl.support import EPISODE_FAILURES
+from vsrl.support import EPISODE_FAILURES, import_function
 
 Gain = Callable[[Task, Observation], float]  # the reader's, from a result
 Read = Callable[[Task, Observation], Gains]
@@ -80,6 +80,7 @@ class Expert:
 
     def __init__(self, setup: EnvSetup, read: Read, options: SearchOptions) -> None:
         self._setup, self._gains_of, self._options = setup, read, options
+        self._propose = import_function(options.proposals) if options.proposals else None
         # By how many numbers a question offers, since that decides which plans can be followed.
         self._plans: defaultdict[int, Plans] = defaultdict(lambda: Plans(options))
         self._counts = Counter[int]()
@@ -123,7 +124,7 @@ class Expert:
             found.tidy()
 
     def _start(self, task: Task, own_episode: Episode | None, is_skipped: bool) -> _Searched | None:
-        root = Path(RunningEpisode(self._setup, task))
+        root = Path(RunningEpisode(self._setup, task), propose=self._propose)
         if root.running.stop:
             return None
         own = own_paths(root, own_episode) if own_episode else [root]
@@ -144,7 +145,8 @@ class Expert:
         self._check_texts(found, paths)
         for path in sorted(paths, key=lambda path: self._promise(found, path), reverse=True):
             best = max((self._value(found, each.running, look) for each, look in found.showing), default=0)
-            if path.result in found.gains or (found.frames_read < most_frames and self._promise(found, path) > best):
+            is_open = found.frames_read < most_frames and all(Look(path.plan) != look for _, look in found.showing)
+            if path.result in found.gains or (is_open and self._promise(found, path) > best):
                 self._read(found, path)
 
     def _promise(self, found: _Searched, path: Path) -> float:
@@ -159,7 +161,8 @@ class Expert:
         if path.is_coincidence:  # counted only where it coincides, its plan would never be seen to fail
             return
         discount = self._discount(path.running)
-        cheaper = [found.gains[x.result].right for x in found.read if self._discount(x.running) > discount]
+        others = [each for each in found.read if each.plan != path.plan]
+        cheaper = [found.gains[x.result].right for x in others if self._discount(x.running) > discount]
         found.plans.note_read(path.plan, found.task.id, found.gains[path.result], max(cheaper, default=0))
         found.read.append(path)
         if found.gains[path.result].right >= self._options.enough and (path, Look(path.plan)) not in found.showing:
@@ -188,6 +191,7 @@ class Expert:
         return [
             (path, look)
             for path in found.root.walk()
+            if not path.stops_early
             for look in looks[path.plan]
             if path in own or (look.cue is None and (found.is_skipped or found.plans.success(look) > 1 / 2))
         ]
@@ -195,8 +199,8 @@ class Expert:
     def _with_second_look(self, found: _Searched, path: Path) -> Iterator[_Choice]:
         """The policy cannot know beforehand which of two looks will show the answer, so both may pay."""
         order = [each.source for each in path.parent.proposals] if path.parent else []
-        rivals = itertools.chain(*path.parent.children.values()) if path.parent else ()
-        for rival in rivals:
+        siblings = itertools.chain(*path.parent.children.values()) if path.parent else ()
+        for rival in (each for each in siblings if each.plan != path.plan):
             if rival.tool == path.tool and rival.result != path.result and found.plans.is_confirmed(Look(rival.plan)):
                 first, second = sorted((path, rival), key=lambda x: [*order, x.plan[-1]].index(x.plan[-1]))
                 both = None if first.running.must_answer else after_turn(first.running, second.running.steps[-1].action)

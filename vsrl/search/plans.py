@@ -35,14 +35,16 @@ class Plans:
         self._decoyed: defaultdict[Look, set[str]] = defaultdict(set)  # where it showed a wrong answer
         self._successes: dict[tuple[Look, ...], float] = {}  # until more is noted
         self._credit: defaultdict[Plan, float] = defaultdict(float)
+        self._credited: defaultdict[tuple[Plan, str], float] = defaultdict(float)  # for its best path in each task
 
     def note_read(self, plan: Plan, task: str, gains: Gains, cheaper_gain: float) -> None:
         """A plan gets credit for what it adds to cheaper ones, and a near miss earns a part of it."""
         self._successes.clear()
-        if task not in self._read[plan]:
-            self._read[plan].add(task)
-            own, cheaper = (min(max(x / self._options.enough, 0), 1) ** 2 for x in (gains.right, cheaper_gain))
-            self._credit[plan] += max(own - cheaper, 0)
+        self._read[plan].add(task)
+        own, cheaper = (min(max(x / self._options.enough, 0), 1) ** 2 for x in (gains.right, cheaper_gain))
+        more = max(own - cheaper - self._credited[plan, task], 0)
+        self._credited[plan, task] += more
+        self._credit[plan] += more
         if gains.right >= self._options.enough:
             self._shown.setdefault(Look(plan), set()).add(task)
         if gains.wrong >= self._options.enough:

@@ -6,6 +6,8 @@ import itertools
 import json
 import math
 import re
+import reprlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from vsrl.envs import RunningEpisode
@@ -13,11 +15,13 @@ from vsrl.envs.actions import Call, write_action
 from vsrl.envs.running import ANSWER_NOW
 from vsrl.records import Observation
 from vsrl.records.boxes import area
+from vsrl.support import InputError
 from vsrl.tools import Tool
 from vsrl.tools.regions import parse_region
 
 REGIONS = ["top", "bottom", "left", "right", "center", "top left", "top right", "bottom left", "bottom right"]
 RESULT = "result's number"
+EACH = f"each {RESULT}"  # in turn, as one goes through what a search has found
 UNLIKELY = 0.5  # the prior of an argument that is not simply copied
 FREE_TEXT_RESULTS = 2  # of a question's phrases, at most, if a tool that takes nonsense tells them apart
 # Limits of size, so that a long question or a long signature cannot hold the search up.
@@ -61,13 +65,29 @@ class Proposer:
         return [proposal for tool in tools for proposal in self._proposals_for(tool)]
 
     def make(self, proposal: Proposal) -> list[RunningEpisode]:
-        """The episode after the call, if the tool takes it. A proposal of phrases may give several."""
+        """The episode after the call, if the tool takes it. A proposal of phrases, or of a list, may give several."""
+        if EACH in proposal.source:
+            return self._go_through(proposal)
         if _PHRASE not in proposal.arguments.values():
             phrases = [""]
         elif not (phrases := self._phrases.get(proposal.tool, [])):
             phrases = self._phrases[proposal.tool] = self._phrases_taken(proposal)
             phrases = phrases or [self._running.task.question]
-        return [after for phrase in phrases if (after := self._call(proposal, phrase))]
+        made = [after for phrase in phrases if (after := self._call(proposal, phrase))]
+        is_of_a_list = RESULT in proposal.source and len(proposal.arguments) == 1
+        return [after for after in made if not (is_of_a_list and after.observation.frames)]
+
+    def _go_through(self, proposal: Proposal) -> list[RunningEpisode]:
+        """The episode after each look. No policy can tell which item is the right one without seeing those before."""
+        [(name, values)] = proposal.arguments.items()
+        episodes = [self._running]
+        for value in dict.fromkeys(values):
+            turn = write_action(self._running.setup.settings.dialect, "", Call(proposal.tool, named={name: value}))
+            if not episodes[-1].must_answer and (after := after_turn(episodes[-1], turn)):
+                if not after.observation.frames:
+                    break
+                episodes.append(after)
+        return episodes[1:]
 
     def _proposals_for(self, tool: Tool) -> list[Proposal]:
         """Optional arguments are left out from the end, since the compact dialect passes them by position."""
@@ -81,6 +101,8 @@ class Proposer:
                 arguments = [each._replace(prior=each.prior * UNLIKELY**2) for each in arguments]
             calls = heapq.nlargest(MOST_PROPOSALS, ((*call, x) for call in calls for x in arguments), key=_prior_of)
             whole += calls if count >= len(required) else []
+        if listed := [call[0].value for call in whole if len(call) == 1 and call[0].source.startswith(RESULT)]:
+            whole.append((Argument(EACH, listed),))
         return [
             Proposal(
                 f"{tool.name}({', '.join(each.source for each in call)})",
@@ -170,6 +192,20 @@ class Proposer:
         return after_turn(
             self._running, write_action(self._running.setup.settings.dialect, "", Call(proposal.tool, named=named))
         )
+
+
+def users_proposals(function: Callable[..., Any], running: RunningEpisode, usual: list[Proposal]) -> list[Proposal]:
+    """Its calls are by the names of their plans. One of the usual ones keeps its prior."""
+    priors = {each.source: each.prior for each in usual}
+    calls = {each.source: (each.tool, dict(each.arguments)) for each in usual}
+    given = function(running.task.question, result_of(running).text, calls)
+    try:
+        return [Proposal(name, tool, dict(named), priors.get(name, 1)) for name, (tool, named) in given.items()]
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"proposals: the function gave {reprlib.repr(given)}; return a dict such as "
+            "{'the end': ('seek', {'time': 20})}"
+        ) from error
 
 
 def after_turn(running: RunningEpisode, turn: str) -> RunningEpisode | None:

@@ -5,11 +5,12 @@ import heapq
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from vsrl.envs import RunningEpisode
 from vsrl.records import Episode, Observation
 from vsrl.search.plans import Plan
-from vsrl.search.proposals import RESULT, UNLIKELY, Proposal, Proposer, after_turn, result_of
+from vsrl.search.proposals import EACH, RESULT, UNLIKELY, Proposal, Proposer, after_turn, result_of, users_proposals
 
 
 @dataclass(eq=False)
@@ -19,6 +20,7 @@ class Path:
     prior: float = 1  # of its last call
     parent: "Path | None" = None
     children: dict[str, list["Path"]] = field(default_factory=dict)  # by the source of their last call
+    propose: Callable[..., Any] | None = None  # a user's own, which has the last word on proposals
 
     @functools.cached_property
     def result(self) -> Observation:
@@ -39,18 +41,24 @@ class Path:
         return any(each.prior > self.prior and each.result == self.result for each in siblings)
 
     @property
+    def stops_early(self) -> bool:
+        """Whether it leaves some of a list unseen."""
+        source = self.plan[-1] if self.parent else ""
+        return self.parent is not None and EACH in source and self is not self.parent.children[source][-1]
+
+    @property
     def lineage(self) -> list["Path"]:
         return [*(self.parent.lineage if self.parent else []), self]
 
     @functools.cached_property
     def proposals(self) -> list[Proposal]:
         """After a call that did not move, only those that use its result, since the others would give nothing new."""
-        if self.has_stayed and not self.result.text:
-            return []
         used = {path.tool for path in self.lineage}
-        return [
-            x for x in self._proposer.proposals if x.tool not in used and (RESULT in x.source or not self.has_stayed)
-        ]
+        offered = [] if self.has_stayed and not self.result.text else self._proposer.proposals
+        usual = [x for x in offered if x.tool not in used and (RESULT in x.source or not self.has_stayed)]
+        if self.propose and not self.running.must_answer:
+            return users_proposals(self.propose, self.running, usual)
+        return usual
 
     def follow(self, proposal: Proposal) -> list["Path"]:
         if proposal.source not in self.children:
@@ -81,7 +89,7 @@ class Path:
             child.prune(kept)
 
     def _add(self, source: str, episodes: list[RunningEpisode], prior: float) -> list["Path"]:
-        paths = [Path(each, (*self.plan, source), prior, self) for each in episodes]
+        paths = [Path(each, (*self.plan, source), prior, self, propose=self.propose) for each in episodes]
         seen = {each.result for each in self.lineage}
         paths = [path for path in paths if path.result not in seen]
         self.children.setdefault(source, []).extend(paths)

@@ -59,10 +59,14 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     if args.temperature <= 0:
         raise InputError("temperature: must be above 0, or the episodes of a group are all the same")
     if options.advantages:
-        _check_advantages(options.advantages)
+        _check_function("advantages", options.advantages, "a group's rewards", "its episodes")
+    if options.loss:
+        _check_function("loss", options.loss, "log-probabilities", "the old ones", "advantages")
+        if args.beta or options.uses_vllm:
+            raise InputError("loss: replaces all of TRL's, so it cannot have the KL term or the correction for vLLM")
     if options.credits_turns and (args.loss_type == "vespo" or args.off_policy_mask_threshold is not None):
         raise InputError(
-            "likelihood and advantages: vespo and the off-policy mask cannot take an advantage for each turn"
+            "likelihood, branching and advantages: vespo and the off-policy mask cannot take an advantage for each turn"
         )
     has_entropy_term = args.entropy_coef or args.use_adaptive_entropy or args.top_entropy_quantile < 1
     if options.micro_batch_tokens and (args.loss_type not in LOSSES_OVER_ALL_TOKENS or has_entropy_term):
@@ -78,8 +82,8 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     return tasks, rubric, setup, args
 
 
-def _check_advantages(name: str) -> None:
+def _check_function(option: str, name: str, *arguments: str) -> None:
     try:
-        inspect.signature(import_function(name)).bind("rewards", "episodes")
+        inspect.signature(import_function(name)).bind(*arguments)
     except TypeError as error:
-        raise InputError(f"advantages: must take a group's rewards and its episodes ({error})") from error
+        raise InputError(f"{option}: must take {' and '.join(arguments)} ({error})") from error

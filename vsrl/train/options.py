@@ -56,6 +56,8 @@ class TrainOptions(TakesTasks):
     """Scale of a new adapter, times its rank."""
     lora_target_modules: list[str] | None = None
     """Names of the modules in each text layer that a new adapter trains. By default, all the linear ones."""
+    lora_layers: int | None = Field(None, ge=1)
+    """A new adapter trains only the last so many text layers, which spares the others' backward pass."""
     train_projector: bool = False
     """A new adapter also trains the layers between vision and text. Frames are then encoded at every pass."""
     train_vision: bool = False
@@ -175,6 +177,12 @@ class LearningOptions(Settings):
 
     advantages: str | None = None
     """Your own function from a group's rewards and episodes to their advantages, as file.py:function."""
+    loss: str | None = None
+    """Your own function from tokens' log-probabilities, old ones and advantages to their loss, as file.py:function."""
+    branching: bool = False
+    """Play each group as a tree, and set each turn against the others that were taken from the same state."""
+    resample: int = Field(0, ge=0, le=100)
+    """Times to give a group another task, while all its episodes score the same."""
     likelihood: float = Field(0, ge=0)
     """Weight of a process reward for each call: how much likelier the frozen model finds the answer after it."""
     curriculum: CurriculumOptions | None = None
@@ -187,7 +195,7 @@ class LearningOptions(Settings):
     @property
     def credits_turns(self) -> bool:
         """Whether the turns of an episode may differ in their advantages."""
-        return bool(self.likelihood or self.advantages)
+        return bool(self.likelihood or self.advantages or self.branching or self.loss)
 
 
 class GRPOOptions(LearningOptions, RunOptions, RewardOptions):

@@ -77,9 +77,8 @@ def holding(output: Output, options: TrainOptions, args: Any) -> Iterator[None]:
 
 
 def lora_of(options: TrainOptions) -> Lora:
-    return Lora(
-        options.lora_r, options.lora_alpha, options.lora_target_modules, options.train_projector, options.train_vision
-    )
+    where = options.lora_target_modules, options.train_projector, options.train_vision, options.lora_layers
+    return Lora(options.lora_r, options.lora_alpha, *where)
 
 
 def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:

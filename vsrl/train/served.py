@@ -9,7 +9,7 @@ from typing import Any
 from accelerate.utils import gather_object
 
 from vsrl.agent import Rollout
-from vsrl.agent.rollout import play
+from vsrl.agent.rollout import Seed, play
 from vsrl.engines.vllm_launch import serving
 from vsrl.engines.vllm_server import Server, ServerEngine
 from vsrl.models.loading import base_of
@@ -43,7 +43,7 @@ class ServedAdapter:
             if earlier.name != version:
                 shutil.rmtree(earlier)
 
-    def roll_out(self, tasks: Sequence[Task], temperature: float, seeds: Sequence[str] | None = None) -> list[Rollout]:
+    def roll_out(self, tasks: Sequence[Task], temperature: float, seeds: Sequence[Seed] | None = None) -> list[Rollout]:
         policy = self._trainer.policy
         return play(policy, ServerEngine(self.server, temperature, policy.turn_tokens), tasks, seeds)
 

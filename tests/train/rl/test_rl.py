@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from support import read_rows, scripted, trainable, weights
 from train.one_step import ONE_STEP, one_step
 
+import vsrl
 from vsrl.agent import Policy, roll_out
 from vsrl.envs import EnvSetup, load_settings
 from vsrl.rewards.rubric import Rubric
 from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions
 from vsrl.train.rl.advantages import compute_advantages, episode_advantages, turn_advantages
-from vsrl.train.rl.collect import collect
+from vsrl.train.rl.collect import branching_seeds, collect
 
 ENV = {"system_prompt": "Look.", "tools": ["seek", "zoom"], "max_turn_tokens": 48, "overview": {"frames": 1}}
 SEEK, ZOOM = "Action: seek(3)", "Action: zoom(top)"
@@ -58,17 +59,68 @@ def test_each_turn_gets_the_gain_that_follows_it_less_that_of_its_peers(policy, 
     scripts = [[SEEK, ZOOM, "Answer: 1"], [SEEK, "Answer: 1"], ["Answer: 1"]]
     group = collected(policy, task, scripts, zoom_shows_it)
     assert group.gains == [0.9, 0.3, 0]
-    by_turn = [turn_advantages(group, index) for index in range(3)]
-    assert by_turn == [pytest.approx(each) for each in ([0.5, 0.3, 0], [-0.1, -0.3], [-0.4])]
+    by_turn = turn_advantages(group, group.gains)
+    assert by_turn == [pytest.approx(each) for each in ([0.2, 0.3, 0.3], [0.2, -0.3], [-0.4])]
     [example, *_] = compute_advantages(group, [1.0, 0.0, 0.0], process_weight=2)
     sizes = [len(policy.reply(turn)) for turn in scripts[0]]
-    assert example.advantages == pytest.approx([2] * sizes[0] + [1.6] * sizes[1] + [1] * sizes[2])
+    assert example.advantages == pytest.approx([1.4] * sizes[0] + [1.6] * (sizes[1] + sizes[2]))
 
 
 def test_a_second_look_at_the_answer_and_a_bad_call_earn_nothing(policy, task):
     scripts = [[ZOOM, "Answer: 1"], [ZOOM, "Action: zoom(left)", "Answer: 1"], ["Action: seek(99)", ZOOM, "Answer: 1"]]
     group = collected(policy, task, scripts, zoom_shows_it)
-    assert not any(advantage for index in range(3) for advantage in turn_advantages(group, index))
+    assert not any(advantage for turns in turn_advantages(group, group.gains) for advantage in turns)
+
+
+def test_after_a_miss_another_look_beats_a_guess_and_the_shared_turn_gets_nothing(policy, task):
+    scripts = [[SEEK, ZOOM, "Answer: 1"], [SEEK, ZOOM, "Answer: 1"], [SEEK, "Answer: 2"], [SEEK, "Answer: 3"]]
+    group = collected(policy, task, scripts, None)
+    assert turn_advantages(group, [0.5, 0.5, -0.5, -0.5], 0) == [[0, 0.5, 0], [0, 0.5, 0], [0, -0.5], [0, -0.5]]
+
+
+def test_a_group_branches_in_two_at_each_of_its_first_turns(smolvlm, task):
+    env = {"system_prompt": "", "max_turn_tokens": 6, "max_steps": 3, "overview": {"frames": 0}}
+    policy = Policy(trainable(smolvlm), EnvSetup(load_settings(env)))
+    policy.read = lambda ids: f"{ids}\nAction: status()"  # so that random turns do not end the episode
+    rollouts = roll_out(policy, [task] * 8, 1, [branching_seeds("group", index, 8) for index in range(8)])
+    paths = [tuple(step.action for step in each.episode.steps) for each in rollouts]
+    assert [len({path[:depth] for path in paths}) for depth in (1, 2, 3)] == [2, 4, 8]
+
+
+@given(st.integers(1, 64))
+def test_every_episode_of_a_branching_group_ends_with_a_seed_of_its_own(size):
+    assert len({branching_seeds("group", index, size)[-1] for index in range(size)}) == size
+
+
+def test_a_group_with_no_signal_gets_other_tasks(smolvlm, tasks_file, tmp_path):
+    played = []
+
+    def varies_from_the_third_task_on(task, episode):
+        played.append(task.id)
+        return float(len(played) > 10)
+
+    env = {"system_prompt": "", "max_turn_tokens": 4, "max_steps": 0, "overview": {"frames": 0}}
+    sizes = {"num_generations": 4, "per_device_train_batch_size": 4, "max_steps": 1, "resample": 5, "branching": True}
+    run = vsrl.grpo(
+        model=smolvlm, tasks=tasks_file, output=tmp_path, env=env, rewards=[varies_from_the_third_task_on], **sizes
+    )
+    assert len(played) == 12 and len(set(played)) > 1
+    assert run.history[0]["groups/no_signal"] == pytest.approx(2 / 3) and run.history[0]["grad_norm"] > 0
+
+
+def test_a_users_loss_that_is_the_policy_gradient_gives_trls_update(smolvlm, tasks_file, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        LETTERS + "def loss(new, old, advantages):\n    return -advantages * new\n"
+        "def flat(new, old, advantages):\n    return new.sum()\n"
+    )
+    env = {"system_prompt": "", "max_turn_tokens": 4, "max_steps": 0, "overview": {"frames": 0}}
+    options = {"model": smolvlm, "tasks": tasks_file, "env": env, "rewards": [f"{tmp_path}/mine.py:letters"]}
+    options |= {"num_generations": 4, "per_device_train_batch_size": 4, "gradient_accumulation_steps": 2}
+    losses = {"trl": None, "mine": f"{tmp_path}/mine.py:loss"}
+    trls, mine = (vsrl.grpo(output=tmp_path / x, loss=losses[x], max_steps=1, **options).history[0] for x in losses)
+    assert trls["grad_norm"] > 0 and mine["grad_norm"] == pytest.approx(trls["grad_norm"], rel=0.02)
+    with pytest.raises(vsrl.InputError, match="loss: the function must return a tensor of the shape"):
+        vsrl.grpo(output=tmp_path / "flat", loss=f"{tmp_path}/mine.py:flat", max_steps=1, **options)
 
 
 @given(st.lists(st.lists(st.none() | st.sampled_from([0, 0.1, 1]), min_size=3, max_size=3), min_size=1, max_size=4))

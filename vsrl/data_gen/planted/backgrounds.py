@@ -1,5 +1,6 @@
 """What instances are planted over: excerpts of the user's footage, or drawn scenes."""
 
+import functools
 import logging
 import math
 import random
@@ -11,16 +12,23 @@ from vsrl.data_gen.sources import SourceVideo
 from vsrl.video import render
 
 HELD_OUT_SHARES = {"test": 0.25, "validation": 0.1}
+LOOP_BYTES = 2**28  # of footage that starts again, which is then decoded once
 
 Background = Callable[[float], Image.Image]  # a new picture for a time
 
 log = logging.getLogger(__name__)
 
 
-def excerpt(source: SourceVideo, start: int, size: int) -> Background:
-    """Footage that is too short starts again."""
+def excerpt(source: SourceVideo, start: int, size: int, rng: random.Random | None = None) -> Background:
+    """Footage that is too short starts again. With `rng`, its colours are swapped and it may be mirrored."""
     seconds = math.floor(source.clip.duration) or source.clip.duration
-    return lambda time: Image.fromarray(render(source.clip.frame((start + time) % seconds, size)))
+    channels, step = (rng.sample(range(3), 3), rng.choice((1, -1))) if rng else ([0, 1, 2], 1)
+
+    @functools.lru_cache(LOOP_BYTES // (3 * size**2))
+    def picture(time: float) -> Image.Image:
+        return Image.fromarray(render(source.clip.frame(time, size))[:, ::step, channels])
+
+    return lambda time: picture((start + time) % seconds).copy()
 
 
 def split_backgrounds(

@@ -96,7 +96,11 @@ class Planted:
         options = self._options
         rng = random.Random(f"{options.seed} {plan.name}")
         size = options.size
-        background = excerpt(plan.source, plan.start, size) if plan.source else drawn_scene(rng, size, plan.duration)
+        if plan.source:  # with only a few backgrounds to train on, a policy takes any new one's colours for a ball's
+            varying = random.Random(f"{options.seed} {plan.name} colours") if plan.split == "train" else None
+            background = excerpt(plan.source, plan.start, size, varying)
+        else:
+            background = drawn_scene(rng, size, plan.duration)
         width, height = background(0).size
         scene = Scene(rng, plan.duration, width / height, self._setup.overview_times(plan.duration))
         parts = _stretches_in(plan.family, plan.duration)

@@ -1,4 +1,4 @@
-"""Other ways to ask the quickstart's questions. They are model-written, and no two splits share one."""
+"""Other ways to word some families' questions. They are model-written, and no two splits share one."""
 
 import random
 from collections.abc import Mapping
@@ -114,11 +114,33 @@ WORDINGS = {
         "Which colour is the ball?",
         "Could you tell me the colour of the ball that is always there?",
     ],
+    "needle": [
+        "What number is beside the {thing}?",
+        "Find the {thing}. Which digit is next to it?",
+        "Which number goes with the {thing}?",
+        "Read the sign by the {thing}.",
+        "One {thing} comes up. What is written beside it?",
+        "There is one {thing}. What does its sign say?",
+        "Tell me the digit on the card near the {thing}.",
+        "A number is displayed with the {thing}. Which?",
+        "Look for the {thing} and read the number.",
+        "Give the number that stands by the {thing}.",
+        "What digit do you see next to the {thing}?",
+        "I need the figure on the placard beside the {thing}.",
+        "When the {thing} shows, what is the digit?",
+        "Can you make out the number shown with the {thing}?",
+        "By the {thing}, what does the placard read?",
+        "The sign of the {thing} has which number?",
+        "Spot the {thing}. What numeral is on screen?",
+        "What is printed on the sign that appears with the {thing}?",
+        "Which digit appears together with the {thing}?",
+        "Could you tell me which figure is next to the {thing}?",
+    ],
 }
 
 
 def reworded(family: str, split: str, slots: Mapping[str, int | str], rng: random.Random) -> str:
-    """The slots are a `time`, or a `start` and an `end`, in whole seconds, and perhaps a `corner`."""
+    """The slots are a `time`, or a `start` and an `end`, in whole seconds, and perhaps a `corner`; or a `thing`."""
     wordings = [text for index, text in enumerate(WORDINGS[family]) if DEALT_TO[index % len(DEALT_TO)] == split]
     form = rng.choice(TIMES)
 
@@ -130,5 +152,5 @@ def reworded(family: str, split: str, slots: Mapping[str, int | str], rng: rando
         when = rng.choice(MOMENTS).format(time=spelt("time"), seconds=slots["time"])
     elif "start" in slots:
         when = rng.choice(SPANS).format(spelt("start"), spelt("end"))
-    text = rng.choice(wordings).format(when=when, corner=slots.get("corner"))
+    text = rng.choice(wordings).format(when=when, corner=slots.get("corner"), thing=slots.get("thing"))
     return rng.choice(OPENINGS) + text[0].upper() + text[1:]

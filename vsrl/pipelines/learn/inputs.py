@@ -22,7 +22,7 @@ from vsrl.train import grpo, sft
 from vsrl.train.options import GRPOOptions, SFTOptions
 from vsrl.train.trl_config import trl_config
 
-_FREE = frozenset({"minutes", "vllm", "dry_run", "dry_run_processes", "dry_run_gpu_gb"})  # a run goes on with others
+_FREE = frozenset({"minutes", "controls", "vllm", "dry_run", "dry_run_processes", "dry_run_gpu_gb"})  # may change
 
 
 class Inputs:

@@ -48,6 +48,8 @@ class LearnOptions(TakesTasks):
     """Tasks to choose the checkpoint on. By default, those of some videos are held out."""
     demonstrations: Paths = []
     """Files of episodes to add to the cold start."""
+    controls: bool = True
+    """Test the policy against doing without tools. Turn this off while you try options, since it takes a while."""
     seed: int = 0
     """For the training. It does not change the splits."""
     trust_remote_code: bool = False

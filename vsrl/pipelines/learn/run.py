@@ -15,7 +15,7 @@ from vsrl.eval.results import REPORT, accuracy_of
 from vsrl.exporter.folder import export
 from vsrl.exporter.options import ExportOptions
 from vsrl.models import Lora
-from vsrl.models.loading import fingerprint
+from vsrl.models.loading import fingerprint, reusing_models
 from vsrl.pipelines.learn.check.dry_run import dry_run
 from vsrl.pipelines.learn.folder import FILES, Folder
 from vsrl.pipelines.learn.inputs import Inputs
@@ -86,6 +86,7 @@ class Pipeline:
             if self.options.vllm:
                 rank = max(int(section.get("lora_r", Lora().rank)) for section in inputs.sections.values())
                 self._vllm_url = stack.enter_context(serving(self.options.model, self.options.vllm, rank))
+            stack.enter_context(reusing_models())
             run = self._one_pass()
             if self.state.rows != rows_of(inputs.tables):  # they came while the last pass was unfinished
                 self.state = self.ranks.on_first(lambda: folder.prepare(self.state))
@@ -97,25 +98,25 @@ class Pipeline:
         models = {"base": self.options.model}
         if self.state.earlier:
             models["earlier"] = str(self.folder / self.state.earlier)
-        for row, model in models.items():
-            self._test(row, model)
+        worths = {row: self._test_and_validate(row, model) for row, model in models.items()}
         models["sft"] = training.start_cold(models.get("earlier", models["base"]))
-        self._test("sft", models["sft"])
-        worth = self._validate("sft", models["sft"])
-        models["grpo"] = training.reinforce(models["sft"], worth)
+        worths["sft"] = self._test_and_validate("sft", models["sft"])
+        models["grpo"] = training.reinforce(models["sft"], worths["sft"])
+        worths["grpo"] = self._test_and_validate("grpo", models["grpo"])
         # The test has no say. Of equals, the one that was trained longest.
-        worths = {row: (worth if row == "sft" else self._validate(row, models[row])) or 0 for row in reversed(models)}
-        best = max(worths, key=worths.__getitem__)
-        self._test("grpo", models["grpo"])
-        self._test("no_tools", models[best], no_tools=True)
-        self._test("blank_frames", models[best], blank_frames=True)
-        rows = [*models, "no_tools", "blank_frames"]
-        if not self.inputs.setup.settings.text_only:  # its model may be unable to see
-            frames = max(math.ceil(read_json(self.folder / "eval" / best / REPORT)["mean_frames"]), 1)
-            self._test("uniform", training.train_control(frames, training.steps_of(best)), env=None)
-            rows.append("uniform")
+        best = max(reversed(worths), key=lambda row: worths[row] or 0)
+        rows = [*models, *(self._test_controls(best, models[best]) if self.options.controls else ())]
         self.state, summary = self.ranks.on_first(lambda: self._finish(best, models[best], rows))
         return Run(self.folder, read_history(self.folder / "grpo"), summary)
+
+    def _test_controls(self, best: str, model: str) -> list[str]:
+        self._test("no_tools", model, no_tools=True)
+        self._test("blank_frames", model, blank_frames=True)
+        if self.inputs.setup.settings.text_only:  # its model may be unable to see
+            return ["no_tools", "blank_frames"]
+        frames = max(math.ceil(read_json(self.folder / "eval" / best / REPORT)["mean_frames"]), 1)
+        self._test("uniform", self.training.train_control(frames, self.training.steps_of(best)), env=None)
+        return ["no_tools", "blank_frames", "uniform"]
 
     def _finish(self, best: str, model: str, rows: list[str]) -> tuple[State, dict[str, Any]]:
         state, target = self.state, self.folder / "export"
@@ -133,7 +134,8 @@ class Pipeline:
     def _test(self, row: str, model: str, **control: Any) -> None:
         self._evaluate(f"Evaluate: {row}", model, "test", self.folder / "eval" / row, **control)
 
-    def _validate(self, row: str, model: str) -> float | None:
+    def _test_and_validate(self, row: str, model: str) -> float | None:
+        self._test(row, model)
         if not (self.folder / "data" / "validation.jsonl").stat().st_size:
             return None
         report = self._evaluate(f"Validate: {row}", model, "validation", self.folder / "validation" / row)

@@ -26,7 +26,7 @@ def shares_of(rounds: dict[str, tuple[int, int]]) -> dict[str, float]:
         shares[f"Search: round {number}"] = SHARES["search"] / len(rounds)  # later ones are larger, but cheaper
         shares[f"Train: {name}"] = SHARES["imitation"] * size / sum(size for _, size in rounds.values())
     each = SHARES["evaluation"] / 3
-    shares |= {"Evaluate: sft": each, "Train: grpo": SHARES["grpo"], "Validate: grpo": each}
+    shares |= {"Evaluate: sft": each, "Train: grpo": SHARES["grpo"], "Evaluate: grpo": each}
     return shares | {"Evaluate: no_tools": each, "Train: uniform": SHARES["uniform"]}
 
 

@@ -80,6 +80,8 @@ def verdict(reports: Reports) -> str:
         finding = "Tools did not help: the policy calls none."
     elif any(gain["ci95"][1] < 0 for gain in gains.values()):
         finding = "Tools did not help: the policy does worse with them than it would without."
+    elif "no_tools" not in reports:
+        finding = "This run cannot tell whether tools helped. The same command with --controls plays the controls."
     elif not all(gain["ci95"][0] > 0 for gain in gains.values()):
         finding = "This run cannot tell whether tools helped. More questions, videos or minutes may settle it."
     elif unfair := _unfair_control(reports):

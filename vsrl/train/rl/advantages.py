@@ -1,9 +1,10 @@
 """The second step of reinforcement learning: turn a group's rewards into a weight for each token."""
 
 import reprlib
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import mean
 from typing import Any
 
 import numpy as np
@@ -30,24 +31,36 @@ class Example:
 def compute_advantages(group: Group, of_episodes: Sequence[Advantage], process_weight: float) -> list[Example]:
     """Each turn has its episode's advantage, plus its own from the process reward."""
     examples = []
-    for index, (rollout, shared) in enumerate(zip(group.rollouts, of_episodes, strict=True)):
+    of_gains = turn_advantages(group, group.gains)
+    for rollout, shared, process in zip(group.rollouts, of_episodes, of_gains, strict=True):
         advantages = []
         by_turn = shared if isinstance(shared, list) else [shared] * len(rollout.turns)
-        for turn, given, own in zip(rollout.turns, by_turn, turn_advantages(group, index), strict=True):
+        for turn, given, own in zip(rollout.turns, by_turn, process, strict=True):
             advantages += [given + process_weight * own] * len(turn)
         examples.append(Example(rollout.trace, advantages))
     return examples
 
 
-def turn_advantages(group: Group, index: int) -> list[float]:
-    """The reader's gain from each turn on, less its mean over the episodes that took the same turns before it."""
-    actions = [[step.action for step in rollout.episode.steps] for rollout in group.rollouts]
-    played = [other for other, scores in enumerate(group.scores) if scores is not None]
-    advantages = []
-    for turn in range(len(group.rollouts[index].turns)):
-        peers = [other for other in played if actions[other][:turn] == actions[index][:turn]]
-        advantages.append(fmean(group.gains[index] - group.gains[other] for other in peers) if index in played else 0)
-    return advantages
+def turn_advantages(group: Group, returns: Sequence[float], first_baseline: float | None = None) -> list[list[float]]:
+    """Q(state, turn) - V(state), each as the mean return of the group's episodes that came that way.
+
+    Where an episode is alone in its state, the baseline is that of the last state which it shared.
+    """
+    paths = [tuple(step.action for step in rollout.episode.steps) for rollout in group.rollouts]
+    reached = defaultdict(list)
+    for path, value, scores in zip(paths, returns, group.scores, strict=True):
+        for depth in range(len(path) + 1) if scores is not None else ():
+            reached[path[:depth]].append(value)
+
+    def advantage(path: tuple[str, ...], turn: int) -> float:
+        shared = max((depth for depth in range(turn + 1) if len(reached[path[:depth]]) > 1), default=0)
+        baseline = mean(reached[path[:shared]]) if shared or first_baseline is None else first_baseline
+        return mean(reached[path[: turn + 1]]) - baseline
+
+    return [
+        [0.0 if scores is None else advantage(path, turn) for turn in range(len(rollout.turns))]
+        for path, rollout, scores in zip(paths, group.rollouts, group.scores, strict=True)
+    ]
 
 
 def episode_advantages(

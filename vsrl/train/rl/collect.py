@@ -4,14 +4,15 @@ import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from vsrl.agent import Rollout
+from vsrl.agent.rollout import Rollout, Seed
 from vsrl.records import Episode, Observation, Task
 from vsrl.rewards.rubric import Rubric, Scores
 from vsrl.search.expert import Gain
 from vsrl.search.proposals import without_request
 from vsrl.support import VideoError
 
-RollOut = Callable[[list[Task], list[str]], list[Rollout]]  # one episode for each task, from its seed
+RollOut = Callable[[list[Task], list[Seed]], list[Rollout]]  # one episode for each task, from its seed
+Plan = Mapping[int, tuple[Task, list[Seed]]]  # for each group, its task and the seeds of its episodes
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,14 @@ class Group:
     gains: list[float]  # the reader's, from each episode's best result
 
 
-def collect(
-    roll_out: RollOut, rubric: Rubric, plan: Mapping[int, tuple[Task, list[str]]], gain: Gain | None = None
-) -> dict[int, Group]:
-    """`plan` gives each group its task, and a seed for each episode. All are played at once."""
+def branching_seeds(group: str, index: int, size: int) -> Seed:
+    """A group is a binary tree: each half of it shares a first turn, each quarter a second, and so on."""
+    widths = [max(size >> turn, 1) for turn in range(1, max(size.bit_length(), 2))]
+    return tuple(f"{group} turn {turn} branch {index // width}" for turn, width in enumerate(widths))
+
+
+def collect(roll_out: RollOut, rubric: Rubric, plan: Plan, gain: Gain | None = None) -> dict[int, Group]:
+    """All are played at once."""
     tasks = [task for task, seeds in plan.values() for _ in seeds]
     rollouts = roll_out(tasks, [seed for _, seeds in plan.values() for seed in seeds])
     episodes = [rollout.episode for rollout in rollouts]

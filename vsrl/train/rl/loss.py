@@ -1,11 +1,13 @@
 """The third step of reinforcement learning: turn weighted tokens into a loss, with one pass of the model."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from vsrl.models import TokenScores, Trace
+from vsrl.support import InputError
 from vsrl.train.rl.advantages import Example
 
 Score = Callable[[list[Trace]], TokenScores]
@@ -26,6 +28,16 @@ def batch_loss(examples: list[Example], score: Score, surrogate: Surrogate, skip
         entropy_parts = scores.entropies[: sum(sizes)].split(sizes)
     entropies = _filled_in(entropy_parts, [example.trace.entropies for example in examples])
     return surrogate(logprobs + link, entropies)
+
+
+def users_loss(
+    function: Callable[..., Any], logprobs: torch.Tensor, old: torch.Tensor, advantages: torch.Tensor
+) -> torch.Tensor:
+    """Of each token."""
+    losses = function(logprobs, old, advantages)
+    if not (isinstance(losses, torch.Tensor) and losses.shape == logprobs.shape and losses.requires_grad):
+        raise InputError("loss: the function must return a tensor of the shape of `logprobs`, worked out from them")
+    return losses
 
 
 def _up_to_last_advantage(example: Example) -> Trace:

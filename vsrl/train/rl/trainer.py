@@ -18,6 +18,7 @@ from trl import GRPOTrainer
 from trl.trainer.utils import split_tensor_dict
 
 from vsrl.agent import Policy, Rollout, roll_out
+from vsrl.agent.rollout import Seed
 from vsrl.engines.plain import PlainEngine
 from vsrl.models import TokenScores, Trace, score
 from vsrl.records import Episode, Stop, Task
@@ -28,10 +29,10 @@ from vsrl.train.base import PolicyTrainer
 from vsrl.train.monitoring import health
 from vsrl.train.monitoring.callback import save_samples
 from vsrl.train.options import LearningOptions
-from vsrl.train.rl.advantages import Example, compute_advantages, episode_advantages, users_advantages
-from vsrl.train.rl.collect import Group, collect
+from vsrl.train.rl.advantages import Example, compute_advantages, episode_advantages, turn_advantages, users_advantages
+from vsrl.train.rl.collect import Group, Plan, branching_seeds, collect
 from vsrl.train.rl.curriculum import Curriculum
-from vsrl.train.rl.loss import batch_loss
+from vsrl.train.rl.loss import batch_loss, users_loss
 from vsrl.train.rl.micro_batches import joins_that_fit
 from vsrl.train.served import ServedAdapter
 
@@ -123,6 +124,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         for number, own in self._own_rows(rows).items():
             group = self._without_masked(groups[number])
             of_episodes = [advantages[number][row % self.num_generations] for row in own]
+            if self._options.branching and not self._options.advantages:
+                of_episodes = turn_advantages(group, of_episodes, 0)  # their mean is 0 over all ranks
             examples = compute_advantages(group, of_episodes, self._options.likelihood)
             for example, scores in zip(examples, group.scores, strict=True):
                 if not example.trace.targets:
@@ -172,26 +175,37 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     def _collect_own(self, rows: int) -> tuple[dict[int, Group], list[list[health.Outcome]]]:
         """This rank's groups, and the outcomes of all ranks', from which each makes the same choices."""
         self.curriculum.advance_if_due(self.state.global_step)
-        tasks = self.curriculum.sample(self.args.generation_batch_size // self.num_generations)
-        plan = {
-            number: (tasks[number], [f"{self.args.seed} {self._first_row + row}" for row in own])
-            for number, own in self._own_rows(rows).items()
-        }
-        groups = self._collect(plan)
-        gathered = gather_object([(number, each) for number in groups for each in self._outcomes(groups[number])])
-        outcomes: list[list[health.Outcome]] = [[] for _ in tasks]
-        for number, outcome in gathered:
-            outcomes[number].append(outcome)
-        self.curriculum.record([(each.id, each.is_right) for _, each in gathered if each.scores is not None])
-        self._log_health(outcomes)
-        return groups, outcomes
+        own_rows = self._own_rows(rows)
+        groups: dict[int, Group] = {}
+        outcomes: dict[int, list[health.Outcome]] = {}
+        played: list[list[health.Outcome]] = []  # with those that are replaced, or the figures would be of hard tasks
+        idle = list(range(self.args.generation_batch_size // self.num_generations))
+        for attempt in range(self._options.resample + 1):
+            tasks = dict(zip(idle, self.curriculum.sample(len(idle)), strict=True))
+            own = [number for number in idle if number in own_rows]
+            groups |= self._collect({n: (tasks[n], [self._seed(row, attempt) for row in own_rows[n]]) for n in own})
+            gathered = gather_object([(number, each) for number in own for each in self._outcomes(groups[number])])
+            outcomes |= {number: [each for owner, each in gathered if owner == number] for number in idle}
+            played += [outcomes[number] for number in idle]
+            if not (idle := [number for number in idle if not health.has_signal(outcomes[number])]):
+                break
+        self.curriculum.record([(x.id, x.is_right) for group in played for x in group if x.scores is not None])
+        self._log_health(played)
+        return groups, list(outcomes.values())
 
-    def _collect(self, plan: dict[int, tuple[Task, list[str]]]) -> dict[int, Group]:
+    def _seed(self, row: int, attempt: int) -> Seed:
+        again = f" again {attempt}" if attempt else ""
+        if not self._options.branching:
+            return f"{self.args.seed} {self._first_row + row}{again}"
+        index = row % self.num_generations
+        return branching_seeds(f"{self.args.seed} {self._first_row + row - index}{again}", index, self.num_generations)
+
+    def _collect(self, plan: Plan) -> dict[int, Group]:
         if served := self.served:
             return collect(lambda x, seeds: served.roll_out(x, self.temperature, seeds), self._rubric, plan, self.gain)
         with self.generating() as network:
 
-            def rollout(tasks: list[Task], seeds: list[str]) -> list[Rollout]:
+            def rollout(tasks: list[Task], seeds: list[Seed]) -> list[Rollout]:
                 return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.engine_class)
 
             return collect(rollout, self._rubric, plan, self.gain)
@@ -252,7 +266,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         if self._waits_for_the_next:
             return torch.zeros((), device=vlm.device)
         needs_entropy = self._entropy_bonus_enabled or self.top_entropy_quantile < 1
-        trl_loss = super()._compute_loss
+        surrogate = self._users_loss if self._options.loss else super()._compute_loss
         if not self._options.credits_turns:  # some of TRL's losses take only one advantage a row
             inputs = {**inputs, "advantages": inputs["advantages"][:, 0]}
         loss = batch_loss(
@@ -260,12 +274,22 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             score=lambda traces: self.scorer(
                 vlm, model, traces or [vlm.placeholder()], self.temperature, needs_entropy
             ),
-            surrogate=lambda logprobs, entropies: trl_loss(_Scored(logprobs, entropies), inputs),
-            skip_idle=self.skips_idle_rows and self.beta == 0 and not self._entropy_bonus_enabled,
+            surrogate=lambda logprobs, entropies: surrogate(_Scored(logprobs, entropies), inputs),
+            skip_idle=self.skips_idle_rows and not (self.beta or self._entropy_bonus_enabled or self._options.loss),
         )
         if (gap := self._metrics["train"].get(GAP, [0])[-1]) > MOST_GAP:
             raise InputError(f"vLLM samples another policy than is trained: log-probabilities are off by {gap:.2g}")
         return loss
+
+    def _users_loss(self, scored: _Scored, inputs: dict[str, Any]) -> torch.Tensor:
+        """Every token of a step weighs the same, as in TRL's `dapo`."""
+        mask = inputs["completion_mask"] * inputs.get("tool_mask", 1)
+        logprobs = _as_wide_as(scored.logprobs, mask.shape[1])
+        old = inputs.get("old_per_token_logps", logprobs.detach())
+        losses = users_loss(import_function(self._options.loss or ""), logprobs, old, inputs["advantages"])
+        share = self.current_gradient_accumulation_steps / self.args.steps_per_generation
+        tokens = share * inputs["num_items_in_batch"].clamp(min=1) / self.accelerator.num_processes
+        return losses[mask.bool()].sum() / tokens
 
     def _get_per_token_logps_and_entropies(
         self, model: Any, ids: Any, mask: Any, logits_to_keep: int, batch_size: int | None = None, **_: Any
