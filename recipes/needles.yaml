@@ -22,6 +22,13 @@ long_videos: {train: 0, validation: 0, test: 104, durations: [3600]}
 # Options of `vsrl learn`.
 learn:
   search: {looks: 20}  # so that even the last questions may have all five results read
+  grpo:
+    num_generations: 8  # episodes that agree cost no more than one
+    per_device_train_batch_size: 8
+    gradient_accumulation_steps: 4
+    branching: true
+    resample: 2
+    temperature: 1.0
   controls: false  # even frames would meet one needle in a hundred
 
 # Options of `vsrl sft`, as `learn` has them.

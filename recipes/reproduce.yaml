@@ -31,4 +31,4 @@ learn:
 # Changes to those options.
 ablations:
   one_round: {search: {rounds: 1}}
-  no_process: {grpo: {likelihood: 0}}
+  process: {grpo: {likelihood: 1}}

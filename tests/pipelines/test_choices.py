@@ -49,7 +49,6 @@ def test_the_choices_fit_the_model_and_the_gpus(billions, tiny_models, tmp_path)
         assert grpo["learning_rate"] <= 1e-5 and grpo["beta"] > 0
         is_tight = hardware.processes == 1
         assert sft.get("load_in_4bit", False) == (is_tight and billions == 8)
-        assert bool(grpo["likelihood"]) == (not is_tight or billions == 2)
 
 
 def test_a_dry_run_for_other_machines_needs_no_weights(tiny_models, tmp_path, capsys):

@@ -18,7 +18,7 @@ def test_the_shipped_plan_runs_whole_with_a_tiny_model_and_resumes(smolvlm, stan
     plan["needles"] = PLAN["needles"] | {"size": 128}
     plan["short_videos"] = PLAN["short_videos"] | {"train": 8, "validation": 2, "durations": [44]}
     plan["long_videos"] = PLAN["long_videos"] | {"test": 3, "durations": [120]}
-    grpo = PLAN["learn"].get("grpo", {}) | {"max_steps": 1, "batch": 4, "num_generations": 4}
+    grpo = PLAN["learn"]["grpo"] | {"max_steps": 1, "gradient_accumulation_steps": 1}
     plan["learn"] = PLAN["learn"] | {"search": {"rounds": 1, "looks": 1}, "sft": {"max_steps": 2}, "grpo": grpo}
     RECIPE["needles"](plan)
     summary = read_json(tmp_path / "summary.json")

@@ -26,7 +26,7 @@ LARGE = 1e9  # weights
 USABLE = 0.9  # of a GPU's memory
 PROMPT_TOKENS = 600  # about, for the tools and the question
 SHOWN = ["learning_rate", "lora_r", "per_device_train_batch_size", "gradient_accumulation_steps", "load_in_4bit"]
-SHOWN += ["num_generations", "beta", "likelihood"]
+SHOWN += ["num_generations", "beta"]
 
 
 class Hardware(NamedTuple):
@@ -52,12 +52,11 @@ class Choices:
         self._longest = _longest_episode(architecture, setup)
         recipe = RECIPES["large" if self._weights >= LARGE else "small"]
         self.gpu_bytes_needed: float | None = None
-        a_pass, in_4_bits, has_reader = 1 if self._weights >= LARGE else 4, False, True
+        a_pass, in_4_bits = 1 if self._weights >= LARGE else 4, False
         if hardware.gpu_bytes:
-            a_pass, in_4_bits, has_reader = self._fit(recipe["sft"] | options.sft, hardware.gpu_bytes)
+            a_pass, in_4_bits = self._fit(recipe["sft"] | options.sft, hardware.gpu_bytes)
         shared = {"load_in_4bit": True} if in_4_bits else {}
-        savings = {} if has_reader else {"likelihood": 0}
-        recipes = {"sft": recipe["sft"], "grpo": recipe["grpo"] | savings, "uniform": recipe["sft"]}
+        recipes = recipe | {"uniform": recipe["sft"]}
         self.sections = {
             name: _batched(each | shared | getattr(options, name), hardware.processes, a_pass)
             for name, each in recipes.items()
@@ -79,25 +78,26 @@ class Choices:
             lines.append(f"With the longest episodes, each GPU needs about {self.gpu_bytes_needed / 2**30:.0f} GB.")
         return "\n".join(lines)
 
-    def _fit(self, section: Section, total: float) -> tuple[int, bool, bool]:
-        """The episodes of a pass, whether the weights have 4 bits, and whether GRPO has room for the reader's copy."""
+    def _fit(self, section: Section, total: float) -> tuple[int, bool]:
+        """The episodes of a pass, and whether the weights have 4 bits."""
         values = {"model": self._options.model, "output": self._options.output, "demonstrations": self._options.tasks}
         options = validate(SFTOptions, values | section, "sft")
         network, architecture = load_outline(options.model, lora_of(options))
         copy = 2 * self._weights  # bytes
         server = server_bytes(total, copy) if self._options.vllm and own_gpu() is None else 0
-        for in_4_bits, has_reader in ((False, True), (False, False), (True, False))[: 2 if server else 3]:
+        reader = copy if self._options.grpo.get("likelihood") else 0
+        for in_4_bits in (False,) if server else (False, True):
             for a_pass in (8, 4, 2, 1):
                 args = SimpleNamespace(per_device_train_batch_size=a_pass, device=torch.device("cuda"))
                 args.bf16 = args.activation_checkpointing = True
                 loading = options.model_copy(update={"load_in_4bit": in_4_bits})
                 estimate = estimate_memory(loading, args, network, architecture, self._longest, None, 0)
                 sampling = 0 if server else GPU_SHARE * (total - estimate.throughout["weights"])
-                held = sum(estimate.throughout.values()) + server + has_reader * copy
+                held = sum(estimate.throughout.values()) + server + reader
                 evaluating = copy + GPU_SHARE * (total - copy)  # in 16 bits, however it was trained
                 self.gpu_bytes_needed = max(held + max(sum(estimate.learning.values()), sampling), evaluating)
                 if self.gpu_bytes_needed <= USABLE * total:
-                    return a_pass, in_4_bits, has_reader
+                    return a_pass, in_4_bits
         way_out = "leave out --vllm, or give each process a second GPU" if server else "choose a smaller model"
         raise InputError(f"{options.model}: does not fit in a GPU of {total / 2**30:.0f} GB; {way_out}")
 

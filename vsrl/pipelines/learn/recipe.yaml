@@ -11,8 +11,7 @@ small:
   grpo:
     batch: 16
     num_generations: 4
-    likelihood: 1
-    scale_rewards: none  # the outcome and the reader's gain are then on one scale
+    scale_rewards: none  # so that a group which differs only in economy moves the policy little
     learning_rate: 5.0e-5
     lr_scheduler_type: constant_with_warmup  # since validation decides when it ends
     temperature: 0.7  # a small model writes nonsense at 1
@@ -35,7 +34,6 @@ large:
   grpo:
     batch: 64
     num_generations: 8
-    likelihood: 1
     scale_rewards: none
     learning_rate: 5.0e-6
     lr_scheduler_type: constant_with_warmup

@@ -25,6 +25,7 @@ from vsrl.support.stopping import stop_if_asked
 LEAST_QUESTIONS = 48  # of a round, since fewer could confirm few plans
 # A small model needs about so many demonstrations to learn its calls, so those of a smaller table are repeated.
 ENOUGH_QUESTIONS, MOST_EPOCHS = 480, 4
+LAST_EPOCHS = 2  # at least. With one, the calls are learnt, but the answers to real pictures are not yet
 BATCH = 16  # of the policy's own episodes, which each process plays at once
 PLANS_NAMED = 4
 
@@ -36,8 +37,8 @@ def round_sizes(questions: int, rounds: int) -> list[int]:
     return [max(size, min(LEAST_QUESTIONS, questions)) for size in halved]
 
 
-def epochs_for(questions: int) -> float:
-    return round(min(max(ENOUGH_QUESTIONS / questions, 1), MOST_EPOCHS), 2)
+def epochs_for(questions: int, is_last: bool) -> float:
+    return round(min(max(ENOUGH_QUESTIONS / questions, LAST_EPOCHS if is_last else 1), MOST_EPOCHS), 2)
 
 
 class Round:

@@ -65,7 +65,7 @@ class Training:
             found = self._data / ("cold_start.jsonl" if name == "sft" else f"round-{number}.jsonl")
             self._search(name, number, size, model, found)
             if found.stat().st_size:
-                values = {"model": model, "demonstrations": str(found), "num_train_epochs": self._epochs}
+                values = {"model": model, "demonstrations": str(found), "num_train_epochs": self._epochs(name)}
                 model = self._train(name, sft.sft, SFTOptions, values | self._inputs.sections["sft"])
         return model
 
@@ -110,9 +110,8 @@ class Training:
         earlier = self._state.earlier_steps["uniform" if row == "uniform" else "policy"]
         return earlier + sum(max(entry["step"] for entry in history) for history in histories)
 
-    @property
-    def _epochs(self) -> float:
-        return epochs_for(len(self._tasks))
+    def _epochs(self, name: str) -> float:
+        return epochs_for(len(self._tasks), is_last=name == "sft")
 
     @property
     def _uniform(self) -> Section:
@@ -166,7 +165,7 @@ class Training:
             return None if name == "sft" else FIRST_ROUND
         history = read_history(Path(model))
         seconds = fmean(sum(value for key, value in entry.items() if key.startswith("seconds/")) for entry in history)
-        count = 60 * minutes / seconds * batch_of(self._inputs.sections["sft"], self._ranks.size) / self._epochs
+        count = 60 * minutes / seconds * batch_of(self._inputs.sections["sft"], self._ranks.size) / self._epochs(name)
         return max(round(SPARE * count), LEAST_QUESTIONS)
 
     def _train(

@@ -27,7 +27,7 @@ COUNTED = 48  # questions of a split, in whole videos, whose frames are counted
 TIMED = 8  # episodes
 MISSED = 0.5  # of new questions, for which the policy's own calls do not end the search
 GROUP = 1.5  # times the tokens of one episode, since those of a group have most in common
-LOADS = 16  # of the model, in a run
+LOADS = 11  # of the model, in a run
 
 
 class Cost(NamedTuple):
@@ -53,7 +53,8 @@ class Forecast:
         uniform = self._cost(control, {split: _guesses(control, tasks) for split, tasks in self._counted.items()})
 
         sizes = round_sizes(train, inputs.search.rounds)
-        demonstrations = sum(sizes) * float(sections["sft"].get("num_train_epochs", epochs_for(train)))
+        epochs = [float(sections["sft"].get("num_train_epochs", epochs_for(train, x))) for x in (False, True)]
+        demonstrations = sum(sizes[:-1]) * epochs[0] + sizes[-1] * epochs[1]
         grpo = sections["grpo"]
         steps = int(grpo["max_steps" if "max_steps" in inputs.options.grpo else "validation_steps"])
         groups = steps * batch_of(grpo, inputs.processes) / int(grpo["num_generations"])
@@ -62,7 +63,7 @@ class Forecast:
         shared = {
             "search": self._search(sizes, policy),
             "imitation": demonstrations * policy.train,
-            "GRPO": groups * GROUP * (policy.play + policy.train),
+            "GRPO": groups * GROUP * ((1 + int(grpo.get("resample", 0))) * policy.play + policy.train),
             "the control `uniform`": demonstrations * uniform.train + train * uniform.tower["train"],
             "evaluations": new_frames + plays + test * (uniform.play + uniform.tower["test"]),
         }
