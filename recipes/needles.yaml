@@ -21,7 +21,11 @@ long_videos: {train: 0, validation: 0, test: 104, durations: [3600]}
 
 # Options of `vsrl learn`.
 learn:
-  search: {looks: 20}  # so that even the last questions may have all five results read
+  search:
+    rounds: 1  # one plan answers every question, so later rounds would find nothing new
+    looks: 20  # so that even the last questions may have all five results read
+    thoughts: true
+  sft: {lora_layers: 20, learning_rate: 7.0e-4, num_train_epochs: 3}
   grpo:
     num_generations: 8  # episodes that agree cost no more than one
     per_device_train_batch_size: 8
@@ -32,4 +36,4 @@ learn:
   controls: false  # even frames would meet one needle in a hundred
 
 # Options of `vsrl sft`, as `learn` has them.
-fixed: {learning_rate: 5.0e-4, warmup_steps: 3, save_steps: 25}
+fixed: {lora_layers: 20, learning_rate: 7.0e-4, warmup_steps: 3, save_steps: 25}

@@ -88,15 +88,19 @@ def without_thinking(text: str) -> str:
 
 def write_action(dialect: Dialect, thought: str, action: Call | Answer) -> str:
     """A turn as a demonstration writes it. A call's arguments are named, in the tool's order."""
-    if dialect == "json":
-        if isinstance(action, Answer):
-            return with_thought(thought, f"<answer>{action.text}</answer>")
-        call = json.dumps({"name": action.tool, "arguments": action.named})
-        return with_thought(thought, f"<tool_call>\n{call}\n</tool_call>")
-    opening = f"Thought: {thought}\n" if thought else ""
     if isinstance(action, Answer):
-        return f"{opening}Answer: {action.text}"
-    return f"{opening}Action: {action.tool}({', '.join(map(json.dumps, action.named.values()))})"
+        text = f"<answer>{action.text}</answer>" if dialect == "json" else f"Answer: {action.text}"
+    elif dialect == "json":
+        text = f"<tool_call>\n{json.dumps({'name': action.tool, 'arguments': action.named})}\n</tool_call>"
+    else:
+        text = f"Action: {action.tool}({', '.join(map(json.dumps, action.named.values()))})"
+    return write_thought(dialect, thought, text)
+
+
+def write_thought(dialect: Dialect, thought: str, action: str) -> str:
+    if dialect == "json":
+        return with_thought(thought, action)
+    return f"Thought: {thought}\n{action}" if thought else action
 
 
 def _marks(text: str) -> list[re.Match[str]]:

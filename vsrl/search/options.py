@@ -20,5 +20,7 @@ class SearchOptions(Settings):
     """A plan is given up once the reader surely gains enough from it for fewer questions than this share."""
     discount: float = Field(0.92, gt=0, le=1)
     """Multiplies a path's value for each of its calls and each of its frames."""
+    thoughts: bool = False
+    """After each look, have the policy name what it saw. It needs that to tell a thing from its look-alikes."""
     proposals: str | None = None
     """Your own function from a question, the last result and the usual calls to those to try, as file.py:function."""

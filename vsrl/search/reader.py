@@ -14,7 +14,7 @@ from vsrl.engines.local import engine_of
 from vsrl.models import VLM, Chat, Token, Trace, best_device, load_for_inference, score
 from vsrl.models.loading import base_of, fingerprint, load_architecture, precision_for, unsharded
 from vsrl.models.tokens import Patch
-from vsrl.records import Observation, Task
+from vsrl.records import Frame, Observation, Task
 from vsrl.records.choices import LETTERS
 from vsrl.rewards.grading import grade
 from vsrl.support.cache import remember
@@ -23,6 +23,7 @@ from vsrl.video import Pixels, render
 from vsrl.video.frames import longer_side
 
 INSTRUCTION = "Give a very brief answer."
+DESCRIBE = "What do you see?"
 MOST_ANSWERS = 64  # of the table's commonest, that the right one is set against
 LEAST_SURPRISE = 0.25  # in nats. An answer that is far surer than this with no video needs no look
 MOST_SURPRISE = 2  # for each token. Any picture makes a rare word likelier, which is no sign that it shows it
@@ -84,6 +85,14 @@ class Reader:
         with self._without_adapter() as vlm:
             turns = engine_of(vlm)(vlm, vlm.network, 0, longest + AROUND_A_REPLY).generate(traces)
         return list(map(self._chat.read, turns))
+
+    def name(self, task: Task, frames: tuple[Frame, ...], phrases: Sequence[str]) -> str:
+        """The phrase that these frames make likelier by the most: that of the greatest pointwise mutual information."""
+        asked = Task(id=task.id, video=task.video, question=DESCRIBE)
+        replies = [tuple(self._chat.reply(each)[:-1]) for each in phrases]
+        pictures = self._pictures(task, Observation(frames=frames))
+        seen, unseen = (torch.tensor(self._logprobs(asked, list(shown), replies)) for shown in (pictures, []))
+        return phrases[int((seen - unseen).argmax())]
 
     def unload(self) -> None:
         vars(self).pop("_vlm", None)

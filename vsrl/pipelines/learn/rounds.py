@@ -17,7 +17,9 @@ from vsrl.pipelines.learn.ranks import Ranks
 from vsrl.records import Episode, Observation, Task
 from vsrl.search.expert import Expert
 from vsrl.search.options import SearchOptions
+from vsrl.search.proposals import without_request
 from vsrl.search.reader import Gains, Reader
+from vsrl.search.thoughts import with_thoughts
 from vsrl.support import EPISODE_FAILURES
 from vsrl.support.progress import progress
 from vsrl.support.stopping import stop_if_asked
@@ -50,7 +52,7 @@ class Round:
     def __init__(
         self, model: str, setup: EnvSetup, table: list[Task], options: SearchOptions, ranks: Ranks, vllm_url: str | None
     ) -> None:
-        self._vllm_url = vllm_url
+        self._options, self._vllm_url = options, vllm_url
         self._model, self._setup, self._table, self._ranks = model, setup, table, ranks
         self._expert, self._scout = (Expert(setup, self._read, options) for _ in range(2))
         self._most, self._searched = options.questions or len(table), 0
@@ -72,7 +74,8 @@ class Round:
                 bar.update(len(batch))
                 if any(self._ranks.gather(time.monotonic() > deadline)):
                     break
-        found += self._expert.demonstrations()
+        kept = list(self._expert.demonstrations())
+        found += with_thoughts(kept, self._shows_answer, self._reader.name) if self._options.thoughts and kept else kept
         log.info(f"Found a path to the answer for {len(found)} of {done} questions.")
         for plan, count in self._expert.kept.most_common(PLANS_NAMED):
             log.info(f"{count:6}  {plan}")
@@ -95,6 +98,10 @@ class Round:
             _search_each(self._expert, tasks, [episodes[task.id] for task in tasks])
             for task in skipped:
                 self._expert.skip(task)
+
+    def _shows_answer(self, episode: Episode) -> bool:
+        last = without_request(episode.observations[-1])
+        return self._read(episode.task, last).right >= self._options.enough
 
     def _read(self, task: Task, result: Observation) -> Gains:
         if (task.id, result) not in self._readings:

@@ -19,8 +19,10 @@ learn:
     max_steps: 2
     max_frames: 5
     max_turn_tokens: 24
-  search: {rounds: 2, questions: 48, looks: 4}  # the reader's frames are the largest cost
-  sft: {num_train_epochs: 1.1}
+  search: {rounds: 1, questions: 40, looks: 4}  # the reader's frames are the largest cost
+  # The upper half of the layers learns these four families as well as all do, with half of the backward pass.
+  sft: {lora_layers: 15, learning_rate: 1.0e-3, num_train_epochs: 1.4}
+  uniform: {lora_layers: 15, learning_rate: 1.0e-3}
   grpo: {max_steps: 3}
 
 # What --smoke changes.
