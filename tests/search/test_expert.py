@@ -120,6 +120,13 @@ def test_a_list_is_gone_through_until_one_item_shows_the_answer(video, tmp_path)
     assert list(turns.values()) == [["where()", *each, "Answer: 7"] for each in looks]
 
 
+def test_a_text_that_only_repeats_the_time_of_its_call_holds_no_answer(video, tmp_path):
+    (tmp_path / "mine.py").write_text('def clock(context):\n    """Tell."""\n    return f"At {context.cursor:g}s."\n')
+    env = {"tools": [f"{tmp_path}/mine.py:clock", "seek"], "overview": {"frames": 0}, "max_steps": 2}
+    tasks = [Task(id=str(n), video=str(video), question=f"How many at {n}s?", answer=str(n)) for n in range(1, 9)]
+    assert not found(tasks, lambda task, result: 0, env)
+
+
 def test_a_users_proposals_replace_the_usual_ones(video, tmp_path):
     (tmp_path / "mine.py").write_text(
         "def doubled(question, result, usual):\n    return {'twice': ('seek', {'time': 2 * int(question[3])})}\n"

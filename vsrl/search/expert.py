@@ -137,7 +137,8 @@ class Expert:
         for path in dict.fromkeys(paths):
             if path.result.text:
                 cues = answers_in(found.task, path.result.text)
-                found.plans.note_text(path.plan, found.task.id, str(found.task.answer), cues)
+                cursor = (path.parent or path).running.cursor
+                found.plans.note_text(path.plan, found.task.id, str(found.task.answer), cues, cursor)
                 found.showing += [(path, Look(path.plan, cue)) for cue in cues]
 
     def _judge(self, found: _Searched, paths: list[Path], most_frames: float) -> None:

@@ -31,6 +31,7 @@ class Plans:
         self._read: defaultdict[Plan, set[str]] = defaultdict(set)
         self._called: defaultdict[tuple[Plan, str], set[str]] = defaultdict(set)  # by first call and kind of answer
         self._held: defaultdict[Look, set[str]] = defaultdict(set)  # the answers that a text has held
+        self._told: set[Look] = set()  # that have held an answer other than the time of their own call
         self._shown: dict[Look, set[str]] = {}
         self._decoyed: defaultdict[Look, set[str]] = defaultdict(set)  # where it showed a wrong answer
         self._successes: dict[tuple[Look, ...], float] = {}  # until more is noted
@@ -50,13 +51,15 @@ class Plans:
         if gains.wrong >= self._options.enough:
             self._decoyed[Look(plan)].add(task)
 
-    def note_text(self, plan: Plan, task: str, answer: str, cues: Mapping[str, str]) -> None:
-        """`cues` has the answer as the text wrote it, by the word before."""
+    def note_text(self, plan: Plan, task: str, answer: str, cues: Mapping[str, str], cursor: float) -> None:
+        """`cues` has the answer as the text wrote it, by the word before. The last call was made at `cursor`."""
         self._successes.clear()
         self._called[plan[:1], _kind_of(answer)].add(task)
         for cue, written in cues.items():
             self._shown.setdefault(Look(plan, cue), set()).add(task)
             self._held[Look(plan, cue)].add(written.casefold())
+            if written != f"{cursor:g}":
+                self._told.add(Look(plan, cue))
 
     def success(self, *looks: Look) -> float:
         """How much oftener one of these looks showed the answer than its decoy, less about a standard error."""
@@ -75,8 +78,8 @@ class Plans:
         """On questions besides the one that it was found on."""
         if len(self._shown.get(look, ())) < LEAST_SHOWN:
             return False
-        if look.cue is not None:  # a text that always says the same is right wherever that is the answer
-            return len(self._held[look]) > 1
+        if look.cue is not None:  # a text that always says the same, or only where it was called, is right by luck
+            return len(self._held[look]) > 1 and look in self._told
         return self._least_share((look,), 0) >= self._options.luck and self.success(look) > 0
 
     def would_say(self, plan: Plan, answer: str) -> bool:

@@ -75,7 +75,7 @@ class Proposer:
             phrases = phrases or [self._running.task.question]
         made = [after for phrase in phrases if (after := self._call(proposal, phrase))]
         is_of_a_list = RESULT in proposal.source and len(proposal.arguments) == 1
-        return [after for after in made if not (is_of_a_list and after.observation.frames)]
+        return [after for after in made if not (is_of_a_list and _is_a_look(after))]
 
     def _go_through(self, proposal: Proposal) -> list[RunningEpisode]:
         """The episode after each look. No policy can tell which item is the right one without seeing those before."""
@@ -84,7 +84,7 @@ class Proposer:
         for value in dict.fromkeys(values):
             turn = write_action(self._running.setup.settings.dialect, "", Call(proposal.tool, named={name: value}))
             if not episodes[-1].must_answer and (after := after_turn(episodes[-1], turn)):
-                if not after.observation.frames:
+                if not _is_a_look(after):
                     break
                 episodes.append(after)
         return episodes[1:]
@@ -235,6 +235,12 @@ def phrases_in(text: str) -> list[str]:
     sizes = range(1, LONGEST_PHRASE + 1)
     phrases = (" ".join(run[at : at + size]) for size in sizes for run in runs for at in range(len(run) - size + 1))
     return list(dict.fromkeys(phrases))
+
+
+def _is_a_look(running: RunningEpisode) -> bool:
+    """Whether the last call gave only frames. A text is judged by where it holds the answer, so its item matters."""
+    result = result_of(running)
+    return bool(result.frames) and not result.text
 
 
 def _as_written(number: str) -> float | str:
