@@ -24,7 +24,7 @@ class QuickstartOptions(Settings):
         return self.output or Path("runs", f"{name}-smoke" if self.smoke else name)
 
 
-def stage_options(smoke: bool) -> dict[str, dict[str, Any]]:
-    stages = read_yaml(Path(__file__).with_name("recipe.yaml"))
-    changes = stages.pop("smoke")
-    return {name: values | (changes.get(name, {}) if smoke else {}) for name, values in stages.items()}
+def stage_options(smoke: bool, over_footage: bool = False) -> dict[str, dict[str, Any]]:
+    recipe = read_yaml(Path(__file__).with_name("recipe.yaml"))
+    changes = recipe["smoke"] if smoke else recipe["footage"] if over_footage else {}
+    return {name: recipe[name] | changes.get(name, {}) for name in ("generate", "learn")}

@@ -25,6 +25,11 @@ learn:
   uniform: {lora_layers: 15, learning_rate: 1.0e-3}
   grpo: {max_steps: 3}
 
+# What --videos changes. Real backgrounds take longer to see past.
+footage:
+  learn:
+    sft: {lora_layers: 15, learning_rate: 1.0e-3, num_train_epochs: 2.8}
+
 # What --smoke changes.
 smoke:
   generate: {train: 24, validation: 6, test: 6, size: 128}

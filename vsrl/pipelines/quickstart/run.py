@@ -24,7 +24,7 @@ from vsrl.train.options import DEFAULT_MODEL
 def quickstart(options: QuickstartOptions) -> Run:
     began = time.monotonic()
     folder = options.folder
-    plan = stage_options(options.smoke)
+    plan = stage_options(options.smoke, bool(options.videos))
     if options.videos and not options.videos.exists():
         raise InputError(f"{options.videos}: no such folder")
     model = options.model or DEFAULT_MODEL
