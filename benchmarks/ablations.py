@@ -1,4 +1,4 @@
-"""What each part of GRPO adds on the needles. Every arm goes on from the cold start of `make needles`, for as long."""
+"""What each part of GRPO adds. Every arm goes on from the cold start of one run of `learn`, for as long."""
 
 import argparse
 import logging
@@ -15,7 +15,7 @@ from vsrl.pipelines.learn.ranks import Ranks
 from vsrl.pipelines.learn.rounds import Round
 from vsrl.records import write_episodes
 from vsrl.search.options import SearchOptions
-from vsrl.support import read_yaml
+from vsrl.support import read_json, read_yaml
 from vsrl.support.progress import as_table
 
 IMITATION = "no policy gradient"
@@ -23,23 +23,27 @@ ARMS: dict[str, dict[str, Any]] = {  # what each changes in the run's own option
     "GRPO": {},
     IMITATION: {},
     "process reward": {"likelihood": 1},
-    "curriculum": {"curriculum": {"seconds": [44, 88], "steps": 3}},
+    "curriculum": {"curriculum": {"seconds": [44, 88], "steps": 2}},
     "no branching or resampling": {"branching": False, "resample": 0},
 }
+LEARNING_RATE = 2e-4  # of GRPO, which has time for only a few steps
 SEARCH_SHARE = 1 / 3  # of the time, which leaves enough to imitate once what was found
 
 
 def reinforce(run: Path, output: Path, seed: int, minutes: float, changes: dict[str, Any]) -> None:
     """It ends with its last step, as imitation does."""
     options = read_yaml(run / "configs" / "grpo.yaml") | {"validation": None, "keep_best": False, "max_steps": 1000}
+    options |= {"model": run / "sft", "tasks": run / "data" / "train.jsonl", "learning_rate": LEARNING_RATE}
     vsrl.grpo(**options | changes | {"output": output, "seed": seed, "minutes": minutes, "overwrite": True})
 
 
 def imitate(run: Path, output: Path, seed: int, minutes: float) -> None:
     began, model = time.monotonic(), str(run / "sft")
     tasks = vsrl.read_tasks(run / "data" / "train.jsonl")
-    search = Round(model, EnvSetup(settings_for(model, None, False)), tasks, SearchOptions(looks=20), Ranks(), None)
+    searching = SearchOptions(**read_json(run / ".vsrl" / "learn" / "record.json")["settings"]["search"])
+    search = Round(model, EnvSetup(settings_for(model, None, False)), tasks, searching, Ranks(), None)
     found, _ = search.search(random.Random(seed).sample(tasks, len(tasks)), SEARCH_SHARE * minutes)
+    output.parent.mkdir(exist_ok=True)
     write_episodes(output.with_suffix(".jsonl"), found)
     options = read_yaml(run / "configs" / "sft.yaml") | {"model": model, "demonstrations": output.with_suffix(".jsonl")}
     left = minutes - (time.monotonic() - began) / 60
@@ -47,7 +51,7 @@ def imitate(run: Path, output: Path, seed: int, minutes: float) -> None:
 
 
 def accuracy_of(arm: str, seed: int, options: argparse.Namespace) -> float:
-    run, output = options.run / "learn", options.run / "ablations" / f"{arm.replace(' ', '-')}-{seed}"
+    run, output = options.run, options.run / "ablations" / f"{arm.replace(' ', '-')}-{seed}"
     if not (output / CARD).exists():
         if arm == IMITATION:
             imitate(run, output, seed, options.minutes)
@@ -59,8 +63,8 @@ def accuracy_of(arm: str, seed: int, options: argparse.Namespace) -> float:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--run", type=Path, default=Path("runs/needles"))
-    parser.add_argument("--minutes", type=float, default=4, help="for each arm and seed")
+    parser.add_argument("--run", type=Path, default=Path("runs/needles/learn"))
+    parser.add_argument("--minutes", type=float, default=2, help="for each arm and seed")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     options = parser.parse_args()

@@ -10,7 +10,7 @@ from vsrl.data_gen.planted.scene import COLOURS, SHAPES, Instance, Scene, half_s
 from vsrl.data_gen.question import Question, Script, answer, call, tidy
 from vsrl.tools.recall import middle
 
-SECONDS = 8
+SECONDS = range(8, 1, -1)  # it lasts the first of these that fits between the overview's frames
 SECONDS_A_QUESTION, MOST_QUESTIONS = 11, 26
 THING_SIZE, SIGN_SIZE = 0.24, 0.22
 DIGITS = "0123456789"
@@ -25,9 +25,12 @@ def plant(scene: Scene) -> Question:
         things = list(itertools.product(COLOURS, SHAPES))
         scene.unused_things = scene.random.sample(things, len(things))
     hidden = set(scene.hidden_seconds())
-    starts = [first for first in sorted(hidden) if hidden.issuperset(range(first, first + SECONDS + 1))]
+    fitting = (
+        [(x, x + length) for x in sorted(hidden) if hidden.issuperset(range(x, x + length + 1))] for length in SECONDS
+    )
+    spans = next(filter(None, fitting), [])
     digit = scene.balanced(DIGITS)
-    thing, sign = _add_pair(scene, *scene.unused_things.pop(), digit, scene.pick(starts))
+    thing, sign = _add_pair(scene, *scene.unused_things.pop(), digit, *scene.pick(spans))
 
     def solve() -> Script:
         found = yield call("", "search", query=_with_article(thing))
@@ -43,8 +46,7 @@ def plant(scene: Scene) -> Question:
     return Question(text, digit, [scene.evidence(sign)], solve, slots={"thing": _name(thing)})
 
 
-def _add_pair(scene: Scene, colour: str, shape: str, text: str, start: int) -> tuple[Instance, Instance]:
-    end = start + SECONDS
+def _add_pair(scene: Scene, colour: str, shape: str, text: str, start: int, end: int) -> tuple[Instance, Instance]:
     x, y = scene.free_spot(THING_SIZE, start, end)
     gap = half_sides(1.1 * (THING_SIZE + SIGN_SIZE), scene.aspect)[0]
     thing = scene.add(Instance(shape, colour, start, end, THING_SIZE, (x, y)))
