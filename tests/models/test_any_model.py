@@ -11,7 +11,7 @@ from support import SCRIPTS, read_rows, scripted, trainable, vsrl, weights
 from vsrl.agent import Policy, roll_out
 from vsrl.engines.local import engine_of
 from vsrl.envs import EnvSettings, EnvSetup
-from vsrl.models import load_for_inference, packing, score, scoring
+from vsrl.models import cpu_attention, load_for_inference, score
 from vsrl.models.tokens import images_in
 
 # Qwen2-VL stands for the models that nobody has tried.
@@ -72,7 +72,8 @@ def test_sampled_and_scored_logprobs_are_the_models_own(name, forced, tiny_model
 
 
 def test_packing_that_disagrees_with_the_model_is_not_used(smolvlm, monkeypatch, caplog):
-    monkeypatch.setattr(scoring, "attend_to_history", lambda *parts, scale: packing.attend_to_history(*parts, 1.0))
+    attend = cpu_attention.attend_plainly
+    monkeypatch.setattr(cpu_attention, "attend_plainly", lambda *parts: attend(*parts[:-1], scale=1.0))
     with caplog.at_level(logging.INFO, "vsrl"):
         assert not load_for_inference(smolvlm, "float32").is_packed
     assert "general engine, since its packed log-probabilities are off" in caplog.text

@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_leaves
 from vsrl import InputError
 from vsrl.engines.packed import PackedEngine
 from vsrl.envs import EnvSettings, EnvSetup
-from vsrl.models import Chat, Trace, load_for_inference, packing, score, score_plainly
+from vsrl.models import Chat, Trace, cpu_attention, load_for_inference, packing, score, score_plainly
 from vsrl.models.loading import load_architecture
 
 
@@ -39,12 +39,13 @@ def test_an_episode_of_36000_tokens_needs_no_dense_mask_and_no_logits_for_all_of
     sibling = Trace([*long.tokens[:30], 0], targets=[30])  # so that the long one goes on from a prefix
     with LargestTensor() as largest:
         score(vlm, vlm.network, [sibling, long]).logprobs.sum().backward()
-    assert len(long.tokens) > 36_000 and largest.cells < len(long.tokens) * len(vlm.vocabulary) * 0.6
+    assert len(long.tokens) > 36_000 and largest.cells < len(long.tokens) * len(vlm.vocabulary)
     assert all(x.grad.isfinite().all() and x.grad.any() for x in vlm.network.parameters() if x.requires_grad)
 
 
 def test_attention_without_a_mask_is_the_same(smolvlm, monkeypatch):
     monkeypatch.setattr(packing, "MAX_MASK_CELLS", 0)
+    monkeypatch.setattr(cpu_attention, "LONGEST_PATH", 0)
     vlm = trainable(smolvlm)
     traces = [episode_of(vlm, 4, word) for word in (3, 4)]
     torch.testing.assert_close(

@@ -9,7 +9,7 @@ from vsrl.agent import Policy, roll_out
 from vsrl.engines.packed import PackedEngine
 from vsrl.engines.plain import PlainEngine
 from vsrl.envs import EnvSettings, EnvSetup
-from vsrl.models import Trace, load_for_inference, score, score_plainly, scoring, vision
+from vsrl.models import Trace, cpu_attention, load_for_inference, score, score_plainly, scoring, vision
 from vsrl.models.packing import Pack
 from vsrl.models.tokens import images_in
 from vsrl.models.vlm import banned_tokens
@@ -46,6 +46,20 @@ def test_same_logprobs_and_gradients(model, task, checkpointing, projector):
     torch.testing.assert_close(fast, plain, atol=2e-5, rtol=1e-4)
     sampled = torch.tensor([logprob for trace in traces for logprob in trace.logprobs])
     torch.testing.assert_close(sampled, plain[0].logprobs, atol=2e-5, rtol=1e-4)
+
+
+def test_paths_too_long_for_blocks_give_the_same(smolvlm, task, monkeypatch):
+    monkeypatch.setattr(cpu_attention, "LONGEST_PATH", 0)
+    test_same_logprobs_and_gradients(smolvlm, task, checkpointing=False, projector=False)
+
+
+def test_dropout_still_drops(smolvlm, task):
+    vlm = trainable(smolvlm)
+    traces = rollout(vlm, task)
+    vlm.text_model.layers[0].mlp.up_proj.lora_dropout["default"] = torch.nn.Dropout(0.5)
+    for is_training in (True, False):
+        vlm.network.train(is_training)
+        assert torch.equal(*(score(vlm, vlm.network, traces).logprobs for _ in range(2))) != is_training
 
 
 def test_a_loss_in_chunks_is_the_same(smolvlm, task, monkeypatch):

@@ -5,7 +5,7 @@ from support import trainable
 
 from vsrl import InputError
 from vsrl.engines.packed import PackedEngine
-from vsrl.models import Lora, Trace, choose_dtype, cpu_linear, load_for_training, score_plainly
+from vsrl.models import Lora, Trace, choose_dtype, cpu_linear, load_for_training, score, score_plainly
 
 
 @pytest.mark.parametrize(
@@ -38,6 +38,21 @@ def test_the_layers_that_a_gpu_samples_with_are_those_of_training(adapters, monk
         PackedEngine(vlm, vlm.network, 1, 8).generate([trace])
         expected = score_plainly(vlm, vlm.network, [trace]).logprobs
     assert (expected - torch.tensor(trace.logprobs)).abs().mean() < gap
+
+
+@pytest.mark.parametrize("words", [1, 100], ids=["few rows", "many"])
+def test_the_gradient_in_bfloat16_is_near_that_in_float32(adapters, words):
+    def gradient(dtype, scorer):
+        vlm = load_for_training(adapters["smolvlm"], dtype, torch.device("cpu"), Lora())
+        trace = Trace(list(range(5, 5 + words)))
+        trace.add_targets([7, 8, 9])
+        with torch.autocast("cpu", dtype, enabled=dtype != torch.float32):
+            logprobs = scorer(vlm, vlm.network, [trace]).logprobs
+        logprobs.sum().backward()
+        return torch.cat([weight.grad.flatten() for weight in vlm.network.parameters() if weight.requires_grad])
+
+    expected = gradient(torch.float32, score_plainly)
+    assert (gradient(torch.bfloat16, score) - expected).norm() < 0.05 * expected.norm()
 
 
 def test_an_overflow_is_an_error_and_not_an_answer(smolvlm):

@@ -4,18 +4,22 @@ Episodes with one prompt share a row of the cache, and a token that they share h
 lists its slots. A slot that is on no path is free, so nothing moves when a draft fails or an episode ends.
 """
 
+import functools
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import numpy as np
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
+from vsrl.models.cpu_attention import BlockAttention, as_bias, attend_plainly
 from vsrl.models.drafts import LONGEST_DRAFT
 from vsrl.models.packing import Attend, Branch, attend_to_history
 from vsrl.models.tokens import Token, Trace
 
 GROWTH = 1.25
+
+Read = Callable[[torch.Tensor, torch.Tensor, float], torch.Tensor]  # (queries, a layer of the cache, scale)
 
 
 class KVCache:
@@ -50,20 +54,37 @@ class KVCache:
         """Attention for a pack that adds a branch to each of these paths. It stores their keys and values too."""
         rows, slots, indices = torch.tensor(self._take_slots(branches), device=self._device).T
         owners = {branch.own.start: (trace, branch.own) for trace, branch in branches.items() if branch.has_own}
-        owned = dict(owners.values())
-        is_short = all(len(branch.indices) <= LONGEST_DRAFT + 1 for branch in branches.values())
-        read = self._read_together(owned) if is_short else self._read_one_by_one(owned)
+        owned = dict(sorted(owners.values(), key=lambda owner: owner[1].start))
+        if all(len(branch.indices) <= LONGEST_DRAFT + 1 for branch in branches.values()):
+            read = self._read_together(owned)
+        elif BlockAttention.suits(self._device, [self.paths[trace] for trace in owned]):
+            read = self._read_in_blocks(owned)
+        else:
+            read = self._read_one_by_one(owned)
+        places = self._places(rows, slots)
 
         def attend(
             layer: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float
         ) -> torch.Tensor:
+            key_heads, size = keys.shape[1], keys.shape[3]
             if layer not in self._layers:  # zeros, because a mask does not hide a NaN
-                self._layers[layer] = values.new_zeros(2, self._row_count, keys.shape[1], self._capacity, keys.shape[3])
+                self._layers[layer] = values.new_zeros(2, self._row_count, key_heads, self._capacity, size)
             stored = self._layers[layer]
-            stored[:, rows, :, slots] = torch.cat([keys.to(values.dtype), values]).permute(2, 0, 1, 3)[indices]
-            return read(layer, queries.to(values.dtype), stored[0], stored[1], scale)
+            new = torch.cat([keys.to(values.dtype), values]).view(2 * key_heads, -1, size).index_select(1, indices)
+            stored.view(-1, size).index_copy_(0, places(key_heads), new.view(-1, size))
+            return read(queries.to(values.dtype), stored, scale)
 
         return attend
+
+    def _places(self, rows: torch.Tensor, slots: torch.Tensor) -> Callable[[int], torch.Tensor]:
+        """By a layer's number of key heads, where these tokens' keys and then their values lie in it, head by head."""
+
+        @functools.cache
+        def places(key_heads: int) -> torch.Tensor:
+            heads = torch.arange(2 * self._row_count * key_heads, device=self._device).view(2, -1, key_heads)
+            return (heads[:, rows].mT * self._capacity + slots).flatten()
+
+        return places
 
     def _take_slots(self, branches: dict[Trace, Branch]) -> list[tuple[int, int, int]]:
         """Lengthen the paths. Returns the row, the slot and the index in the pack of each token to store."""
@@ -91,28 +112,41 @@ class KVCache:
             new[:, :, :, : old.shape[3]] = old[:, list(moved)]
         return moved
 
-    def _read_one_by_one(self, owned: dict[Trace, slice]) -> Attend:
+    def _read_one_by_one(self, owned: dict[Trace, slice]) -> Read:
         spans = [(self._rows[x], torch.tensor(self.paths[x], device=self._device), own) for x, own in owned.items()]
 
-        def read(_: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
+        def read(queries: torch.Tensor, stored: torch.Tensor, scale: float) -> torch.Tensor:
             parts = []
             for row, path, own in spans:
-                history = keys[row].index_select(1, path)[None], values[row].index_select(1, path)[None]
-                parts.append(attend_to_history(queries[:, :, own], *history, scale))
+                keys, values = (each[row].index_select(1, path)[None] for each in stored)
+                parts.append(attend_to_history(queries[:, :, own], keys, values, scale))
             return torch.cat(parts, dim=2)
 
         return read
 
-    def _read_together(self, owned: dict[Trace, slice]) -> Attend:
+    def _read_in_blocks(self, owned: dict[Trace, slice]) -> Read:
+        paths = [self._rows[trace] * self._capacity + self.paths[trace] for trace in owned]
+        blocks = BlockAttention(paths, [own.stop - own.start for own in owned.values()])
+        places = self._places(blocks.keys // self._capacity, blocks.keys % self._capacity)
+
+        def read(queries: torch.Tensor, stored: torch.Tensor, scale: float) -> torch.Tensor:
+            _, _, key_heads, _, size = stored.shape
+            keys, values = stored.view(-1, size).index_select(0, places(key_heads)).view(2, key_heads, -1, size)
+            return blocks(queries, keys, values, scale)
+
+        return read
+
+    def _read_together(self, owned: dict[Trace, slice]) -> Read:
         """For a few new tokens a path: each row's queries see the whole row through a mask, and no key is copied."""
         by_row: list[list[tuple[int, np.ndarray]]] = [[] for _ in range(self._row_count)]
         for trace, own in owned.items():
             path = self.paths[trace]
             by_row[self._rows[trace]] += [(x, path[: len(path) + x + 1 - own.stop]) for x in range(own.start, own.stop)]
         width = max(map(len, by_row))
-        used = 1 + max(self.paths[trace].max() for trace in owned)
         indices = np.zeros((self._row_count, width), np.int64)
-        mask = np.ones((self._row_count, width, used), bool)  # padding sees all, since nothing would give a NaN
+        mask = np.ones(
+            (self._row_count, width, self._capacity), bool
+        )  # padding sees all, since nothing would give a NaN
         places = np.zeros(sum(map(len, by_row)), np.int64)
         for row, entries in enumerate(by_row):
             mask[row, : len(entries)] = False
@@ -120,25 +154,31 @@ class KVCache:
                 indices[row, column] = index
                 mask[row, column, seen] = True
                 places[index] = row * width + column
-        return _MaskedRead(*(torch.from_numpy(each).to(self._device) for each in (indices, mask, places)))
+        return _MaskedRead(*(torch.from_numpy(each).to(self._device) for each in (indices.ravel(), mask, places)))
 
 
 class _MaskedRead:
     """Heads that share a key head pose as more of its queries."""
 
     def __init__(self, indices: torch.Tensor, mask: torch.Tensor, places: torch.Tensor) -> None:
-        self._indices = indices  # [rows, width], in the pack
+        self._indices = indices  # [rows times width], in the pack
         self._mask = mask  # [rows, width, slots]
         self._places = places  # [tokens of the pack], among rows times width
         self._bias: torch.Tensor | None = None
 
-    def __call__(
-        self, _: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float
-    ) -> torch.Tensor:
-        rows, width, used = self._mask.shape
-        heads, key_heads, size = queries.shape[1], keys.shape[1], queries.shape[3]
+    def __call__(self, queries: torch.Tensor, stored: torch.Tensor, scale: float) -> torch.Tensor:
+        rows, width, slots = self._mask.shape
+        _, heads, _, size = queries.shape
+        key_heads = stored.shape[2]
         if self._bias is None:
-            self._bias = torch.where(self._mask, 0, -torch.inf).to(keys.dtype).repeat(1, heads // key_heads, 1)[:, None]
-        grouped = queries[0, :, self._indices].transpose(0, 1).reshape(rows, key_heads, -1, size)
-        output = scaled_dot_product_attention(grouped, keys[:, :, :used], values[:, :, :used], self._bias, scale=scale)
-        return output.reshape(rows, heads, width, -1).transpose(0, 1).flatten(1, 2)[None, :, self._places]
+            bias = as_bias(self._mask, stored.dtype).repeat_interleave(heads // key_heads, 1)[:, None]
+            self._bias = bias.expand(-1, key_heads, -1, -1).flatten(0, 1) if stored.is_cpu else bias
+        by_token = queries[0].transpose(0, 1).index_select(0, self._indices)
+        grouped = by_token.view(rows, width, key_heads, -1).transpose(1, 2).reshape(rows, key_heads, -1, size)
+        if stored.is_cpu:
+            keys, values = stored.view(2, -1, slots, size).unbind()
+            output = attend_plainly(grouped.flatten(0, 1), keys, values, self._bias, scale)
+        else:
+            output = scaled_dot_product_attention(grouped, stored[0], stored[1], self._bias, scale=scale)
+        by_token = output.reshape(rows, key_heads, width, -1).transpose(1, 2).reshape(-1, heads, size)
+        return by_token.index_select(0, self._places).transpose(0, 1)[None]

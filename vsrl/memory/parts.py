@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from vsrl.video import Clip, Pixels, render
 from vsrl.video.audio import SAMPLE_RATE, read_audio
 
 SEGMENTS_AT_ONCE = FRAMES_AT_ONCE = 8
+EMBEDDED_AT_ONCE = 64  # segments, whose frames fit in the cache of frames
 CAPTION_PROMPT = "Describe what is happening in one short sentence."
 EMBEDDED_SIZE = 384
 
@@ -36,10 +38,10 @@ class IndexInput:
     settings: MemorySettings
     perception: Perception
 
-    def segments(self, start: float) -> list[tuple[float, float]]:
+    def segments(self, start: float, count: int = SEGMENTS_AT_ONCE) -> list[tuple[float, float]]:
         length = self.settings.segment_seconds
         first = round(start / length)
-        edges = sorted({min(round((first + n) * length, 2), self.clip.duration) for n in range(SEGMENTS_AT_ONCE + 1)})
+        edges = sorted({min(round((first + n) * length, 2), self.clip.duration) for n in range(count + 1)})
         return list(itertools.pairwise(edges))
 
 
@@ -51,7 +53,7 @@ class Stretch(NamedTuple):
 def changes(source: IndexInput, start: float) -> Stretch:
     """Motion is the share of pixels that change. A cut is a change of most of them, with far less on either side."""
     clip = source.clip
-    segments = source.segments(start)
+    segments = source.segments(start, EMBEDDED_AT_ONCE)
     until = segments[-1][1]
     ticks = range(math.ceil(start * CHANGE_FPS) - 2, math.ceil(until * CHANGE_FPS) + 1)
     frames = [clip.frame(min(max(tick / CHANGE_FPS, 0), clip.duration), CHANGE_SIZE) for tick in ticks]
@@ -71,15 +73,27 @@ def changes(source: IndexInput, start: float) -> Stretch:
 
 
 def embeddings(source: IndexInput, start: float) -> Stretch:
-    segments = source.segments(start)
+    """Later frames are decoded while the model works. Decoding alone keeps only part of the cores busy."""
+    segments = source.segments(start, EMBEDDED_AT_ONCE)
     frames = middles(source, segments)
+    vectors: list[Vector] = []
+    with ThreadPoolExecutor(1) as reader:
+        pictures = reader.map(render, frames)
+        for first in range(0, len(frames), FRAMES_AT_ONCE):
+            batch = dict(zip(frames[first : first + FRAMES_AT_ONCE], pictures, strict=False))
+            vectors += _embed_changed(source, batch)
+    rows = [(*segment, _blob(vector)) for segment, vector in zip(segments, vectors, strict=True)]
+    return Stretch(segments[-1][1], {"embeddings": rows})
+
+
+def _embed_changed(source: IndexInput, pictures: dict[Frame, Pixels]) -> list[Vector]:
+    frames = list(pictures)
     for index in range(1, len(frames)):
-        if _is_still(render(frames[index - 1]), render(frames[index])):
+        if _is_still(pictures[frames[index - 1]], pictures[frames[index]]):
             frames[index] = frames[index - 1]
     distinct = list(dict.fromkeys(frames))
     vectors = dict(zip(distinct, source.perception.embed_frames(distinct), strict=True))
-    rows = [(*segment, _blob(vectors[frame])) for segment, frame in zip(segments, frames, strict=True)]
-    return Stretch(segments[-1][1], {"embeddings": rows})
+    return [vectors[frame] for frame in frames]
 
 
 def captions(source: IndexInput, start: float) -> Stretch:

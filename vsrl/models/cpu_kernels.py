@@ -21,8 +21,9 @@ Product = Callable[..., torch.Tensor]
 
 
 def has_kernel(layer: Any) -> bool:
-    if type(layer) is not torch.nn.Linear or (weight := layer.weight).requires_grad:
+    if type(layer) is not torch.nn.Linear or any(each.requires_grad for each in layer.parameters()):
         return False
+    weight = layer.weight
     if not (weight.is_cpu and platform.machine() == "x86_64" and torch.backends.mkldnn.is_available()):
         return False
     return weight.dtype == torch.float32 or (weight.dtype == torch.bfloat16 and torch.cpu._is_avx512_bf16_supported())
@@ -30,6 +31,35 @@ def has_kernel(layer: Any) -> bool:
 
 def lay_out(layers: list[Any]) -> Product:
     """One product, whose outputs are those of the layers side by side."""
+    multiply = _kernel(layers)
+
+    def product(inputs: torch.Tensor, **options: bool) -> torch.Tensor:
+        if inputs.requires_grad:
+            return _WithGradient.apply(inputs, multiply, layers, **options)
+        return multiply(inputs, **options)
+
+    return product
+
+
+class _WithGradient(torch.autograd.Function):
+    """The kernels have no backward pass, so it takes the layers' own weights."""
+
+    @staticmethod
+    def forward(context: Any, inputs: torch.Tensor, multiply: Product, layers: list[Any]) -> torch.Tensor:
+        context.layers = layers
+        return multiply(inputs)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        layers = context.layers
+        first, *others = gradient.reshape(-1, gradient.shape[-1]).split([layer.out_features for layer in layers], -1)
+        total = first @ layers[0].weight
+        for part, layer in zip(others, layers[1:], strict=True):
+            total.addmm_(part, layer.weight)
+        return total.view(*gradient.shape[:-1], layers[0].in_features), None, None
+
+
+def _kernel(layers: list[Any]) -> Product:
     weight = torch.cat([layer.weight for layer in layers])
     biases = [layer.weight.new_zeros(layer.out_features) if layer.bias is None else layer.bias for layer in layers]
     bias = torch.cat(biases) if any(layer.bias is not None for layer in layers) else None

@@ -1,4 +1,4 @@
-"""Faster frozen linear layers on a CPU, for passes that need no gradient.
+"""Faster frozen linear layers on a CPU.
 
 Layers that take the same input are multiplied as one, since each product costs a call from Python too.
 """
@@ -11,15 +11,16 @@ from typing import Any
 import torch
 from peft.tuners import lora
 
-from vsrl.models import cpu_llama, cpu_siglip
+from vsrl.models import cpu_llama, cpu_smolvlm
 from vsrl.models.cpu_kernels import Product, has_kernel, lay_out
 from vsrl.models.lean import Forwards
 from vsrl.models.lora import is_plain_lora
 
 MAX_COPY_BYTES = 2**31  # the laid-out weights are a second copy
+FEW_ROWS = 48  # up to which the adapter is faster in float32, since each call to a bfloat16 kernel costs more
 SAME_INPUT = [("q_proj", "k_proj", "v_proj"), ("gate_proj", "up_proj")]
 CROSS_ATTENTION = ("encoder_attn", "cross_attn")  # whose queries have another input
-LEAN_FORWARDS = (cpu_llama.lean_forward, cpu_siglip.lean_forward)
+LEAN_FORWARDS = (cpu_llama.lean_forward, cpu_smolvlm.lean_forward)
 
 
 class CPULinears:
@@ -43,7 +44,7 @@ class CPULinears:
         return replacing_forwards(self.forwards())
 
     def forwards(self) -> Forwards:
-        """With no gradient and no dropout. They hold for as long as the adapter does not change."""
+        """With no dropout. They hold for as long as the adapter does not change."""
         products = {group: _adapt(group, base) for group, base in zip(self._groups, self._laid_out, strict=True)}
         forwards = {layer: lean for make in LEAN_FORWARDS for layer in self._layers if (lean := make(layer, products))}
         for group, product in products.items():
@@ -72,13 +73,15 @@ def _adapt(layers: tuple[Any, ...], base: Product) -> Product:
         return base
     downs, ups = zip(*map(_adapter, layers), strict=True)
     dtype = _base(layers[0]).weight.dtype
-    down, up = torch.cat(downs).to(dtype).T, torch.block_diag(*ups).to(dtype).T
+    exact_down, exact_up = torch.cat(downs).T, torch.block_diag(*ups).T
+    down, up = exact_down.to(dtype), exact_up.to(dtype)
 
     def forward(inputs: torch.Tensor) -> torch.Tensor:
-        low = torch.mm(inputs.flatten(0, -2).to(dtype), down, out=down.new_empty(0))  # `out` keeps autocast away
-        outputs = base(inputs)
-        outputs.view(len(low), -1).addmm_(low, up)
-        return outputs
+        if inputs.ndim > 2:  # adding into a view would cost the backward pass a copy
+            return forward(inputs.flatten(0, -2)).unflatten(0, inputs.shape[:-1])
+        if len(inputs) <= FEW_ROWS and dtype != torch.float32:
+            return base(inputs).add_(inputs.float().mm(exact_down).mm(exact_up).to(dtype))
+        return base(inputs).addmm_(torch.mm(inputs.to(dtype), down).to(dtype), up)
 
     return forward
 
@@ -98,7 +101,8 @@ def _parts(layers: tuple[Any, ...], together: Product) -> list[Product]:
 
     def forward(index: int, inputs: torch.Tensor) -> torch.Tensor:
         if index not in waiting or waiting[index][0] is not inputs:
-            waiting.update(enumerate((inputs, part) for part in together(inputs).split_with_sizes(sizes, -1)))
+            parts = together(inputs).unsafe_split_with_sizes(sizes, -1)  # so that a model may change one in place
+            waiting.update(enumerate((inputs, part) for part in parts))
         return waiting.pop(index)[1]
 
     return [functools.partial(forward, index) for index in range(len(layers))] if layers[1:] else [together]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from vsrl.models.packing import ATTENTION
-from vsrl.models.scoring import score, score_plainly
+from vsrl.models.scoring import score_plainly, score_with_own_layers
 from vsrl.models.tokens import Trace
 from vsrl.models.vlm import VLM
 from vsrl.support import InputError
@@ -45,7 +45,7 @@ def _try_packing(vlm: VLM) -> str | None:
     config._attn_implementation = ATTENTION
     vlm.is_packed = True
     try:
-        difference = (score(vlm, vlm.network, traces).logprobs - expected).abs().mean().item()
+        difference = (score_with_own_layers(vlm, vlm.network, traces).logprobs - expected).abs().mean().item()
         if difference <= MOST_DIFFERENCE[vlm.text_model.get_input_embeddings().weight.itemsize]:
             return None
         reason = f"its packed log-probabilities are off by {difference:.2g}"

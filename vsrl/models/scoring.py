@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.checkpoint import checkpoint
 
-from vsrl.models.packing import Pack, attend_to_history
+from vsrl.models.cpu_attention import BlockAttention
+from vsrl.models.cpu_linear import replacing_forwards
+from vsrl.models.packing import Attend, Branch, Pack, attend_to_history
 from vsrl.models.tokens import Token, Trace, images_in
 from vsrl.models.vlm import VLM
 
-CHUNK_LOGITS = {"cpu": 2**22, "other": 2**24}  # on a CPU, each larger tensor takes new pages from the system
+CHUNK_LOGITS = {"cpu": 2**20, "other": 2**24}  # on a CPU, each larger tensor takes new pages from the system
 
 Pass = Callable[[Any], torch.Tensor]  # from a network to its logits
 
@@ -25,6 +27,13 @@ class TokenScores(NamedTuple):
 
 def score(vlm: VLM, network: Any, traces: list[Trace], temperature: float = 1, entropy: bool = False) -> TokenScores:
     """One pass, with logits only where there is loss."""
+    with replacing_forwards(vlm.scoring_forwards()):
+        return score_with_own_layers(vlm, network, traces, temperature, entropy)
+
+
+def score_with_own_layers(
+    vlm: VLM, network: Any, traces: list[Trace], temperature: float = 1, entropy: bool = False
+) -> TokenScores:
     link = _link_to_the_tower(vlm, traces)
     logits_of, rows = (_packed_pass if vlm.is_packed else _padded_pass)(vlm, traces)
     with vlm.reducing_logits(lambda logits: _pick_in_chunks(vlm, logits, rows, _ids(traces), temperature, entropy)):
@@ -46,22 +55,34 @@ def _packed_pass(vlm: VLM, traces: list[Trace]) -> tuple[Pass, torch.Tensor]:
     """With the row of its logits that each target takes. A shared prefix is computed once."""
     pack = Pack(vlm.architecture)
     branches = [pack.add(trace.tokens[: trace.targets[-1]]) for trace in traces]
-    owners = [each for each in branches if each.has_own]
-    paths = torch.tensor([index for each in owners for index in each.indices], device=vlm.device)
-    own_sizes = [each.own.stop - each.own.start for each in owners]
-    path_sizes = [len(each.indices) for each in owners]
-
-    def attend(_: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
-        # Split and not sliced, since the gradient of each slice would be a whole row of mostly zeros.
-        key_parts, value_parts = (each.index_select(2, paths).split(path_sizes, 2) for each in (keys, values))
-        parts = list(map(partial(attend_to_history, scale=scale), queries.split(own_sizes, 2), key_parts, value_parts))
-        return torch.cat(parts, dim=2)
-
+    attend = _attention_over([each for each in branches if each.has_own], vlm.device)
     before = [
         each.indices[target - 1] for each, trace in zip(branches, traces, strict=True) for target in trace.targets
     ]
     indices, rows = torch.tensor(before).unique(return_inverse=True)
     return lambda network: vlm.packed_logits(network, pack, attend, indices.tolist()), rows
+
+
+def _attention_over(branches: list[Branch], device: torch.device) -> Attend:
+    paths = [each.indices for each in branches]
+    own_sizes = [each.own.stop - each.own.start for each in branches]
+    if BlockAttention.suits(device, paths):
+        blocks = BlockAttention(paths, own_sizes)
+        return lambda _, queries, keys, values, scale: blocks(
+            queries, keys[0].index_select(1, blocks.keys), values[0].index_select(1, blocks.keys), scale
+        )
+    indices, path_sizes = (
+        torch.tensor([index for path in paths for index in path], device=device),
+        list(map(len, paths)),
+    )
+
+    def attend(_: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
+        # Split and not sliced, since the gradient of each slice would be a whole row of mostly zeros.
+        key_parts, value_parts = (each.index_select(2, indices).split(path_sizes, 2) for each in (keys, values))
+        parts = list(map(partial(attend_to_history, scale=scale), queries.split(own_sizes, 2), key_parts, value_parts))
+        return torch.cat(parts, dim=2)
+
+    return attend
 
 
 def _padded_pass(vlm: VLM, traces: list[Trace]) -> tuple[Pass, torch.Tensor]:

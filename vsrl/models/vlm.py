@@ -1,5 +1,6 @@
 """A loaded model, and the three ways to run it: packed, in a padded batch, and plainly as its authors do."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -41,7 +42,7 @@ class VLM:
         self.vision = VisionEncoder(architecture, self.body)
         self.text_model = self.body.get_submodule(architecture.text_model)
         self._head = base.get_output_embeddings()
-        self.cpu_linears = CPULinears([self.text_model, self._head])
+        self._cpu_linears = CPULinears([self.text_model, self._head])
         room = cache_bytes(self.device, sum(weight.nbytes for weight in network.parameters()))
         self.cache_tokens = int(room / bytes_a_token(self.text_model.config, self._head.weight.element_size()))
         if self.device.type == "cuda":  # cuDNN builds a plan for each new shape, and ours change with every pass
@@ -53,6 +54,7 @@ class VLM:
         allowed = torch.ones(self.text_model.config.vocab_size, dtype=torch.bool)
         allowed[banned_tokens(architecture)] = False
         self.vocabulary = allowed.nonzero()[:, 0].to(self.device)
+        self._runs = [each.tolist() for each in allowed.unique_consecutive(return_counts=True)]
 
     def placeholder(self) -> Trace:
         """For a rank with nothing to learn from. It still makes a pass, or the others would wait for it."""
@@ -60,15 +62,24 @@ class VLM:
 
     def sampling_forwards(self) -> Forwards:
         """Faster ones for its layers, with the adapter as it is now."""
-        on_a_cpu = self.cpu_linears.forwards()
+        on_a_cpu = self._cpu_linears.forwards()
         return lean_forwards(self.text_model, on_a_cpu) | on_a_cpu
+
+    def scoring_forwards(self) -> Forwards:
+        """Faster ones on a CPU. Checkpointing, ZeRO-3 and dropout each need the layers' own."""
+        weight = self._head.weight
+        if not weight.is_cpu or hasattr(weight, "ds_id") or self.text_model.is_activation_checkpointing:
+            return {}
+        dropouts = (x for x in self.text_model.modules() if isinstance(x, torch.nn.Dropout))
+        return {} if any(x.training and x.p for x in dropouts) else self._cpu_linears.forwards()
 
     def blank_image(self) -> Image:
         return Image.of(np.zeros((64, 64, 3), np.uint8), *self.architecture.grid(64, 64))
 
     def logprobs(self, logits: torch.Tensor, temperature: float) -> torch.Tensor:
         """The distribution over `vocabulary` that sampling and loss both use."""
-        logits = logits.index_select(-1, self.vocabulary)
+        are_allowed, lengths = self._runs  # whole runs are copied far faster than single columns
+        logits = torch.cat(list(itertools.compress(logits.split(lengths, -1), are_allowed)), -1)
         return (logits if temperature in (0, 1) else logits.float() / temperature).log_softmax(-1, dtype=torch.float32)
 
     def packed_logits(self, network: Any, pack: Pack, attend: Attend, indices: list[int]) -> torch.Tensor:
@@ -116,7 +127,7 @@ class VLM:
 
         def reduced(*args: Any, **kwargs: Any) -> Any:
             output = forward(*args, **kwargs)
-            output.logits = reduce(output.logits[0])[None]
+            output.logits = reduce(output.logits.squeeze(0))[None]  # the gradient of [0] would be a copy
             return output
 
         self._base.forward = reduced  # not a hook, which some of PEFT's wrappers would pass by

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 import transformers
+from torch.nn import Linear, MultiheadAttention
 from torch.nn.functional import normalize
 
 from vsrl.models.cpu_linear import CPULinears
@@ -23,13 +24,16 @@ class PictureEmbedder:
         self._network = load_network(transformers.AutoModel, name)
         with explained(name):
             self._processor = transformers.AutoProcessor.from_pretrained(name)
-        layers = [x for path, x in self._network.named_modules() if path == "vision_model.encoder"]
-        if choose_dtype("auto", best_device()) == torch.bfloat16:  # once, where autocast would do it for each batch
-            for layer in (x for each in layers for x in each.modules() if isinstance(x, torch.nn.Linear)):
+        tower = [x for path, x in self._network.named_modules() if path == "vision_model"]
+        products = [x for each in tower for x in each.modules() if isinstance(x, Linear | MultiheadAttention)]
+        for layer in products:
+            if choose_dtype("auto", best_device()) == torch.bfloat16:  # once, where autocast would for each batch
                 layer.bfloat16()
-        self._linears = CPULinears(layers)
-        if head := getattr(getattr(self._network, "vision_model", None), "head", None):
-            head.register_forward_pre_hook(_with_patches_outermost)
+            if isinstance(
+                layer, MultiheadAttention
+            ):  # SigLIP's pooling. torch would copy frozen weights for each patch
+                layer.requires_grad_()
+        self._linears = CPULinears(tower)
 
     def embed_pictures(self, pictures: list[Pixels]) -> Vector:
         def embed(batch: list[Pixels]) -> torch.Tensor:
@@ -64,11 +68,6 @@ class SentenceEmbedder:
             return (run(self._network, inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(1)
 
         return _in_batches(embed, texts)
-
-
-def _with_patches_outermost(_: Any, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
-    """The same values. In any other layout, SigLIP's pooling copies its frozen weights for each patch."""
-    return inputs[0].transpose(0, 1).contiguous().transpose(0, 1), *inputs[1:]
 
 
 def _tokenise(tokenizer: Any, texts: list[str], padding: str | bool, length: int) -> Any:

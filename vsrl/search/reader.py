@@ -115,7 +115,7 @@ class Reader:
             traces = [Trace(list(prompt)) for _ in replies]
             for trace, reply in zip(traces, replies, strict=True):
                 trace.add_targets(list(reply))
-            with stopwatch.stage("likelihood"), self._without_adapter() as vlm, vlm.cpu_linears.in_use():
+            with stopwatch.stage("likelihood"), self._without_adapter() as vlm:
                 logprobs = score(vlm, vlm.network, traces).logprobs
             return [float(each.sum()) for each in logprobs.split(list(map(len, replies)))]
 

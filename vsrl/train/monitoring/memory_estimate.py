@@ -66,7 +66,7 @@ def estimate_memory(
     throughout["a pass of the vision tower"] = _vision_pass(architecture, args.device, trained.frame_size) * width
     if args.device.type == "cpu":
         throughout["the program itself"] = peak_memory_bytes()
-        copied = (vision, text if played else 0)
+        copied = (vision, text if played or not args.activation_checkpointing else 0)
         laid_out = sum(size for size in copied if size <= MAX_COPY_BYTES)
         throughout["weights laid out for the CPU"] = laid_out * 2 / width  # most models were saved in 16 bits
     elif options.vllm and played and args.device.type == "cuda" and own_gpu() is None:

@@ -1,4 +1,4 @@
-"""A layer of SigLIP, which is SmolVLM's vision tower too, in bfloat16, for passes on a CPU that need no gradient.
+"""A layer of SmolVLM's vision tower in bfloat16, for passes on a CPU that need no gradient.
 
 Over a frame's few hundred patches, two plain products take half as long as torch's kernel of attention.
 """
@@ -7,18 +7,16 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
-from transformers.models.siglip.modeling_siglip import SiglipEncoderLayer
 from transformers.models.smolvlm.modeling_smolvlm import SmolVLMEncoderLayer
 
 from vsrl.models.cpu_kernels import Product
 
-LAYERS = (SiglipEncoderLayer, SmolVLMEncoderLayer)
 SCORES_AT_ONCE = 2**20  # of attention, so that they stay in a core's cache
 
 
 def lean_forward(layer: Any, products: Mapping[tuple[Any, ...], Product]) -> Callable[..., torch.Tensor] | None:
     """None for any other kind of layer, and for one whose activation cannot be joined to its product."""
-    if type(layer) not in LAYERS or layer.mlp.config.hidden_act != "gelu_pytorch_tanh":
+    if type(layer) is not SmolVLMEncoderLayer or layer.mlp.config.hidden_act != "gelu_pytorch_tanh":
         return None
     attention, mlp = layer.self_attn, layer.mlp
     groups = [(attention.q_proj, attention.k_proj, attention.v_proj), (attention.out_proj,), (mlp.fc1,), (mlp.fc2,)]
