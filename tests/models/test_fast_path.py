@@ -68,9 +68,10 @@ def test_a_loss_in_chunks_is_the_same(smolvlm, task, monkeypatch):
     monkeypatch.setattr(scoring, "CHUNK_LOGITS", {"cpu": 7 * vlm.text_model.config.vocab_size})
     widest = []
     with torch.autograd.graph.saved_tensors_hooks(lambda x: widest.append(x.shape[-1:]) or x, lambda x: x):
-        chunked = gradients(vlm, score, traces)
+        score(vlm, vlm.network, traces)
     assert (len(vlm.vocabulary),) not in widest  # no distribution is kept for the backward pass
-    torch.testing.assert_close(chunked, gradients(vlm, score_plainly, traces), atol=2e-5, rtol=1e-4)
+    chunked, plain = (gradients(vlm, scorer, traces) for scorer in (score, score_plainly))
+    torch.testing.assert_close(chunked, plain, atol=2e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize("temperature", [0, 1])

@@ -1,11 +1,10 @@
 """Log-probabilities of the policy's own tokens, for a loss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import torch
-from torch.utils.checkpoint import checkpoint
 
 from vsrl.models.cpu_attention import BlockAttention
 from vsrl.models.cpu_linear import replacing_forwards
@@ -16,6 +15,7 @@ from vsrl.models.vlm import VLM
 CHUNK_LOGITS = {"cpu": 2**20, "other": 2**24}  # on a CPU, each larger tensor takes new pages from the system
 
 Pass = Callable[[Any], torch.Tensor]  # from a network to its logits
+Pick = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]  # from logits, rows and ids to scores
 
 
 class TokenScores(NamedTuple):
@@ -36,7 +36,8 @@ def score_with_own_layers(
 ) -> TokenScores:
     link = _link_to_the_tower(vlm, traces)
     logits_of, rows = (_packed_pass if vlm.is_packed else _padded_pass)(vlm, traces)
-    with vlm.reducing_logits(lambda logits: _pick_in_chunks(vlm, logits, rows, _ids(traces), temperature, entropy)):
+    pick = partial(_pick, vlm, temperature=temperature, entropy=entropy)
+    with vlm.reducing_logits(lambda logits: _InChunks.apply(logits, rows, _ids(traces), pick)):
         logprobs, entropies = logits_of(network).unbind(1)
     return TokenScores(logprobs + link, entropies if entropy else None)
 
@@ -111,19 +112,36 @@ def _ids(traces: list[Trace]) -> torch.Tensor:
     return torch.tensor([trace.tokens[target] for trace in traces for target in trace.targets])
 
 
-def _pick_in_chunks(
-    vlm: VLM, logits: torch.Tensor, rows: torch.Tensor, ids: torch.Tensor, temperature: float, entropy: bool
-) -> torch.Tensor:
+class _InChunks(torch.autograd.Function):
     """A chunk's float32 copies are dropped at once, and made again for the backward pass."""
+
+    @staticmethod
+    def forward(context: Any, logits: torch.Tensor, rows: torch.Tensor, ids: torch.Tensor, pick: Pick) -> torch.Tensor:
+        context.save_for_backward(logits, rows, ids)
+        context.pick = pick
+        picked = logits.new_empty(len(rows), 2, dtype=torch.float32)
+        for chunk, own, own_rows in _chunks(logits, rows):
+            picked[own] = pick(chunk, own_rows, ids[own])
+        return picked
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None, None]:
+        """The logits are the largest tensor of a pass, so their gradient takes their place."""
+        logits, rows, ids = (each.detach() for each in context.saved_tensors)
+        for chunk, own, own_rows in _chunks(logits, rows):
+            with torch.enable_grad():
+                inputs = chunk.detach().requires_grad_()
+                picked = context.pick(inputs, own_rows, ids[own])
+            chunk.copy_(torch.autograd.grad(picked, inputs, gradient[own])[0])
+        return logits, None, None, None
+
+
+def _chunks(logits: torch.Tensor, rows: torch.Tensor) -> Iterator[tuple[torch.Tensor, torch.Tensor, torch.Tensor]]:
+    """Each with the numbers of its targets, and their rows in it."""
     size = max(CHUNK_LOGITS["cpu" if logits.is_cpu else "other"] // logits.shape[1], 1)
-    if len(logits) <= size:
-        return _pick(vlm, logits, rows, ids, temperature, entropy)
-    parts = []
     for number, chunk in enumerate(logits.split(size)):
-        own = rows // size == number
-        arguments = vlm, chunk, rows[own] % size, ids[own], temperature, entropy
-        parts.append(checkpoint(_pick, *arguments, use_reentrant=False, preserve_rng_state=False))
-    return torch.cat(parts)[(rows // size).argsort(stable=True).argsort()]
+        [own] = torch.where(rows // size == number)
+        yield chunk, own, rows[own] % size
 
 
 def _pick(
