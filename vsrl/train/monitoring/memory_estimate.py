@@ -97,7 +97,7 @@ def _learning(options: TrainOptions, args: Any, architecture: Architecture, long
     logits = rows * longest.targets * text.vocab_size
     return {
         "activations": text.num_hidden_layers * kept + layer,
-        "logits": 3 * width * logits + FLOAT32_COPIES * 4 * min(logits, CHUNK_LOGITS[_kind(args.device)]),
+        "logits": 2 * width * logits + FLOAT32_COPIES * 4 * min(logits, CHUNK_LOGITS[_kind(args.device)]),
     }
 
 
