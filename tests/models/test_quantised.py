@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import vsrl
-from vsrl.models import load_for_inference
+from vsrl.models import Lora, Trace, load_for_inference, load_for_training, score
 
 BLOCK = 8
 FP8 = {"quant_method": "fp8", "activation_scheme": "dynamic", "weight_block_size": [BLOCK, BLOCK]}
@@ -60,3 +60,21 @@ def test_a_missing_weight_is_not_left_random(qwen, tmp_path):
 def test_no_family_is_refused_for_its_own_weights(tiny_models):
     folders = sorted(tiny_models.iterdir())
     assert len([load_for_inference(str(folder)) for folder in folders]) == len(folders) > 5
+
+
+def test_the_gradient_goes_through_weights_in_4_bits(tiny_models):
+    pytest.importorskip("bitsandbytes")
+
+    def gradient(in_4_bits):
+        vlm = load_for_training(
+            str(tiny_models / "qwen3_vl"), torch.float32, torch.device("cpu"), Lora(), in_4_bits=in_4_bits
+        )
+        trace = Trace(list(range(5, 25)))
+        trace.add_targets([7, 8, 9])
+        attention = vlm.text_model.layers[0].self_attn  # whose values reach the loss only through frozen weights
+        torch.manual_seed(0)
+        torch.nn.init.normal_(attention.v_proj.lora_A["default"].weight)
+        score(vlm, vlm.network, [trace]).logprobs.sum().backward()
+        return attention.v_proj.lora_B["default"].weight.grad.flatten()
+
+    assert torch.cosine_similarity(gradient(True), gradient(False), 0) > 0.8

@@ -89,6 +89,9 @@ def load_for_training(
     architecture = load_architecture(name)
     options = _quantised(architecture, dtype, device) if in_4_bits else {}
     network = _load_base(name, architecture, dtype=dtype, attn_implementation=attention, **options)
+    for layer in network.modules():  # bitsandbytes would repack it at its first pass, for a kernel with no gradient
+        if hasattr(layer, "support_avx512bf16_for_cpu"):
+            layer.support_avx512bf16_for_cpu = False
     with explained(name):
         if is_adapter(name):
             network = _with_adapter(network, name, is_trainable=True)
