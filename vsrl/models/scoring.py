@@ -72,10 +72,8 @@ def _attention_over(branches: list[Branch], device: torch.device) -> Attend:
         return lambda _, queries, keys, values, scale: blocks(
             queries, keys[0].index_select(1, blocks.keys), values[0].index_select(1, blocks.keys), scale
         )
-    indices, path_sizes = (
-        torch.tensor([index for path in paths for index in path], device=device),
-        list(map(len, paths)),
-    )
+    indices = torch.tensor([index for path in paths for index in path], device=device)
+    path_sizes = list(map(len, paths))
 
     def attend(_: int, queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, scale: float) -> torch.Tensor:
         # Split and not sliced, since the gradient of each slice would be a whole row of mostly zeros.
