@@ -302,9 +302,8 @@ def test_which_key_an_address_would_get(url, base_url, entries, sent, monkeypatc
 
 @pytest.fixture
 def waits(monkeypatch):
-    """They are only noted. The client's own quick retries are left out."""
+    """They are only noted."""
     noted = []
-    monkeypatch.setattr(endpoint, "RETRIES", 0)
     monkeypatch.setattr(rate_limits, "sleep", noted.append)
     monkeypatch.setattr(rate_limits, "time", lambda: 0)
     return noted
@@ -327,6 +326,14 @@ def test_a_limit_that_does_not_lift_is_waited_for_only_once(mock, waits):
     assert sum(waits) == rate_limits.MOST_WAIT_SECONDS
     mock.statuses = [200, 429, 200]
     assert server.reply([["One"], ["Two"]], 5) == ["Answer: 7"] * 2
+
+
+@pytest.mark.parametrize("statuses", [[429], [503], [503, 429]], ids=str)
+def test_a_request_is_sent_once_for_each_wait_and_waits_three_minutes_in_all(mock, waits, statuses):
+    mock.statuses, mock.reply_headers = list(statuses), {"Retry-After": "70"}
+    with pytest.raises(RequestError):
+        endpoint.Endpoint(mock.model, 1).reply([["Hello"]], 5)
+    assert waits == [70, 70] and len(mock.requests) == 3
 
 
 def test_a_served_observer_confirms_with_a_yes(mock):

@@ -17,13 +17,12 @@ from PIL import Image
 from pydantic import Field
 
 from vsrl.engines.keys import KeySettings, is_openai, is_this_machine, key_advice, key_for
-from vsrl.engines.rate_limits import Patience
+from vsrl.engines.rate_limits import RETRIES, Patience
 from vsrl.protocols.replies import without_thoughts
 from vsrl.support import InputError, RequestError, split_endpoint, validate
 from vsrl.support.threads import side_by_side
 from vsrl.video import Pixels
 
-RETRIES = 3
 TIMEOUT_SECONDS = 300
 MAX_ERROR_CHARACTERS = 300
 REFUSALS_TO_STOP = 3
@@ -60,7 +59,7 @@ class Endpoint:
         self._fields = {field: _value(text) for field, text in parse_qsl(fields, keep_blank_values=True)}
         own = {field: self._fields.pop(field) for field in ServerSettings.model_fields if field in self._fields}
         self.settings = validate(ServerSettings, own, name)
-        self._client = client_of(url, self.settings)
+        self._client = client_of(url, self.settings).with_options(max_retries=0)
         self._key_advice = key_advice(url, self.settings)
         self._patience = Patience(name)
         self._concurrency = concurrency
