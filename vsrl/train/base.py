@@ -37,6 +37,14 @@ class PolicyTrainer(WholeCheckpoints):
     served: ServedAdapter | None = None
     _steps_timed = 0.0
 
+    def __init__(self, model: Any, **arguments: Any) -> None:
+        """Beside 4-bit weights, TRL casts the adapter to bfloat16, which would round most small updates away."""
+        adapter = {weight: weight.data for weight in model.parameters() if weight.requires_grad}
+        super().__init__(model=model, **arguments)  # type: ignore[call-arg]
+        for weight, data in adapter.items():
+            if weight.dtype != data.dtype:
+                weight.data = data.to(weight.device)
+
     @property
     def plays_episodes(self) -> bool:
         return bool(self.validation_tasks)
