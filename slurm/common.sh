@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$SLURM_SUBMIT_DIR"
 export PATH="${VSRL_VENV:-$PWD/.venv}/bin:$PATH"
 
-# Compute nodes may be offline, so download the models first, with `hf download NAME`.
+# Compute nodes may be offline, so download the models first, with `vsrl download MODEL`.
 export HF_HUB_OFFLINE=${HF_HUB_OFFLINE:-1} WANDB_MODE=${WANDB_MODE:-offline}
 
 # On each node's own disk, since SQLite and compilers' caches are not safe on a network one.

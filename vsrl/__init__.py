@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from vsrl.api.functions import (
         compare,
         demonstrate,
+        download,
         evaluate,
         export,
         generate,
@@ -45,7 +46,7 @@ os.environ.setdefault("USE_HUB_KERNELS", "0")
 
 gymnasium.register("vsrl/VideoQA-v0", entry_point="vsrl.envs.adapters.gym:VideoQAEnv")
 
-__all__ = ["learn", "quickstart", "generate", "demonstrate", "import_tasks", "index", "sft", "rft", "grpo"]
+__all__ = ["learn", "quickstart", "generate", "demonstrate", "import_tasks", "index", "download", "sft", "rft", "grpo"]
 __all__ += [
     "predict",
     "evaluate",

@@ -156,7 +156,7 @@ def change(path):
 
 
 def test_no_command_that_writes_is_left_out():
-    assert set(COMMANDS) - set(CASES) == {"compare", "index"}  # the first writes nothing, and the second is below
+    assert set(COMMANDS) - set(CASES) == {"compare", "download", "index"}  # two have no output, and the last is below
 
 
 @each_command

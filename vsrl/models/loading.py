@@ -166,7 +166,8 @@ def find_file(name: str, file: str) -> Path | None:
         path = cached_file(name, file, _raise_exceptions_for_missing_entries=False)
     if path is None and file == "config.json" and not Path(name).is_dir() and not is_adapter(name):
         raise InputError(
-            f"{name}: is not a folder, and cannot be downloaded; check the name, and that you are not offline"
+            f"{name}: is not a folder, and cannot be downloaded; check the name, and that you are not offline. "
+            "`vsrl download` fetches a run's models beforehand"
         )
     return Path(path) if path else None
 
