@@ -6,6 +6,7 @@ import json
 import logging
 import pickle
 import shutil
+import socket
 import sqlite3
 import threading
 import zlib
@@ -18,6 +19,7 @@ from filelock import FileLock
 
 from vsrl.support.errors import InputError
 from vsrl.support.machine import cache_folder
+from vsrl.support.shared_disks import is_on_a_network
 
 T = TypeVar("T")
 
@@ -108,7 +110,11 @@ def name_of(key: object) -> str:
 
 
 def open_store(kind: str) -> Store:
-    return _open(cache_folder() / kind, STORE_BYTES[kind])
+    return _open(cache_folder(), kind)
 
 
-_open = functools.cache(Store)
+@functools.cache
+def _open(folder: Path, kind: str) -> Store:
+    """SQLite's writers meet in shared memory, so those of two machines would damage one file."""
+    own = folder / "machines" / socket.gethostname() if is_on_a_network(folder) else folder
+    return Store(own / kind, STORE_BYTES[kind])

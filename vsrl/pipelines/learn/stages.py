@@ -11,6 +11,7 @@ from typing import Any
 from vsrl.pipelines.learn.ranks import Ranks
 from vsrl.support import read_json, write_json
 from vsrl.support.progress import in_words
+from vsrl.support.shared_disks import look_again, wait_for
 
 RECORD = "stages.json"
 SHARES = {"search": 0.28, "imitation": 0.35, "grpo": 0.05, "uniform": 0.17, "evaluation": 0.15}  # of a run's time
@@ -41,11 +42,14 @@ class Stages:
         is_finished = self._ranks.on_first(last_file.exists)
         log.info(f"\n== {title}" + (": already finished" if is_finished else self._time_left(title)))
         if not is_finished:
+            look_again(last_file)  # the first rank may have deleted a stale one
             with timed(self._folder, title, self._ranks.is_first) as stage, quiet():
                 if isinstance(done := work(), float):
                     stage["done"] = done
             self._ranks.gather(None)
             gc.collect()  # a trainer's cycles would keep its model in memory
+        if self._ranks.size > 1:
+            wait_for(last_file)
 
     def minutes_for(self, title: str) -> float | None:
         """Its share of what is left, so that what one stage saves or overspends falls on all the later ones."""
