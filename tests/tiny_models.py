@@ -37,7 +37,8 @@ def qwen(config_class, template, text=None, tower=None, processor="Qwen3VL"):
     rope = {"rope_type": "default", "rope_theta": 10_000.0, "mrope_section": [4, 2, 2], "mrope_interleaved": True}
     tower = VISION | {"depth": 2, "num_heads": 2, "out_hidden_size": 64} | (tower or {})
     text = text_config(tokenizer) | {"rope_parameters": rope} | (text or {})
-    images = transformers.Qwen2VLImageProcessor(patch_size=tower["patch_size"])
+    size = {"shortest_edge": 56 * 56, "longest_edge": 16_384 * (2 * tower["patch_size"]) ** 2}  # the real upper limit
+    images = transformers.Qwen2VLImageProcessor(size=size, patch_size=tower["patch_size"])
     videos = (transformers.Qwen3VLVideoProcessor if processor == "Qwen3VL" else transformers.Qwen2VLVideoProcessor)()
     processor = getattr(transformers, f"{processor}Processor")(images, tokenizer, videos, chat_template=template)
     return config_class(text_config=text, vision_config=tower, **ids), processor
