@@ -7,8 +7,10 @@ import transformers
 from support import vsrl, write_video
 
 from vsrl.envs import EnvSetup, load_settings
-from vsrl.pipelines.learn.choices import Choices, Hardware, batch_of
+from vsrl.pipelines.learn.choices import Choices, batch_of
 from vsrl.pipelines.learn.options import LearnOptions
+from vsrl.support import InputError
+from vsrl.train.hardware import Hardware
 
 QWEN3 = {"vocab_size": 151_936, "num_key_value_heads": 8, "head_dim": 128}
 QWEN3_5 = {"vocab_size": 248_320, "num_key_value_heads": 4, "head_dim": 256, "num_attention_heads": 16}
@@ -35,11 +37,15 @@ def configured(billions, tiny_models, folder):
     return str(folder)
 
 
-@pytest.mark.parametrize("billions", MODELS)
-def test_the_choices_fit_the_model_and_the_gpus(billions, tiny_models, tmp_path):
-    options = LearnOptions(model=configured(billions, tiny_models, tmp_path), tasks="q.csv", output=tmp_path)
+@pytest.fixture
+def setup():
     tools = {"seek": {"size": 768}, "zoom": {"size": 768}}
-    setup = EnvSetup(load_settings({"tools": tools, "max_frames": 8, "max_steps": 3, "max_turn_tokens": 256}))
+    return EnvSetup(load_settings({"tools": tools, "max_frames": 8, "max_steps": 3, "max_turn_tokens": 256}))
+
+
+@pytest.mark.parametrize("billions", MODELS)
+def test_the_choices_fit_the_model_and_the_gpus(billions, setup, tiny_models, tmp_path):
+    options = LearnOptions(model=configured(billions, tiny_models, tmp_path), tasks="q.csv", output=tmp_path)
     for hardware in (Hardware(1, 24 * 2**30), Hardware(8, 80 * 2**30)):
         choices = Choices(options, setup, hardware)
         print(choices.describe())
@@ -49,6 +55,23 @@ def test_the_choices_fit_the_model_and_the_gpus(billions, tiny_models, tmp_path)
         assert grpo["learning_rate"] <= 1e-5 and grpo["beta"] > 0
         is_tight = hardware.processes == 1
         assert sft.get("load_in_4bit", False) == (is_tight and billions == 8)
+
+
+@pytest.mark.parametrize("gigabytes", [24, 32])
+def test_with_vllm_it_never_picks_4_bits_and_advises_only_what_fits(gigabytes, setup, tiny_models, tmp_path):
+    def refusal(vllm, has_spare_gpus):
+        options = LearnOptions(model=model, tasks="q.csv", output=tmp_path, vllm=vllm)
+        try:
+            choices = Choices(options, setup, Hardware(1, gigabytes * 2**30, has_spare_gpus))
+        except InputError as error:
+            return str(error)
+        assert not (vllm and any(section.get("load_in_4bit") for section in choices.sections.values()))
+        return None
+
+    model = configured(8, tiny_models, tmp_path)
+    advice = refusal("env", False)
+    assert ("second GPU" in advice) == (refusal("env", True) is None)
+    assert ("leave out --vllm" in advice) == (refusal(None, False) is None)
 
 
 def test_a_dry_run_for_other_machines_needs_no_weights(tiny_models, tmp_path, capsys):

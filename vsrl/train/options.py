@@ -83,7 +83,9 @@ class TrainOptions(TakesTasks):
     dry_run: bool = False
     """Check the options, tasks and videos, and print tokens and memory, without loading weights."""
     dry_run_processes: int = Field(1, ge=1)
-    """Number of processes that a dry run works out the batches for."""
+    """Number of processes that a dry run works out the batches for. Several are taken to have a GPU each."""
+    dry_run_gpu_gb: float | None = Field(None, gt=0)
+    """Memory of each GPU that a dry run is for. By default, this machine's, or 80 if it has none."""
     overwrite: bool = False
     """Start again, replacing the run that the output folder holds."""
     callbacks: Callbacks = Field([], exclude=True)

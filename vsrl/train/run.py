@@ -12,6 +12,7 @@ from transformers import PrinterCallback, ProgressCallback, set_seed
 from vsrl.agent import CARD, Policy, checkpoints_in, write_card
 from vsrl.agent.footage import footage_after
 from vsrl.agent.trust import remember_consent
+from vsrl.engines.vllm_sleep import asleep_in_passes_of
 from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies
 from vsrl.models import Lora, load_for_training
@@ -19,6 +20,7 @@ from vsrl.records import Task
 from vsrl.records.run import LOG, Run, read_history
 from vsrl.support import InputError, write_json
 from vsrl.support.output import Output, released_json
+from vsrl.support.shared_disks import wait_for
 from vsrl.train.budget import TimeBudget
 from vsrl.train.checkpoints import best_checkpoint
 from vsrl.train.mixture import read_validation, unseen
@@ -26,7 +28,7 @@ from vsrl.train.monitoring.callback import CURVES, Monitor
 from vsrl.train.monitoring.tracking import WANDB, wandb_run
 from vsrl.train.options import RunOptions, TrainOptions
 from vsrl.train.served import sampling_for
-from vsrl.train.trl_config import dtype_of
+from vsrl.train.trl_config import check_sharding, dtype_of
 
 OPTIONS, REPLAY = "options.json", "replay.json"
 ADAPTER_FILES = [CARD, "adapter_*.*", "tokenizer*.json", "*processor_config.json", "chat_template.jinja", "vocab.json"]
@@ -35,7 +37,7 @@ RUN_FILES = [*ADAPTER_FILES, LOG, "checkpoint-[0-9]*/*", "checkpoint-[0-9]*/ref/
 RUN_FILES += ["samples/step-[0-9]*", WANDB, REPLAY]
 # A resumed run may have others: more or less time, and what changes nothing that is learnt.
 _FREE = frozenset({"validation_steps", "sample_steps", "report_to", "run_name", "dry_run", "dry_run_processes"})
-_FREE |= {"save_steps", "save_total_limit", "minutes", "vllm", "vllm_url", "micro_batch_tokens"}
+_FREE |= {"save_steps", "save_total_limit", "minutes", "vllm", "vllm_url", "micro_batch_tokens", "dry_run_gpu_gb"}
 _FREE |= {"allow_shared_footage"}  # the rows that it keeps count by themselves
 
 log = logging.getLogger(__name__)
@@ -83,16 +85,10 @@ def lora_of(options: TrainOptions) -> Lora:
 
 def load_policy(options: TrainOptions, setup: EnvSetup, args: Any) -> Policy:
     set_seed(args.seed)  # a new adapter starts the same on every rank
-    is_zero_3 = args.deepspeed_plugin and args.deepspeed_plugin.zero_stage == 3
-    if is_zero_3 and options.load_in_4bit:
-        raise InputError("load_in_4bit: ZeRO-3 cannot divide 4-bit weights; use ZeRO-2")
     dtype = getattr(torch, dtype_of(args))
     lora = lora_of(options)
     vlm = load_for_training(options.model, dtype, args.device, lora, options.attn_implementation, options.load_in_4bit)
-    if is_zero_3 and not vlm.vision.is_frozen:
-        raise InputError(
-            "train_projector and train_vision: under ZeRO-3, ranks with unequal frames would hang; use ZeRO-2"
-        )
+    check_sharding(args, options.load_in_4bit, not vlm.vision.is_frozen)  # an adapter brings its own layers
     return Policy(vlm, setup)
 
 
@@ -125,10 +121,12 @@ def train(
             trainer.load_extras(newest)
             if trainer.args.should_save:
                 log.info(f"Resuming from {newest}")
-        trainer.train(resume_from_checkpoint=newest and str(newest))
+        with asleep_in_passes_of(trainer.policy.vlm.network):
+            trainer.train(resume_from_checkpoint=newest and str(newest))
         trainer.save_model(str(output.scratch / "adapter"))
         if trainer.args.should_save:
             _publish(trainer, options, output)
+    wait_for(folder / CARD)  # which the first rank wrote
     return Run(folder, read_history(folder))
 
 

@@ -21,7 +21,7 @@ from vsrl.train import run
 from vsrl.train.base import PolicyTrainer
 from vsrl.train.mixture import mix_demonstrations, read_validation, without_held_out
 from vsrl.train.monitoring.dry_run import dry_run
-from vsrl.train.options import SFTOptions
+from vsrl.train.options import SFTOptions, TrainOptions
 from vsrl.train.trl_config import trl_config
 from vsrl.video import Clip
 
@@ -39,9 +39,7 @@ log = logging.getLogger(__name__)
 
 
 def sft(options: SFTOptions) -> Run:
-    args = trl_config(SFTConfig, options, DEFAULTS)
-    if args.loss_type != "nll":
-        raise InputError("loss_type: vsrl supports only nll")
+    args = checked_config(options)
     given = Demonstrations(options.demonstrations, options.videos, options.columns)
     settings = _settings(given, options)
     given.replay(settings)
@@ -59,6 +57,13 @@ def sft(options: SFTOptions) -> Run:
     trainer = DemonstrationTrainer(run.load_policy(options, setup, args), episodes, args)
     reports = {run.REPLAY: given.report} if given.traces else {}
     return run.train(trainer, options, output, "SFT", [episode.task for episode in episodes], reports)
+
+
+def checked_config(options: TrainOptions) -> Any:
+    args = trl_config(SFTConfig, options, DEFAULTS)
+    if args.loss_type != "nll":
+        raise InputError("loss_type: vsrl supports only nll")
+    return args
 
 
 class DemonstrationTrainer(PolicyTrainer, SFTTrainer):

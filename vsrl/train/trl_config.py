@@ -13,6 +13,7 @@ from transformers.integrations import get_available_reporting_integrations
 from vsrl.models import best_device, choose_dtype
 from vsrl.support import InputError, first_problem, unknown
 from vsrl.support.machine import Dtype
+from vsrl.train.hardware import Hardware
 from vsrl.train.options import TrainOptions
 
 # vsrl tokenises, samples and scores by itself, so TRL would accept these and they would do nothing.
@@ -41,10 +42,12 @@ def trl_config(config_class: Any, options: TrainOptions, defaults: dict[str, Any
             raise InputError(f"{name}: vsrl does not support this option of TRL; remove it")
 
     device = torch.device("cpu") if given.get("use_cpu") else best_device()
+    hardware = hardware_of(options)
+    is_for_other_gpus = hardware.is_elsewhere and bool(hardware.gpu_bytes)
     on_cpu = device.type == "cpu"
-    precision = choose_dtype("auto", device, options.model)
+    precision = torch.bfloat16 if is_for_other_gpus else choose_dtype("auto", device, options.model)
     automatic = {
-        "use_cpu": on_cpu,
+        "use_cpu": on_cpu or is_for_other_gpus,  # or TRL would ask whether this machine's GPU has bfloat16
         "bf16": precision == torch.bfloat16 and not given.get("fp16"),
         "fp16": precision == torch.float16 and "bf16" not in given,
         "dataloader_pin_memory": False,
@@ -55,7 +58,7 @@ def trl_config(config_class: Any, options: TrainOptions, defaults: dict[str, Any
         "report_to": "none",
     }
     if not given.keys() & {"gradient_checkpointing", "activation_checkpointing"}:
-        automatic["activation_checkpointing"] = not on_cpu
+        automatic["activation_checkpointing"] = is_for_other_gpus or not on_cpu
     if on_cpu:
         os.environ["DS_ACCELERATOR"] = "cpu"
     if options.dry_run:
@@ -65,10 +68,27 @@ def trl_config(config_class: Any, options: TrainOptions, defaults: dict[str, Any
     except ValueError as error:
         raise InputError(" ".join(str(error).split())) from error
     _check_packages(args)
+    check_sharding(args, options.load_in_4bit, options.train_projector or options.train_vision)
     if args.n_gpu > 1:  # the trainer would use DataParallel, which cannot split one packed row
         log.warning(f"Using one of {args.n_gpu} GPUs. For all of them, start this with `accelerate launch`.")
         args._n_gpu = 1
     return args
+
+
+def hardware_of(options: TrainOptions) -> Hardware:
+    use_cpu = _converted("use_cpu", (options.model_extra or {}).get("use_cpu", False), bool)
+    planned = (options.dry_run_processes, options.dry_run_gpu_gb) if options.dry_run else (None, None)
+    return Hardware.of(*planned, use_cpu)
+
+
+def check_sharding(args: Any, in_4_bits: bool, trains_vision: bool) -> None:
+    is_zero_3 = args.deepspeed_plugin and args.deepspeed_plugin.zero_stage == 3
+    if is_zero_3 and in_4_bits:
+        raise InputError("load_in_4bit: ZeRO-3 cannot divide 4-bit weights; use ZeRO-2")
+    if is_zero_3 and trains_vision:
+        raise InputError(
+            "train_projector and train_vision: under ZeRO-3, ranks with unequal frames would hang; use ZeRO-2"
+        )
 
 
 def _check_packages(args: Any) -> None:

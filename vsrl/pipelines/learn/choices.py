@@ -1,21 +1,20 @@
 """The trainers' options, chosen from the size of the model and the memory at hand."""
 
-import os
 from pathlib import Path
 from types import SimpleNamespace
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 
-from vsrl.engines.vllm_launch import own_gpu
 from vsrl.envs import EnvSetup
-from vsrl.models import Architecture, best_device
-from vsrl.models.cache_budget import GPU_SHARE, server_bytes
+from vsrl.models import Architecture
+from vsrl.models.cache_budget import GPU_SHARE, SLEEPING_SERVER_BYTES, holds_a_server_too, server_bytes
 from vsrl.models.loading import count_weights, load_architecture, load_outline
 from vsrl.pipelines.learn.options import LearnOptions, Section
 from vsrl.support import InputError, read_yaml, validate
 from vsrl.support.progress import as_table
+from vsrl.train.hardware import Hardware
 from vsrl.train.monitoring.dry_run import TOKENS_AROUND_A_FRAME
 from vsrl.train.monitoring.memory_estimate import Lengths, estimate_memory
 from vsrl.train.options import SFTOptions
@@ -29,17 +28,13 @@ SHOWN = ["learning_rate", "lora_r", "per_device_train_batch_size", "gradient_acc
 SHOWN += ["num_generations", "beta"]
 
 
-class Hardware(NamedTuple):
-    processes: int
-    gpu_bytes: float | None  # of each
+Sampler = Literal["local", "vllm beside the trainer", "vllm on a spare GPU"]
 
-    @classmethod
-    def of(cls, options: LearnOptions) -> Self:
-        """This machine's, unless a dry run names another."""
-        device = best_device()
-        own = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else None
-        processes = options.dry_run_processes or int(os.environ.get("WORLD_SIZE", 1))
-        return cls(processes, options.dry_run_gpu_gb * 2**30 if options.dry_run_gpu_gb else own)
+
+class Fit(NamedTuple):
+    a_pass: int  # episodes
+    in_4_bits: bool
+    gpu_bytes: float
 
 
 class Choices:
@@ -54,7 +49,7 @@ class Choices:
         self.gpu_bytes_needed: float | None = None
         a_pass, in_4_bits = 1 if self._weights >= LARGE else 4, False
         if hardware.gpu_bytes:
-            a_pass, in_4_bits = self._fit(recipe["sft"] | options.sft, hardware.gpu_bytes)
+            a_pass, in_4_bits, self.gpu_bytes_needed = self._fit(recipe["sft"] | options.sft, hardware.gpu_bytes)
         shared = {"load_in_4bit": True} if in_4_bits else {}
         recipes = recipe | {"uniform": recipe["sft"]}
         self.sections = {
@@ -63,12 +58,11 @@ class Choices:
         }
 
     def describe(self) -> str:
-        settings, (processes, gpu_bytes) = self._settings, self.hardware
-        where = f"{processes} x {gpu_bytes / 2**30:.0f} GB of GPU" if gpu_bytes else f"{processes} x CPU"
+        settings = self._settings
         thinking = {None: "", True: ", with thinking", False: ", with thinking off"}[settings.thinking]
         lines = [
-            f"For {self._weights / 1e9:.2g} billion weights on {where}: {', '.join(settings.tools)}, with frames of "
-            f"{self._longest.frame_size} pixels and an overview of {settings.overview.size}.",
+            f"For {self._weights / 1e9:.2g} billion weights on {self.hardware}: {', '.join(settings.tools)}, "
+            f"with frames of {self._longest.frame_size} pixels and an overview of {settings.overview.size}.",
             f"Turns have {settings.max_turn_tokens} tokens, in the {settings.dialect} dialect{thinking}.",
         ]
         sft, grpo = self.sections["sft"], self.sections["grpo"]
@@ -78,27 +72,40 @@ class Choices:
             lines.append(f"With the longest episodes, each GPU needs about {self.gpu_bytes_needed / 2**30:.0f} GB.")
         return "\n".join(lines)
 
-    def _fit(self, section: Section, total: float) -> tuple[int, bool]:
-        """The episodes of a pass, and whether the weights have 4 bits."""
+    def _fit(self, section: Section, total: float) -> Fit:
+        """An error names only those ways out that would fit."""
         values = {"model": self._options.model, "output": self._options.output, "demonstrations": self._options.tasks}
         options = validate(SFTOptions, values | section, "sft")
         network, architecture = load_outline(options.model, lora_of(options))
         copy = 2 * self._weights  # bytes
-        server = server_bytes(total, copy) if self._options.vllm and own_gpu() is None else 0
         reader = copy if self._options.grpo.get("likelihood") else 0
-        for in_4_bits in (False,) if server else (False, True):
-            for a_pass in (8, 4, 2, 1):
-                args = SimpleNamespace(per_device_train_batch_size=a_pass, device=torch.device("cuda"))
-                args.bf16 = args.activation_checkpointing = True
-                loading = options.model_copy(update={"load_in_4bit": in_4_bits})
-                estimate = estimate_memory(loading, args, network, architecture, self._longest, None, 0)
-                sampling = 0 if server else GPU_SHARE * (total - estimate.throughout["weights"])
-                held = sum(estimate.throughout.values()) + server + reader
-                evaluating = copy + GPU_SHARE * (total - copy)  # in 16 bits, however it was trained
-                self.gpu_bytes_needed = max(held + max(sum(estimate.learning.values()), sampling), evaluating)
-                if self.gpu_bytes_needed <= USABLE * total:
-                    return a_pass, in_4_bits
-        way_out = "leave out --vllm, or give each process a second GPU" if server else "choose a smaller model"
+
+        def needed(sampler: Sampler, a_pass: int, in_4_bits: bool) -> float:
+            args = SimpleNamespace(per_device_train_batch_size=a_pass, device=torch.device("cuda"))
+            args.bf16 = args.activation_checkpointing = True
+            loading = options.model_copy(update={"load_in_4bit": in_4_bits})
+            estimate = estimate_memory(loading, args, self.hardware, network, architecture, self._longest, None, 0)
+            held, learning = sum(estimate.throughout.values()) + reader, sum(estimate.learning.values())
+            if sampler == "vllm on a spare GPU":
+                return held + learning
+            if sampler == "vllm beside the trainer":
+                server = server_bytes(total, copy) if holds_a_server_too(total, copy) else total
+                return held + max(learning + SLEEPING_SERVER_BYTES, server)
+            sampling = GPU_SHARE * (total - estimate.throughout["weights"])
+            evaluating = copy + GPU_SHARE * (total - copy)  # in 16 bits, however it was trained
+            return max(held + max(learning, sampling), evaluating)
+
+        def best(sampler: Sampler) -> Fit | None:
+            precisions = (False, True) if sampler == "local" else (False,)  # vLLM cannot follow 4-bit weights
+            fits = (Fit(size, x, needed(sampler, size, x)) for x in precisions for size in (8, 4, 2, 1))
+            return next((fit for fit in fits if fit.gpu_bytes <= USABLE * total), None)
+
+        served: Sampler = "vllm on a spare GPU" if self.hardware.has_spare_gpus else "vllm beside the trainer"
+        if fit := best(served if self._options.vllm else "local"):
+            return fit
+        ways_out = ["leave out --vllm"] if self._options.vllm and best("local") else []
+        ways_out += ["give each process a second GPU"] if self._options.vllm and best("vllm on a spare GPU") else []
+        way_out = ", or ".join([*ways_out, "choose a smaller model"])
         raise InputError(f"{options.model}: does not fit in a GPU of {total / 2**30:.0f} GB; {way_out}")
 
 

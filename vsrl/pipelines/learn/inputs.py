@@ -3,22 +3,29 @@
 from importlib.util import find_spec
 from typing import Any
 
+from huggingface_hub import is_offline_mode
+
 from vsrl.agent import CARD, settings_for
 from vsrl.agent.room import with_room_for_thoughts, with_room_to_answer
+from vsrl.engines.vllm_launch import check_servable
 from vsrl.envs import EnvSetup, load_settings
 from vsrl.envs.dependencies import dependencies
 from vsrl.importers.demonstrations import Demonstrations
-from vsrl.models import find_file
+from vsrl.models import Lora, find_file
+from vsrl.models.loading import load_outline
 from vsrl.pipelines.learn import data
-from vsrl.pipelines.learn.choices import Choices, Hardware
+from vsrl.pipelines.learn.choices import Choices
 from vsrl.pipelines.learn.environment import default_environment
 from vsrl.pipelines.learn.options import LearnOptions
 from vsrl.pipelines.learn.state import State
+from vsrl.rewards.judges import DEFAULT_JUDGE, has_sentence_label
+from vsrl.rewards.rubric import Rubric
 from vsrl.support import InputError, validate
 from vsrl.support.output import Dependencies
 from vsrl.train import grpo, sft
+from vsrl.train.hardware import Hardware
 from vsrl.train.options import GRPOOptions, SFTOptions
-from vsrl.train.trl_config import trl_config
+from vsrl.train.run import lora_of
 
 _FREE = frozenset({"minutes", "controls", "vllm", "dry_run", "dry_run_processes", "dry_run_gpu_gb"})  # may change
 
@@ -47,9 +54,15 @@ class Inputs:
         self.setup = EnvSetup(with_room_to_answer(settings, options.model, tasks))
         if not (self.setup.tools and self.setup.settings.max_steps):
             raise InputError("env: allows no call to a tool, so there is no investigation to learn")
-        self.choices = Choices(options, self.setup, Hardware.of(options))
+        self.choices = Choices(options, self.setup, Hardware.of(options.dry_run_processes, options.dry_run_gpu_gb))
         self.sections, self.processes = self.choices.sections, self.choices.hardware.processes
         self.reports_to = {name: self._check(name).report_to for name in self.sections}
+        self.lora_rank = max(int(section.get("lora_r", Lora().rank)) for section in self.sections.values())
+        if options.vllm and not options.is_for_other_machines:
+            check_servable(options.model, options.vllm, self.lora_rank)
+        may_need_judge = is_offline_mode() and not options.grpo.keys() & {"rewards", "judge"}
+        if may_need_judge and any(map(has_sentence_label, self.tables["train"])):  # it loads only when GRPO starts
+            find_file(DEFAULT_JUDGE, "config.json")
 
     @property
     def dependencies(self) -> Dependencies:
@@ -59,13 +72,20 @@ class Inputs:
         return depends
 
     def _check(self, name: str) -> Any:
-        """Gives TRL's configuration."""
+        """All that the stage would refuse of its options. Gives TRL's configuration."""
         needs_4_bits = self.sections[name].get("load_in_4bit") and not self.options.is_for_other_machines
         if needs_4_bits and not find_spec("bitsandbytes"):
             raise InputError("load_in_4bit: bitsandbytes is not installed; it comes with the extra `bitsandbytes`")
-        values = {"output": self.options.output, "validation": self.options.tasks[0], **self.sections[name]}
+        values: dict[str, Any] = {"model": self.options.model, "output": self.options.output}
+        values |= {"validation": self.options.tasks[0], "vllm": self.options.vllm, **self.sections[name]}
         if name == "grpo":
-            options = validate(GRPOOptions, {"tasks": self.options.tasks, **values}, name)
-            return trl_config(grpo.GRPOConfig, options, grpo.DEFAULTS)
+            rewarded = validate(GRPOOptions, {"tasks": self.options.tasks, **values}, name)
+            if not self.options.is_for_other_machines:  # a judge would be loaded
+                Rubric(rewarded.rewards, rewarded.judge)
+            return grpo.checked_config(rewarded, self.setup.settings)
         values["demonstrations"] = self.options.tasks
-        return trl_config(sft.SFTConfig, validate(SFTOptions, values, name), sft.DEFAULTS)
+        # vLLM plays the adapter that this stage leaves, on the unquantised model as any evaluation does.
+        options = validate(SFTOptions, values | {"load_in_4bit": False}, name)
+        if options.lora_target_modules:
+            load_outline(options.model, lora_of(options))
+        return sft.checked_config(validate(SFTOptions, values | {"vllm": None}, name))

@@ -37,7 +37,7 @@ class LearnOptions(TakesTasks):
     dry_run: bool = False
     """Only check the labels, whether tools can help, and how much time and memory the run needs."""
     dry_run_processes: int | None = Field(None, ge=1)
-    """A dry run then only prints what it would choose for so many processes, and loads no weights."""
+    """A dry run then only prints what it would choose for so many processes with a GPU each, and loads no weights."""
     dry_run_gpu_gb: float | None = Field(None, gt=0)
     """The same, for GPUs with so much memory each."""
     split_by: str | None = None

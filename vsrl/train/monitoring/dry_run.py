@@ -1,6 +1,7 @@
 """`--dry-run`: check what a run is given, and say how large it is, without loading weights."""
 
 import random
+from collections.abc import Iterable
 from itertools import takewhile
 from statistics import fmean
 from typing import Any
@@ -8,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from vsrl.agent import Prompter
+from vsrl.agent.policy import Rendered
 from vsrl.envs import EnvSetup, RunningEpisode
 from vsrl.models import Architecture, Trace
 from vsrl.models.loading import load_outline
-from vsrl.records import Episode, Task
+from vsrl.records import Episode, Frame, Task
 from vsrl.support import InputError, VideoError
 from vsrl.support.config import first_few
 from vsrl.support.progress import progress
@@ -19,6 +21,7 @@ from vsrl.train import run
 from vsrl.train.mixture import read_validation
 from vsrl.train.monitoring.memory_estimate import Lengths, estimate_memory
 from vsrl.train.options import GRPOOptions, RFTOptions, TrainOptions
+from vsrl.train.trl_config import dtype_of, hardware_of
 from vsrl.video import Clip, render_all
 
 SAMPLE = 32
@@ -38,7 +41,9 @@ def dry_run(options: TrainOptions, args: Any, setup: EnvSetup, rows: list[Task] 
         played = _of_rollouts(prompter, architecture, validation[:SAMPLE]) if validation else None
     else:
         trained = played = _of_rollouts(prompter, architecture, [row for row in sample if isinstance(row, Task)])
-    estimate = estimate_memory(options, args, network, architecture, trained, played, len(validation))
+    hardware = hardware_of(options)
+    estimate = estimate_memory(options, args, hardware, network, architecture, trained, played, len(validation))
+    print(f"For {hardware}, in {dtype_of(args)}. --dry-run-gpu-gb names other GPUs.")
     print(f"Memory of one process, if all episodes are the longest: {estimate.peak / 1e9:.1f} GB at the peak.")
     for when, parts in estimate._asdict().items():
         print("".join(f"  {size / 1e9:6.2f} GB  {name}, {when}\n" for name, size in parts.items() if size), end="")
@@ -76,7 +81,7 @@ def _print_batches(options: TrainOptions, args: Any, rows: int) -> None:
 
 
 def _of_demonstrations(prompter: Prompter, episodes: list[Episode]) -> Lengths:
-    traces = list(map(prompter.replay, episodes))
+    traces = [prompter.replay(episode, _of_the_same_shapes(episode.frames)) for episode in episodes]
     tokens = [len(trace.tokens) for trace in traces]
     targets = [len(trace.targets) for trace in traces]
     print(
@@ -96,7 +101,7 @@ def _of_rollouts(prompter: Prompter, architecture: Architecture, tasks: list[Tas
         if running.failure:
             raise InputError(running.failure)
         opening = running.observation
-        openings.append(len(prompter.tokens_to_show(Trace(), opening, render_all(opening.frames))))
+        openings.append(len(prompter.tokens_to_show(Trace(), opening, _of_the_same_shapes(opening.frames))))
     if max(openings) + prompter.turn_tokens > prompter.context_tokens:
         raise InputError(f"a prompt has {max(openings)} tokens, but the context holds {prompter.context_tokens}")
     size = 0 if settings.text_only else prompter.setup.largest_tool_frame
@@ -108,6 +113,14 @@ def _of_rollouts(prompter: Prompter, architecture: Architecture, tasks: list[Tas
         f"most. An episode that spends all its budgets has about {longest}, besides the text of tools."
     )
     return Lengths(longest, min(targets, longest), max(openings), _largest_frame(prompter.setup))
+
+
+def _of_the_same_shapes(frames: Iterable[Frame]) -> Rendered:
+    """Tokens are counted from a frame's shape, so one is decoded for all that have its video, size and region."""
+    firsts: dict[object, Frame] = {}
+    like = {frame: firsts.setdefault((frame.path, frame.size, frame.region), frame) for frame in frames}
+    rendered = render_all(firsts.values())
+    return {frame: rendered[first] for frame, first in like.items()}
 
 
 def _largest_frame(setup: EnvSetup) -> int:
