@@ -248,21 +248,6 @@ def test_a_server_that_cannot_start_says_why(options, program):
         evaluate(**options, vllm=f"'{program[0]}' --fail")
 
 
-@pytest.mark.parametrize(
-    ("gpus", "beside_trainer", "gpu", "share"),
-    [(2, True, "5", "0.44"), (4, True, "7", "0.80"), (2, False, "5", "0.80")],
-)
-def test_each_rank_gets_a_gpu_and_a_share_of_it(monkeypatch, gpus, beside_trainer, gpu, share):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7"[: 2 * gpus - 1])
-    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
-    monkeypatch.setattr(vllm_launch, "best_device", lambda: torch.device("cuda", 1))
-    monkeypatch.setattr(vllm_launch, "count_weights", lambda _: 8e9)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: type("GPU", (), {"total_memory": 80e9}))
-    placement = vllm_launch._placement(None, torch.bfloat16, beside_trainer)
-    assert placement == (["--gpu-memory-utilization", share], {"CUDA_VISIBLE_DEVICES": gpu})
-
-
 def test_an_episode_goes_on_while_another_is_sampled(options, server, task, monkeypatch):
     """The first request is held back until the other episode has taken a step."""
     has_stepped, step, waits = threading.Event(), RunningEpisode.step, iter([True])

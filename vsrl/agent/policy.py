@@ -66,10 +66,10 @@ class Prompter:
             return self.setup.protocol.write(turn)
         return self.chat.read(ids)
 
-    def replay(self, episode: Episode) -> Trace:
+    def replay(self, episode: Episode, rendered: Rendered | None = None) -> Trace:
         """A demonstration, as if the policy had played it. Its bad calls are context, and not to be imitated."""
         trace = Trace()
-        rendered = render_all(episode.frames)
+        rendered = rendered or render_all(episode.frames)
         for observation, step in zip(episode.observations, episode.steps, strict=False):
             trace.tokens += self.tokens_to_show(trace, observation, rendered)
             if step.error is None:

@@ -20,6 +20,7 @@ from vsrl.engines.base import Engine
 from vsrl.engines.endpoint import client_of, in_one_line
 from vsrl.engines.keys import KeySettings, key_advice
 from vsrl.engines.vllm_prompts import Turn, prompts_for
+from vsrl.engines.vllm_sleep import wake
 from vsrl.models import VLM, Architecture, Chat, Trace
 from vsrl.models.loading import find_file, fingerprint
 from vsrl.models.vlm import banned_tokens
@@ -111,6 +112,7 @@ class Server:
         return {each["id"]: each for each in self._request(self._client.get, "/v1/models", cast_to=object)["data"]}
 
     def _request(self, method: Any, path: str, **options: Any) -> Any:
+        wake()
         try:
             return method(path, **options)
         except openai.AuthenticationError:

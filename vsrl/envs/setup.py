@@ -20,7 +20,7 @@ from vsrl.support import InputError, VideoError
 from vsrl.support.config import first_few
 from vsrl.support.progress import in_words
 from vsrl.tools import Tool
-from vsrl.tools.tool import BUILT_IN
+from vsrl.tools.tool import BUILT_IN, DEFAULT_SIZE
 from vsrl.video import Clip
 
 SECONDS_A_LOOK = 10  # of a video, that one frame can be said to stand for
@@ -153,6 +153,11 @@ class EnvSetup:
     def largest_tool_frame(self) -> int:
         """In pixels along the longer side, or 0 if no tool shows one."""
         return max((tool.options.get("size", 0) for tool in self.tools.values()), default=0)
+
+    @property
+    def largest_frame(self) -> int:
+        """Of any kind. A task's marks and picture have at least the default size."""
+        return max(self.largest_tool_frame, self.settings.overview.size, DEFAULT_SIZE)
 
     def with_drawn_overview(self, task: Task, seed: str) -> Task:
         """For one group in training."""

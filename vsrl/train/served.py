@@ -12,8 +12,10 @@ from vsrl.agent import Rollout
 from vsrl.agent.rollout import Seed, play
 from vsrl.engines.vllm_launch import serving
 from vsrl.engines.vllm_server import Server, ServerEngine
+from vsrl.envs import EnvSetup
 from vsrl.models.loading import base_of
 from vsrl.records import Task
+from vsrl.support.shared_disks import wait_for
 from vsrl.train.options import TrainOptions
 from vsrl.train.trl_config import dtype_of
 
@@ -38,6 +40,7 @@ class ServedAdapter:
             if is_main:
                 network.save_pretrained(folder / version, selected_adapters=["default"])
         trainer.accelerator.wait_for_everyone()
+        wait_for(folder / version / "adapter_model.safetensors")
         self.server.use_adapter(folder / version, version)
         for earlier in folder.iterdir() if is_main else ():
             if earlier.name != version:
@@ -48,17 +51,18 @@ class ServedAdapter:
         return play(policy, ServerEngine(self.server, temperature, policy.turn_tokens), tasks, seeds)
 
 
-def address_of(options: TrainOptions, args: Any) -> AbstractContextManager[str | None]:
+def address_of(options: TrainOptions, args: Any, setup: EnvSetup) -> AbstractContextManager[str | None]:
     """Of the server that the options name, or of one that runs for as long as this is held."""
     if options.vllm:
-        return serving(options.model, options.vllm, options.lora_r, dtype_of(args))
+        rank, size = options.lora_r, setup.largest_frame
+        return serving(options.model, options.vllm, rank, dtype_of(args), output=options.output, frame_size=size)
     return nullcontext(options.vllm_url)
 
 
 @contextmanager
 def sampling_for(trainer: Any, options: TrainOptions) -> Iterator[None]:
     """Within this, the trainer's episodes are sampled by vLLM, if the options ask for that."""
-    with address_of(options, trainer.args) if trainer.plays_episodes else nullcontext() as url:
+    with address_of(options, trainer.args, trainer.policy.setup) if trainer.plays_episodes else nullcontext() as url:
         if url:
             policy = trainer.policy
             server = Server(url, base_of(options.model), policy.vlm.architecture, lambda: policy.vlm)
