@@ -106,7 +106,8 @@ def _play(tasks: list[Task], total: int, setup: EnvSetup, options: EvalOptions, 
     if not tasks:
         return
     if options.vllm:
-        with serving(options.model, options.vllm, dtype=options.dtype, beside_trainer=False) as url:
+        model, size = options.model, setup.largest_frame
+        with serving(model, options.vllm, 1, options.dtype, False, output=options.output, frame_size=size) as url:
             _play(tasks, total, setup, options.model_copy(update={"vllm": None, "vllm_url": url}), output)
         return
     actor: Actor | ServedActor
