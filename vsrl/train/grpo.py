@@ -7,7 +7,7 @@ from trl import GRPOConfig
 
 from vsrl.agent import settings_for
 from vsrl.agent.room import with_room_to_answer
-from vsrl.envs import EnvSetup
+from vsrl.envs import EnvSettings, EnvSetup
 from vsrl.records import Run, Task
 from vsrl.rewards.rubric import Rubric
 from vsrl.search.evidence import EvidenceMeter
@@ -55,6 +55,10 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     settings = with_room_to_answer(settings, options.model, tasks)
     setup = EnvSetup(settings, is_training=True)
     read_validation(options, setup)  # its faults are reported before the model loads
+    return tasks, rubric, setup, checked_config(options, settings)
+
+
+def checked_config(options: GRPOOptions, settings: EnvSettings) -> Any:
     longest = settings.max_turn_tokens * (settings.max_steps + 1)
     defaults = {**DEFAULTS, "max_completion_length": longest, "reward_weights": list(options.rewards.values())}
     args = trl_config(GRPOConfig, options, defaults)
@@ -81,7 +85,7 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     corrects_whole_episodes = args.vllm_importance_sampling_correction and "seq" in args.vllm_importance_sampling_mode
     if options.uses_vllm and args.loss_type == "vespo" and corrects_whole_episodes:
         raise InputError("loss_type: with vLLM, vespo needs token_truncate as vllm_importance_sampling_mode")
-    return tasks, rubric, setup, args
+    return args
 
 
 def _check_function(option: str, name: str, *arguments: str) -> None:

@@ -22,6 +22,7 @@ from vsrl.records.run import read_history
 from vsrl.rewards.rubric import Rubric
 from vsrl.support import InputError, read_json, write_json
 from vsrl.support.files import copy_file
+from vsrl.support.shared_disks import wait_for
 from vsrl.train import run
 from vsrl.train.mixture import mix_demonstrations, read_training_tasks, read_validation, unseen, without_held_out
 from vsrl.train.monitoring.callback import CURVES
@@ -60,7 +61,7 @@ def rft(options: RFTOptions) -> Run:
         return Run(options.output)
     rounds = [options.output / f"round-{number + 1}" for number in range(options.rounds)]
     model = options.model
-    with address_of(options, args) as url, run.holding(output, options, args):
+    with address_of(options, args, setup) as url, run.holding(output, options, args):
         options = options.model_copy(update={"vllm": None, "vllm_url": url})  # each round's trainer uses it too
         for number, folder in enumerate(rounds):
             if not (folder / REPORT).exists():
@@ -118,8 +119,9 @@ def _gather(
         if result.kept:
             write_episodes(folder / KEPT, [*result.kept, *_demonstrations(options, setup)])
             write_json(folder / REPORT, report)
-    args.distributed_state.wait_for_everyone()
-    if not (folder / REPORT).exists():
+    has_kept, *_ = gather_object([args.should_save and (folder / REPORT).exists()])
+    wait_for(folder / (REPORT if has_kept else PASS_RATES))
+    if not has_kept:
         if options.skip_solved and any(rate.right == rate.samples > 1 for rate in read_pass_rates(folder / PASS_RATES)):
             raise NothingKept(f"{folder}: only tasks that are always solved have a good episode; drop --skip-solved")
         raise NothingKept(f"{folder}: no sampled episode is right and valid; start from SFT, or raise --samples")

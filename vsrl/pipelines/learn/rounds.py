@@ -13,8 +13,9 @@ from vsrl.data_gen.own.maker import draft_of
 from vsrl.data_gen.teachers.teacher import Teacher
 from vsrl.envs import EnvSetup
 from vsrl.models import best_device
+from vsrl.pipelines.learn.journal import Journal
 from vsrl.pipelines.learn.ranks import Ranks
-from vsrl.records import Episode, Task
+from vsrl.records import Episode, Observation, Task
 from vsrl.search.evidence import EvidenceMeter, Shown
 from vsrl.search.expert import Expert
 from vsrl.search.options import ENOUGH_QUESTIONS, LAST_EPOCHS, LEAST_QUESTIONS, MOST_EPOCHS, SearchOptions
@@ -56,6 +57,7 @@ class Round:
         self._own: dict[str, Episode] = {}
         self._policy_calls = True
         self._readings: dict[tuple[str, Shown], list[float]] = {}
+        self.journal = Journal()
 
     def search(self, tasks: list[Task], minutes: float | None) -> tuple[list[Episode], int]:
         """The demonstrations, and how many of the tasks there was time for."""
@@ -84,7 +86,7 @@ class Round:
         searched = tasks[: max(self._options.questions - len(self._unsolved), 0) if self._options.questions else None]
         self._unsolved += tasks
         share = self._ranks.share(searched)
-        played = self._policy.rollout(share, 0, [task.id for task in share]) if share and self._policy_calls else []
+        played = self.journal.episodes(share, self._play) if self._policy_calls else []
         self._own |= {episode.task.id: episode for episode in played}
         for task in share if self._ranks.size > 1 else ():
             self._search(self._scout, task)
@@ -110,15 +112,21 @@ class Round:
         kept = [x for task in tasks if (x := self._expert.demonstration(task, self._own.get(task.id)))]
         if not self._options.thoughts:
             return kept
-        return with_thoughts(kept, self._shows_answer, self._reader.gains, self._setup.protocol)
+        return with_thoughts(kept, self._shows_answer, self._gains, self._setup.protocol)
 
     def _shows_answer(self, episode: Episode) -> bool:
         return self._evidence(episode.task, [without_request(episode.observations[-1])]) >= self._options.enough
 
     def _read(self, task: Task, shown: Shown, answers: Sequence[str]) -> list[float]:
         if (task.id, shown) not in self._readings:
-            self._readings[task.id, shown] = self._reader.gains(task, shown, answers)
+            self._readings[task.id, shown] = self._gains(task, shown, answers)
         return self._readings[task.id, shown]
+
+    def _play(self, tasks: list[Task]) -> list[Episode]:
+        return self._policy.rollout(tasks, 0, [task.id for task in tasks])
+
+    def _gains(self, task: Task, shown: Sequence[Observation], answers: Sequence[str]) -> list[float]:
+        return self.journal.gains(lambda *asked: self._reader.gains(*asked), task, shown, answers)  # loads it late
 
     @functools.cached_property
     def _policy(self) -> LocalActor | ServedActor:

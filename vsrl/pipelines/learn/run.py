@@ -14,7 +14,6 @@ from vsrl.eval.options import EvalOptions
 from vsrl.eval.results import REPORT, accuracy_of
 from vsrl.exporter.folder import export
 from vsrl.exporter.options import ExportOptions
-from vsrl.models import Lora
 from vsrl.models.loading import fingerprint, reusing_models
 from vsrl.pipelines.learn.check.dry_run import dry_run
 from vsrl.pipelines.learn.folder import FILES, Folder
@@ -84,8 +83,9 @@ class Pipeline:
             uses_wandb = any("wandb" in services for services in inputs.reports_to.values())
             stack.enter_context(wandb_run(self.folder, uses_wandb and self.ranks.is_first))
             if self.options.vllm:
-                rank = max(int(section.get("lora_r", Lora().rank)) for section in inputs.sections.values())
-                self._vllm_url = stack.enter_context(serving(self.options.model, self.options.vllm, rank))
+                model, rank, size = self.options.model, inputs.lora_rank, inputs.setup.largest_frame
+                server = serving(model, self.options.vllm, rank, output=self.folder, frame_size=size)
+                self._vllm_url = stack.enter_context(server)
             stack.enter_context(reusing_models())
             run = self._one_pass()
             if self.state.rows != rows_of(inputs.tables):  # they came while the last pass was unfinished
@@ -94,7 +94,7 @@ class Pipeline:
             return run
 
     def _one_pass(self) -> Run:
-        training = self.training = Training(self.inputs, self.state, self.ranks, self._vllm_url)
+        training = self.training = Training(self.inputs, self.state, self.ranks, self._vllm_url, self.output)
         models = {"base": self.options.model}
         if self.state.earlier:
             models["earlier"] = str(self.folder / self.state.earlier)

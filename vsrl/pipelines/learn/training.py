@@ -17,6 +17,7 @@ from vsrl.envs.controls import with_even_frames
 from vsrl.pipelines.learn import data
 from vsrl.pipelines.learn.choices import batch_of
 from vsrl.pipelines.learn.inputs import Inputs
+from vsrl.pipelines.learn.journal import Journal
 from vsrl.pipelines.learn.options import Section
 from vsrl.pipelines.learn.plateau import StopOnPlateau
 from vsrl.pipelines.learn.ranks import Ranks
@@ -31,6 +32,7 @@ from vsrl.rewards.rubric import rewards_for
 from vsrl.search.options import ENOUGH_QUESTIONS, LEAST_QUESTIONS
 from vsrl.support import folder_of, validate
 from vsrl.support.files import write_text
+from vsrl.support.output import Output
 from vsrl.train import grpo, sft
 from vsrl.train.budget import DONE
 from vsrl.train.monitoring.tracking import StageInWandb
@@ -43,8 +45,8 @@ log = logging.getLogger(__name__)
 
 
 class Training:
-    def __init__(self, inputs: Inputs, state: State, ranks: Ranks, vllm_url: str | None) -> None:
-        self.vllm_url = vllm_url
+    def __init__(self, inputs: Inputs, state: State, ranks: Ranks, vllm_url: str | None, output: Output) -> None:
+        self.vllm_url, self._output = vllm_url, output
         self._inputs, self._options, self._state, self._ranks = inputs, inputs.options, state, ranks
         self._folder, self._data = inputs.options.output, inputs.options.output / "data"
         self._seed = self._options.seed + state.first_round - 1  # so that another pass takes another order
@@ -130,6 +132,7 @@ class Training:
             # A few new questions could confirm no plan by themselves.
             old = [episode.task for episode in known.values()][: max(LEAST_QUESTIONS - len(tasks), 0) if tasks else 0]
             search = Round(model, self._inputs.setup, self._tasks, self._inputs.search, self._ranks, self.vllm_url)
+            search.journal = Journal(self._output.scratch / f"search-{number}")
             found, done = search.search(tasks + old, self.stages.minutes_for(title))
             found += given[: math.ceil(len(given) * size / len(self._tasks))]
             found += self._to_rehearse(known, found)
@@ -137,6 +140,7 @@ class Training:
                 log.warning("No look was seen to help, so the policy is only taught to answer at once.")
                 found = [self._guess(task) for task in self._tasks[: min(done, ENOUGH_QUESTIONS)]]
             self._ranks.on_first(lambda: write_episodes(path, found))
+            self._ranks.on_first(self._output.finish)  # deletes the journal
             return min(done / max(len(wanted if is_last else tasks), 1), 1.0) if wanted else 1.0
 
         self.stages.run(title, path, work)
