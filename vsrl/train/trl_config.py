@@ -77,8 +77,9 @@ def trl_config(config_class: Any, options: TrainOptions, defaults: dict[str, Any
 
 def hardware_of(options: TrainOptions) -> Hardware:
     use_cpu = _converted("use_cpu", (options.model_extra or {}).get("use_cpu", False), bool)
-    planned = (options.dry_run_processes, options.dry_run_gpu_gb) if options.dry_run else (None, None)
-    return Hardware.of(*planned, use_cpu)
+    if not options.dry_run:
+        return Hardware.of(use_cpu=use_cpu)
+    return Hardware.of(options.dry_run_processes, options.dry_run_gpu_gb, use_cpu)
 
 
 def check_sharding(args: Any, in_4_bits: bool, trains_vision: bool) -> None:
