@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup quickstart reproduce needles test test-distributed test-example test-gpu lint
+.PHONY: setup quickstart rl reproduce needles test test-distributed test-example test-gpu lint
 
 setup: $(INSTALLED)
 
@@ -13,6 +13,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 quickstart: setup
 	$(BIN)/vsrl quickstart $(ARGS)
+
+rl: setup
+	$(BIN)/python recipes/rl.py --config recipes/rl.yaml $(ARGS)
 
 reproduce: setup
 	$(BIN)/python recipes/reproduce.py --config recipes/reproduce.yaml $(ARGS)

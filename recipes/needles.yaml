@@ -22,14 +22,12 @@ long_videos: {train: 0, validation: 0, test: 104, durations: [3600]}
 # Options of `vsrl learn`.
 learn:
   search:
-    discount: 0.98  # so that a look at a later result pays, though few questions need it
     thoughts: true
   sft: {lora_layers: 20, learning_rate: 7.0e-4, num_train_epochs: 3}
   grpo:
     num_generations: 8  # episodes that agree cost no more than one
     per_device_train_batch_size: 8
     gradient_accumulation_steps: 4
-    branching: true
     resample: 2
     temperature: 1.0
   controls: false  # even frames would meet one needle in a hundred

@@ -82,10 +82,10 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
         learn(videos=4)
 
 
-@pytest.mark.parametrize("best", ["base", "sft", "grpo"])
-def test_the_best_on_validation_is_exported_and_given_the_controls(learn, smolvlm, monkeypatch, capsys, best):
+@pytest.mark.parametrize(("best", "equal"), [("base", "base"), ("sft", "grpo"), ("grpo", "grpo")])
+def test_the_best_on_validation_is_exported_and_given_the_controls(learn, smolvlm, monkeypatch, capsys, best, equal):
     def accuracy_of(report):
-        return Path(report["protocol"]["model"]).name == names[best]
+        return Path(report["protocol"]["model"]).name in (names[best], names[equal])
 
     names = {"base": Path(smolvlm).name, "sft": "sft", "grpo": "grpo"}
     monkeypatch.setattr("vsrl.pipelines.learn.run.accuracy_of", accuracy_of)
@@ -126,6 +126,8 @@ def videos_by_split(run):
 def test_a_run_goes_on_with_more_rows_and_then_with_more_minutes(learn, tmp_path, capsys, monkeypatch):
     run, searched = tmp_path / "run", []
     more = [(f"{number}.mp4", f"What is {word} at 3s?", "a cup") for number in range(3) for word in ("up", "on")]
+    prefers_grpo = lambda report: Path(report["protocol"]["model"]).name == "grpo"  # noqa: E731
+    monkeypatch.setattr("vsrl.pipelines.learn.run.accuracy_of", prefers_grpo)
     learn("--minutes", 50, videos=3, more=more)
     known = len(read_rows(run / "data" / "cold_start.jsonl"))
     before, first = videos_by_split(run), read_json(run / "summary.json")
@@ -172,12 +174,12 @@ def test_grpo_stops_when_validation_stops_improving_and_the_run_is_one_in_wandb(
     monkeypatch.setenv("WANDB_MODE", "offline")
     monkeypatch.setenv("WANDB_DIR", str(tmp_path))
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
-    scores = iter([0.5, 0.5, 0.9])
+    scores = iter([0.5, 0.5, 0.6, 0.6, 0.4, 0.6, 0.9])
     validated = lambda self: {"validation/accuracy": next(scores), "validation/tool_calls": 0}  # noqa: E731
     monkeypatch.setattr("vsrl.train.base.PolicyTrainer._validate", validated)
     learn("--grpo", "validation_steps=1", "gradient_accumulation_steps=1", "report_to=wandb")
     wandb.teardown()
-    assert read_history(tmp_path / "run" / "grpo")[-1]["step"] == 2
+    assert read_history(tmp_path / "run" / "grpo")[-1]["step"] == 6
     [record] = tmp_path.glob("wandb/offline*/*.wandb")
     assert b"grpo/reward" in record.read_bytes() and wandb.run is None
 

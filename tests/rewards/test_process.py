@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import vsrl
 from vsrl.envs import EnvSettings, EnvSetup, RunningEpisode
 from vsrl.records import Task, write_episodes
-from vsrl.rewards import accuracy, economy, evidence, look_overlap, no_repeats, valid_format
+from vsrl.rewards import accuracy, economy, evidence, evidence_seen, look_overlap, no_repeats, valid_format
 from vsrl.rewards.rubric import WEIGHTS, Rubric
 
 ENVIRONMENT = EnvSetup(EnvSettings())
@@ -67,7 +67,8 @@ def test_a_right_answer_outscores_a_wrong_one(video, first, second, answers):
         rollout(video, [*calls, f"Answer: {said}"], answer=truth)
         for calls, said in zip((first, second), given_answers, strict=True)
     )
-    assert all(0 <= (value or 0) <= 1 for each in (right, wrong) for value in Rubric().score(each).values())
+    scores = [pair for each in (right, wrong) for pair in Rubric().score(each).items()]
+    assert all(-7 <= value <= 0 if name == "economy" else 0 <= (value or 0) <= 1 for name, value in scores)
     if right.answer is not None:  # it may have run out of frames, and called on
         assert total(right) > total(wrong)
 
@@ -91,6 +92,14 @@ def test_the_other_weights_add_up_to_less_than_accuracys():
 def test_evidence_in_time_and_place(video, calls, box, expected):
     episode = rollout(video, [*map("Action: {}".format, calls), "Answer: 1"], evidence=[{**SIGN, "box": box}])
     assert evidence(episode.task, episode) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("calls", "expected"), [(["seek(5)"], 1), (["scan(3, 6, 4)"], 1), (["seek(9)", "seek(5)"], 1), (["seek(9)"], 0)]
+)
+def test_evidence_seen_does_not_count_misses(video, calls, expected):
+    episode = rollout(video, [*map("Action: {}".format, calls), "Answer: 1"])
+    assert evidence_seen(episode.task, episode) == pytest.approx(expected)
 
 
 @given(st.integers(0, 15), st.integers(1, 16), st.lists(calls, max_size=2))
@@ -126,7 +135,7 @@ def test_the_values_of_a_clumsy_episode(video, tmp_path):
     write_episodes(tmp_path / "episodes.jsonl", [rollout(video, turns, evidence=[])])
     [saved] = vsrl.read_episodes(str(tmp_path / "episodes.jsonl"))
     values = [reward(saved.task, saved) for reward in (accuracy, evidence, valid_format, no_repeats, economy)]
-    assert values == [1, None, 3 / 5, 3 / 4, pytest.approx(1 - (4 / 6 + 8 / 24) / 2)]
+    assert values == [1, None, 3 / 5, 3 / 4, pytest.approx((0.95 ** (4 + 8 / 24) - 1) / 0.05)]
 
 
 @pytest.mark.parametrize(

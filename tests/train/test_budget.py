@@ -12,11 +12,9 @@ from support import read_rows, weights
 from vsrl import InputError
 from vsrl.train import budget
 from vsrl.train.base import PolicyTrainer
-from vsrl.train.grpo import _prepare, grpo
+from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions, SFTOptions
 from vsrl.train.sft import sft
-
-BY_BATCH = {"scale_rewards": "batch"}
 
 
 @pytest.fixture
@@ -51,13 +49,6 @@ def test_the_best_checkpoint_outlasts_the_limit_and_is_the_result(imitation, tas
     sft(SFTOptions(**imitation, validation=tasks_file, validation_steps=1, keep_best=True, save_total_limit=1))
     assert sorted(path.name for path in tmp_path.glob("checkpoint-*")) == ["checkpoint-2", "checkpoint-4"]
     torch.testing.assert_close(weights(tmp_path), weights(tmp_path / "checkpoint-2"), atol=0, rtol=0)
-
-
-@pytest.mark.parametrize(("groups", "given", "scale"), [(1, {}, "none"), (2, {}, "batch"), (1, BY_BATCH, "batch")])
-def test_one_group_is_not_scaled_by_its_own_spread_unless_that_is_asked_for(practice, groups, given, scale):
-    sizes = {"num_generations": 2, "per_device_train_batch_size": 2, "gradient_accumulation_steps": groups}
-    *_, args = _prepare(GRPOOptions(**practice | sizes | given))
-    assert args.scale_rewards == scale
 
 
 def test_no_update_of_grpo_has_a_learning_rate_of_zero(practice, tmp_path):

@@ -1,10 +1,11 @@
 """The loop: show each episode its observation, sample their turns, and step those whose turn has ended."""
 
 import copy
+import math
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from vsrl.agent.policy import Policy, Prompter, Rendered
 from vsrl.engines.base import Engine
@@ -19,7 +20,17 @@ from vsrl.support.stopwatch import stopwatch
 from vsrl.support.threads import side_by_side
 from vsrl.video import render_all
 
-Seed = str | tuple[str, ...]  # of an episode, or of each of its first turns
+
+@dataclass(frozen=True)
+class Nudge:
+    """The seed of an episode in which one turn is begun with a tool's name, if the episode comes to it."""
+
+    seed: str
+    turn: int
+    tool: str
+
+
+Seed = str | Nudge
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,7 @@ class Rollout:
     episode: Episode
     trace: Trace
     turns: list[range]  # where each is in the trace
+    nudged: range = range(0)  # the targets that a nudge wrote
 
 
 def roll_out(
@@ -83,7 +95,11 @@ def _play(
     setup = policy.setup
     with stopwatch.stage("tools"):
         everyone = [(RunningEpisode(setup, task, max_steps), Trace()) for task in tasks]
-    turn_seeds = {x: [seed] if isinstance(seed, str) else seed for (_, x), seed in zip(everyone, seeds, strict=True)}
+    nudges = {x: seed for (_, x), seed in zip(everyone, seeds, strict=True) if isinstance(seed, Nudge)}
+    for (_, trace), seed in zip(everyone, seeds, strict=True):
+        trace.rng.seed(seed.seed if isinstance(seed, Nudge) else seed)
+    nudged: dict[Trace, range] = {}
+    starts: dict[Trace, int] = {}  # of the turn in hand
     turns: dict[Trace, list[range]] = {trace: [] for _, trace in everyone}
     unfinished = _show_all(policy, everyone)
     waiting: list[tuple[RunningEpisode, Trace]] = []  # for memory. Their keys and values are worked out again
@@ -94,23 +110,36 @@ def _play(
         count = _count_that_fits(engine, [trace for _, trace in unfinished])
         unfinished, waiting = unfinished[:count], unfinished[count:] + waiting
         for running, trace in unfinished:
-            if len(turns[trace]) < len(turn_seeds[trace]):
-                trace.reseed(turn_seeds[trace][len(turns[trace])])
             trace.tokens += begun
+            starts[trace] = len(trace.tokens)
+            if (nudge := nudges.get(trace)) and nudge.turn == len(turns[trace]) and not running.must_answer:
+                nudged[trace] = _begin_call(policy, trace, nudge.tool)
             sampling[trace] = running
         written = engine.advance([trace for _, trace in unfinished])
         ended = [(sampling.pop(trace), trace) for trace in written]
         with stopwatch.stage("tools"):
-            for trace, ids in written.items():
-                turns[trace].append(range(len(trace.tokens) - len(ids), len(trace.tokens)))
-            texts = [policy.read(begun + ids) for ids in written.values()]
+            for trace in written:
+                turns[trace].append(range(starts[trace], len(trace.tokens)))
+            texts = [policy.read(begun + cast(list[int], trace.tokens[starts[trace] :])) for trace in written]
             _step_all(setup, [running for running, _ in ended], texts, on_step)
         unfinished = _show_all(policy, ended)
     rollouts = []
     for running, trace in everyone:
         is_cut_off = bool(turns[trace]) and trace.tokens[turns[trace][-1][-1]] != policy.chat.end_of_turn
-        rollouts.append(Rollout(running.episode(len(trace.tokens), is_cut_off), trace, turns[trace]))
+        episode = running.episode(len(trace.tokens), is_cut_off)
+        rollouts.append(Rollout(episode, trace, turns[trace], nudged.get(trace, range(0))))
     return rollouts
+
+
+def _begin_call(policy: Prompter, trace: Trace, tool: str) -> range:
+    """Gives the targets that it adds. They were not sampled, so they have no log-probability or entropy."""
+    label = policy.call_label(tool)
+    if len(trace.tokens) + len(label) + 3 * policy.turn_tokens > policy.context_tokens:
+        return range(0)  # the room that is left is for the call, its result and the answer
+    trace.add_targets(label)
+    trace.logprobs += [math.nan] * len(label)
+    trace.entropies += [math.nan] * len(label)
+    return range(len(trace.targets) - len(label), len(trace.targets))
 
 
 def _count_that_fits(engine: Engine, traces: list[Trace]) -> int:

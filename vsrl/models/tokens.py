@@ -56,11 +56,6 @@ class Trace:
         self._draws += [self.rng.random() for _ in range(number + 1 - len(self._draws))]
         return self._draws[number]
 
-    def reseed(self, seed: str) -> None:
-        """For the targets still to come."""
-        self.rng = random.Random(seed)
-        self._draws = [0.0] * len(self.targets)
-
     def add_targets(self, ids: list[int]) -> None:
         self.targets += range(len(self.tokens), len(self.tokens) + len(ids))
         self.tokens += ids

@@ -25,12 +25,17 @@ def evidence(task: Task, episode: Episode) -> float | None:
 
     Like an IoU, it falls with every look elsewhere, and a second look at the same thing adds nothing.
     """
+    if (share := evidence_seen(task, episode)) is None:
+        return None
+    misses = sum(not any(row) for row in _clarities(task, episode))
+    return share * len(task.evidence) / (len(task.evidence) + misses)
+
+
+def evidence_seen(task: Task, episode: Episode) -> float | None:
+    """The share of the evidence that the calls showed. A miss costs nothing, so a scan pays as well as a lucky seek."""
     if not task.evidence or task.needs_tools is False:
         return None
-    looks = (look for call in episode.calls for look in _looks(call))
-    seen = [[_clarity(look, item) for item in task.evidence] for look in set(looks)]
-    found = sum(map(max, zip(*seen, strict=True)))
-    return found / (len(task.evidence) + sum(not any(row) for row in seen))
+    return sum(map(max, zip(*_clarities(task, episode), strict=True))) / len(task.evidence)
 
 
 def look_overlap(task: Task, episode: Episode) -> float | None:
@@ -53,6 +58,12 @@ def decisions(episode: Episode) -> Iterator[tuple[bool, bool]]:
         if frames and frames_left > 0:
             is_hit = any(_clarity(look, item) for look in _looks(step) for item in episode.task.evidence)
             yield is_hit, following.tool is not None
+
+
+def _clarities(task: Task, episode: Episode) -> list[list[float]]:
+    """Of each piece of evidence, in each distinct look."""
+    looks = {look for call in episode.calls for look in _looks(call)}
+    return [[_clarity(look, item) for item in task.evidence] for look in looks]
 
 
 def _looks(step: Step) -> Iterator[_Look]:

@@ -1,9 +1,10 @@
-"""How the policy went about it. Each is from 0 to 1."""
+"""How the policy went about it. Each but `economy` is from 0 to 1."""
 
 import json
 
 from vsrl.protocols.replies import forges_a_result
 from vsrl.records import Episode, Step, Stop, Task
+from vsrl.rewards.cost import PRICE, after_calls
 from vsrl.rewards.outcome import accuracy, final_answer
 
 
@@ -33,10 +34,10 @@ def no_repeats(task: Task, episode: Episode) -> float:
 
 
 def economy(task: Task, episode: Episode) -> float:
-    """The share of the steps and frames that were left. Only a right answer earns it, or giving up would pay."""
-    frames = len(episode.frames) - len(episode.opening.frames)
-    spent = (len(episode.steps) - 1) / max(episode.max_steps, 1), frames / max(episode.environment["max_frames"], 1)
-    return accuracy(task, episode) * max(1 - sum(spent) / 2, 0)
+    """About -1 for each call before a right answer, so its weight is PRICE. All the frames count as one more call."""
+    frames = (len(episode.frames) - len(episode.opening.frames)) / max(episode.environment["max_frames"], 1)
+    right = accuracy(task, episode)
+    return (after_calls(right, episode.tool_calls + frames) - right) / PRICE
 
 
 def _is_well_formed(step: Step) -> bool:

@@ -11,8 +11,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from vsrl.records import Episode, Stop, Task
+from vsrl.rewards.cost import PRICE
 from vsrl.rewards.judges import DEFAULT_JUDGE, check_judge, has_sentence_label, judge_all, judged_answer, judged_steps
-from vsrl.rewards.looks import evidence, look_overlap
+from vsrl.rewards.looks import evidence, evidence_seen, look_overlap
 from vsrl.rewards.outcome import accuracy, overlap
 from vsrl.rewards.process import economy, no_repeats, strict_format, valid_format
 from vsrl.support import InputError, RequestError, import_function, unknown
@@ -29,13 +30,12 @@ def _weigh_equally(rewards: Any) -> Any:
 
 Weights = Annotated[dict[str, float], BeforeValidator(_weigh_equally)]
 
-# The others add up to less than 1, so a right answer always outscores a wrong one.
-WEIGHTS = {"accuracy": 1.0, "overlap": 0.2, "evidence": 0.2, "valid_format": 0.1, "no_repeats": 0.05, "economy": 0.05}
+# The others add up to less than 1, so a right answer outscores a wrong one.
+WEIGHTS = {"accuracy": 1.0, "overlap": 0.2, "evidence": 0.2, "valid_format": 0.1, "no_repeats": 0.05, "economy": PRICE}
 
-_PLAIN: dict[str, Reward] = {
-    each.__name__: each
-    for each in (accuracy, overlap, evidence, look_overlap, valid_format, strict_format, no_repeats, economy)
-}
+_OF_LOOKS = (evidence, evidence_seen, look_overlap)
+_OF_PROCESS = (valid_format, strict_format, no_repeats, economy)
+_PLAIN: dict[str, Reward] = {each.__name__: each for each in (accuracy, overlap, *_OF_LOOKS, *_OF_PROCESS)}
 _JUDGED = {each.__name__: each for each in (judged_answer, judged_steps)}
 
 log = logging.getLogger(__name__)

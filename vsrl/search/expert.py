@@ -12,7 +12,7 @@ from vsrl.records import Episode, Task
 from vsrl.rewards import accuracy
 from vsrl.search.arguments import numbers_in
 from vsrl.search.evidence import EvidenceMeter, label_of, quotation, spans_of
-from vsrl.search.options import GUESS, SearchOptions
+from vsrl.search.options import GUESS, WORTH_READING, SearchOptions
 from vsrl.search.proposals import result_of, shown_in
 from vsrl.search.tree import OWN, Node, grow
 from vsrl.search.values import Estimate, Plan, Regression, estimates, mean_before
@@ -35,7 +35,7 @@ class Expert:
         known = self._estimates(task)
         best = _best(root, known)
         options = self._options
-        least = known[best.plan].mean / options.discount**2 if best else 0  # a gain below a look's price is no reason
+        least = known[best.plan].mean * WORTH_READING if best else 0
 
         def upper_bound(plan: Plan, prior: float) -> float:
             mean, spread, is_confirmed = known.get(plan) or Estimate(mean_before(known, plan), prior)
@@ -101,9 +101,8 @@ class Expert:
         if node.plan not in values:
             before = self._learn_from(node.parent, values) if node.parent and node.parent.parent else 0
             running = self._stop_of(node)
-            task, frames = running.task, sum(len(x.observation.frames) for x in running.steps if x.observation)
-            discount = self._options.discount ** (len(running.steps) + frames)
-            values[node.plan] = discount * self._evidence(task, shown_in(running))
+            task = running.task
+            values[node.plan] = self._options.discount ** len(running.steps) * self._evidence(task, shown_in(running))
             wording = self._wording(task)
             regressions = self._regressions(task)
             if node.plan not in regressions:

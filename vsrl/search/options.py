@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from vsrl.rewards.cost import PRICE
 from vsrl.support import Settings
 
 
@@ -14,8 +15,8 @@ class SearchOptions(Settings):
     """Readings that a question may start, while it is unclear which plan suits it."""
     calls: int = Field(96, ge=1)
     """Paths that are tried for a question, at most."""
-    discount: float = Field(0.9, gt=0, le=1)
-    """Multiplies a path's evidence for each of its calls and each of its frames."""
+    discount: float = Field(1 - PRICE, gt=0, le=1)
+    """Multiplies a path's evidence for each of its calls. By default, a call has the price that GRPO gives it."""
     enough: float = Field(0.6, gt=0, le=1)
     """The evidence at which a path stops going through a list."""
     rivals: int = Field(8, ge=1)
@@ -25,7 +26,7 @@ class SearchOptions(Settings):
     deviation: float = Field(0.4, ge=0)
     """The standard deviation that is assumed of a value, which scales the upper bounds."""
     confidence: float = Field(2, ge=0)
-    """Standard errors by which a plan must beat chance."""
+    """Standard errors by which a plan must beat chance. One with a low prior needs more."""
     wording: float = Field(1, ge=0)
     """How far a plan's value may depend on a question's words, in units of `deviation`."""
     thoughts: bool = False
@@ -35,6 +36,7 @@ class SearchOptions(Settings):
 
 
 GUESS = 0.5  # the prior of an argument that is not simply copied, and of one more call
+WORTH_READING = 1.25  # times the best plan's value, which the upper bound of another must pass
 NEAR_SECONDS = 3  # before and after a stated time
 
 # A small model needs about so many demonstrations to learn its calls, so those of a smaller table are repeated.

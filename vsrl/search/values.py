@@ -4,6 +4,7 @@ A plan is a path with the source of each argument in place of its value, as in `
 """
 
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -34,9 +35,13 @@ class Regression:
         self._weights += gain * (outcome - features @ self._weights)
         self._covariance -= np.outer(gain, direction)
 
-    def predict(self, wording: np.ndarray, confidence: float) -> Estimate:
-        """The wording counts only once the plan beats chance, or each plan would seem to suit some wording."""
-        if standard_score(self.outcomes) < confidence:
+    def beats_chance(self, confidence: float) -> bool:
+        """The odds of its score must also outweigh its prior, since among many guesses some are lucky."""
+        return standard_score(self.outcomes) >= confidence * math.sqrt(1 - math.log(self._prior) / 2)
+
+    def predict(self, wording: np.ndarray, is_confirmed: bool) -> Estimate:
+        """The wording counts only once the plan is confirmed, or each plan would seem to suit some wording."""
+        if not is_confirmed:
             count = len(self.outcomes) + 1
             return Estimate(self._prior * sum(self.outcomes) / count, self._prior / math.sqrt(count))
         features = np.append(wording, 1)
@@ -50,12 +55,17 @@ def standard_score(outcomes: Sequence[float]) -> float:
 
 
 def estimates(added: dict[Plan, Regression], wording: np.ndarray, confidence: float) -> dict[Plan, Estimate]:
-    """Of whole plans."""
+    """Of whole plans. Those that differ only in their constant words are confirmed together."""
+    confirmed = {_without_constants(plan) for plan in added if added[plan].beats_chance(confidence)}
     known: dict[Plan, Estimate] = {}
     for plan in sorted(added, key=len):
-        last = added[plan].predict(wording, confidence)
+        last = added[plan].predict(wording, _without_constants(plan) in confirmed)
         known[plan] = last._replace(mean=mean_before(known, plan) + last.mean)
     return known
+
+
+def _without_constants(plan: Plan) -> Plan:
+    return (*plan[:-1], *(re.sub(r'"[^"]*"', '""', call) for call in plan[-1:]))
 
 
 def mean_before(known: dict[Plan, Estimate], plan: Plan) -> float:

@@ -7,29 +7,24 @@ from accelerate.utils import gather_object
 
 from vsrl.agent import Policy, checkpoints_in, write_card
 from vsrl.agent.card import Footage
+from vsrl.rewards.cost import after_calls
 from vsrl.support import Stopped, stopping
 from vsrl.support.output import Output
-
-CALL_COST = 0.03  # in accuracy, or one lucky task would decide for a policy that wastes calls
-
-
-def worth_of(accuracy: float, calls: float) -> float:
-    return accuracy - CALL_COST * calls
 
 
 def validation_worths(history: list[dict[str, Any]]) -> dict[str, float]:
     return {
-        f"checkpoint-{entry['step']}": worth_of(entry["validation/accuracy"], entry["validation/tool_calls"])
+        f"checkpoint-{entry['step']}": after_calls(entry["validation/accuracy"], entry["validation/tool_calls"])
         for entry in history
         if "validation/accuracy" in entry
     }
 
 
 def best_checkpoint(run: Path, history: list[dict[str, Any]]) -> Path | None:
-    """Of those that were validated. Of equals, the latest."""
+    """Of those that were validated. Of equals, the earliest."""
     worths = validation_worths(history)
     validated = [path for path in checkpoints_in(run) if path.name in worths]
-    return max(reversed(validated), key=lambda path: worths[path.name], default=None)
+    return max(validated, key=lambda path: worths[path.name], default=None)
 
 
 class WholeCheckpoints:

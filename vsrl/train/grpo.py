@@ -26,8 +26,8 @@ from vsrl.train.trl_config import trl_config
 DEFAULTS = {
     "learning_rate": 5e-5,
     "num_train_epochs": 1,
-    # Scaled by its own spread, a group that differs only in economy would weigh as much as one that differs in truth.
-    "scale_rewards": "batch",
+    # Scaled by their spread, episodes that differ by one call would weigh as much as a right one and a wrong one.
+    "scale_rewards": "none",
 }
 
 
@@ -56,7 +56,7 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
     setup = EnvSetup(settings, is_training=True)
     read_validation(options, setup)  # its faults are reported before the model loads
     longest = settings.max_turn_tokens * (settings.max_steps + 1)
-    defaults = {**DEFAULTS, "max_completion_length": longest, "reward_weights": list(options.rewards.values())}
+    defaults = {**DEFAULTS, "max_completion_length": longest}
     args = trl_config(GRPOConfig, options, defaults)
     if args.temperature <= 0:
         raise InputError("temperature: must be above 0, or the episodes of a group are all the same")
@@ -68,7 +68,7 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
             raise InputError("loss: replaces all of TRL's, so it cannot have the KL term or the correction for vLLM")
     if options.credits_turns and (args.loss_type == "vespo" or args.off_policy_mask_threshold is not None):
         raise InputError(
-            "likelihood, branching and advantages: vespo and the off-policy mask cannot take an advantage for each turn"
+            "likelihood, explore and advantages: vespo and the off-policy mask cannot take an advantage for each turn"
         )
     has_entropy_term = args.entropy_coef or args.use_adaptive_entropy or args.top_entropy_quantile < 1
     if options.micro_batch_tokens and (args.loss_type not in LOSSES_OVER_ALL_TOKENS or has_entropy_term):
@@ -76,8 +76,6 @@ def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
             f"micro_batch_tokens: needs no entropy term, and a loss_type of {' or '.join(LOSSES_OVER_ALL_TOKENS)}, "
             "or joining micro-batches would change the update"
         )
-    if args.generation_batch_size == args.num_generations and "scale_rewards" not in (options.model_extra or {}):
-        args.scale_rewards = "none"  # a batch of one group has no spread to scale by but its own
     corrects_whole_episodes = args.vllm_importance_sampling_correction and "seq" in args.vllm_importance_sampling_mode
     if options.uses_vllm and args.loss_type == "vespo" and corrects_whole_episodes:
         raise InputError("loss_type: with vLLM, vespo needs token_truncate as vllm_importance_sampling_mode")

@@ -181,8 +181,8 @@ class LearningOptions(Settings):
     """Your own function from a group's rewards and episodes to their advantages, as file.py:function."""
     loss: str | None = None
     """Your own function from tokens' log-probabilities, old ones and advantages to their loss, as file.py:function."""
-    branching: bool = False
-    """Play each group as a tree, and set each turn against the others that were taken from the same state."""
+    explore: float = Field(0, ge=0, lt=1)
+    """Share of each group in which one turn is begun with a tool's name, so that no tool dies out untried."""
     resample: int = Field(0, ge=0, le=100)
     """Times to give a group another task, while all its episodes score the same."""
     likelihood: float = Field(0, ge=0)
@@ -197,7 +197,7 @@ class LearningOptions(Settings):
     @property
     def credits_turns(self) -> bool:
         """Whether the turns of an episode may differ in their advantages."""
-        return bool(self.likelihood or self.advantages or self.branching or self.loss)
+        return bool(self.likelihood or self.advantages or self.explore or self.loss)
 
 
 class GRPOOptions(LearningOptions, RunOptions, RewardOptions):

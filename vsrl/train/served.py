@@ -19,8 +19,6 @@ from vsrl.train.trl_config import dtype_of
 
 
 class ServedAdapter:
-    """To TRL, it stands in for `VLLMGeneration`."""
-
     def __init__(self, server: Server, trainer: Any) -> None:
         self.server, self._trainer = server, trainer
         self._step: int | None = None  # whose weights the server has

@@ -21,7 +21,7 @@ _NO_EFFECT = {
     *("eval_strategy", "generation_kwargs", "label_smoothing_factor", "max_length", "max_tool_calling_iterations"),
     *("min_p", "model_init_kwargs", "packing", "padding_free", "remove_unused_columns", "repetition_penalty"),
     *("reward_weights", "top_k", "top_p", "use_liger_kernel", "use_transformers_continuous_batching"),
-    *("load_best_model_at_end", "resume_from_checkpoint", "save_only_model"),
+    *("load_best_model_at_end", "resume_from_checkpoint", "save_only_model", "log_completions"),
 }
 
 log = logging.getLogger(__name__)

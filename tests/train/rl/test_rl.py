@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import read_rows, scripted, trainable, weights
 from train.one_step import ONE_STEP, one_step
+from trl import GRPOTrainer
 
 import vsrl
 from vsrl.agent import Policy, roll_out
@@ -17,7 +18,7 @@ from vsrl.rewards.rubric import Rubric
 from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions
 from vsrl.train.rl.advantages import compute_advantages, episode_advantages, turn_advantages
-from vsrl.train.rl.collect import branching_seeds, collect
+from vsrl.train.rl.collect import collect
 
 ENV = {"system_prompt": "Look.", "tools": ["seek", "zoom"], "max_turn_tokens": 48, "overview": {"frames": 1}}
 SEEK, ZOOM = "Action: seek(3)", "Action: zoom(top)"
@@ -78,20 +79,6 @@ def test_after_a_miss_another_look_beats_a_guess_and_the_shared_turn_gets_nothin
     assert turn_advantages(group, [0.5, 0.5, -0.5, -0.5], 0) == [[0, 0.5, 0], [0, 0.5, 0], [0, -0.5], [0, -0.5]]
 
 
-def test_a_group_branches_in_two_at_each_of_its_first_turns(smolvlm, task):
-    env = {"system_prompt": "", "max_turn_tokens": 6, "max_steps": 3, "overview": {"frames": 0}}
-    policy = Policy(trainable(smolvlm), EnvSetup(load_settings(env)))
-    policy.read = lambda ids: f"{ids}\nAction: status()"  # so that random turns do not end the episode
-    rollouts = roll_out(policy, [task] * 8, 1, [branching_seeds("group", index, 8) for index in range(8)])
-    paths = [tuple(step.action for step in each.episode.steps) for each in rollouts]
-    assert [len({path[:depth] for path in paths}) for depth in (1, 2, 3)] == [2, 4, 8]
-
-
-@given(st.integers(1, 64))
-def test_every_episode_of_a_branching_group_ends_with_a_seed_of_its_own(size):
-    assert len({branching_seeds("group", index, size)[-1] for index in range(size)}) == size
-
-
 def test_a_group_with_no_signal_gets_other_tasks(smolvlm, tasks_file, tmp_path):
     played = []
 
@@ -100,7 +87,7 @@ def test_a_group_with_no_signal_gets_other_tasks(smolvlm, tasks_file, tmp_path):
         return float(len(played) > 10)
 
     env = {"system_prompt": "", "max_turn_tokens": 4, "max_steps": 0, "overview": {"frames": 0}}
-    sizes = {"num_generations": 4, "per_device_train_batch_size": 4, "max_steps": 1, "resample": 5, "branching": True}
+    sizes = {"num_generations": 4, "per_device_train_batch_size": 4, "max_steps": 1, "resample": 5}
     run = vsrl.grpo(
         model=smolvlm, tasks=tasks_file, output=tmp_path, env=env, rewards=[varies_from_the_third_task_on], **sizes
     )
@@ -138,12 +125,15 @@ def test_advantages_are_rewards_less_the_mean_of_those_that_count(table):
     + [{"multi_objective_aggregation": "normalize_then_sum"}],
 )
 def test_advantages_are_those_of_trl(smolvlm, tasks_file, tmp_path, scaling):
-    rewards = {"accuracy": 1, "economy": 0.3, "evidence": 0.2}
-    trainer = one_step(
-        {**ONE_STEP, "model": smolvlm, "tasks": tasks_file, "output": tmp_path, "rewards": rewards, **scaling}, "fast"
-    )
-    ours = [example.advantages[0] for example in trainer._examples]
-    assert np.abs(ours).max() > 0.1 and ours == pytest.approx(list(trainer._logs["advantages"]), abs=1e-3)
+    trainer = one_step({**ONE_STEP, "model": smolvlm, "tasks": tasks_file, "output": tmp_path, **scaling}, "fast")
+    rewards, weights = torch.rand(8, 2, generator=torch.Generator().manual_seed(0)), {"a": 1, "b": 0.3}
+    trainer.rollout_func = lambda *_: {"prompt_ids": [[1]] * 8, "completion_ids": [[1]] * 8, "logprobs": [[0.0]] * 8}
+    trainer._calculate_rewards, trainer.reward_weights = lambda *_: rewards, torch.tensor(list(weights.values()))
+    trainer.reward_funcs = trainer.reward_func_names = list(weights)
+    trls = GRPOTrainer._generate_and_score_completions(trainer, [{"prompt": ""}] * 8)["advantages"]
+    groups = [[dict(zip(weights, row, strict=True)) for row in group] for group in rewards.view(4, 2, 2).tolist()]
+    ours = episode_advantages(groups, weights, trainer.scale_rewards, "multi_objective_aggregation" in scaling)
+    assert np.ravel(ours) == pytest.approx(trls.numpy(), abs=1e-3)
 
 
 def test_a_masked_episode_moves_no_baseline(smolvlm, tasks_file, tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ small:
   grpo:
     batch: 16
     num_generations: 4
-    scale_rewards: none  # so that a group which differs only in economy moves the policy little
+    resample: 2  # so that it trains on the questions that imitation has left it unsure of
     learning_rate: 5.0e-5
     lr_scheduler_type: constant_with_warmup  # since validation decides when it ends
     temperature: 0.7  # a small model writes nonsense at 1
@@ -35,7 +35,7 @@ large:
   grpo:
     batch: 64
     num_generations: 8
-    scale_rewards: none
+    resample: 2
     learning_rate: 5.0e-6
     lr_scheduler_type: constant_with_warmup
     beta: 0.01

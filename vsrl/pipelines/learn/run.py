@@ -26,9 +26,9 @@ from vsrl.pipelines.learn.state import STATE, State, rows_of
 from vsrl.pipelines.learn.summary import summarise, table, verdict
 from vsrl.pipelines.learn.training import Training
 from vsrl.records.run import Run, read_history
+from vsrl.rewards.cost import after_calls
 from vsrl.support import read_json, table_digest
 from vsrl.support.output import Output
-from vsrl.train.checkpoints import worth_of
 from vsrl.train.monitoring.tracking import wandb_run
 
 log = logging.getLogger(__name__)
@@ -103,8 +103,9 @@ class Pipeline:
         worths["sft"] = self._test_and_validate("sft", models["sft"])
         models["grpo"] = training.reinforce(models["sft"], worths["sft"])
         worths["grpo"] = self._test_and_validate("grpo", models["grpo"])
-        # The test has no say. Of equals, the one that was trained longest.
-        best = max(reversed(worths), key=lambda row: worths[row] or 0)
+        # The test has no say, and GRPO must do better than the cold start, unless there is no validation to tell.
+        preferred = [row for row in ("sft", "grpo", "earlier", "base") if row in worths]
+        best = "grpo" if worths["grpo"] is None else max(preferred, key=lambda row: worths[row] or 0)
         rows = [*models, *(self._test_controls(best, models[best]) if self.options.controls else ())]
         self.state, summary = self.ranks.on_first(lambda: self._finish(best, models[best], rows))
         return Run(self.folder, read_history(self.folder / "grpo"), summary)
@@ -139,7 +140,7 @@ class Pipeline:
         if not (self.folder / "data" / "validation.jsonl").stat().st_size:
             return None
         report = self._evaluate(f"Validate: {row}", model, "validation", self.folder / "validation" / row)
-        return worth_of(accuracy_of(report), report["mean_tool_calls"])
+        return after_calls(accuracy_of(report), report["mean_tool_calls"])
 
     def _evaluate(self, title: str, model: str, split: str, output: Path, **changes: Any) -> dict[str, Any]:
         tasks = self.folder / "data" / f"{split}.jsonl"

@@ -13,7 +13,7 @@ from vsrl.support import read_json, write_json
 from vsrl.support.progress import in_words
 
 RECORD = "stages.json"
-SHARES = {"search": 0.28, "imitation": 0.35, "grpo": 0.05, "uniform": 0.17, "evaluation": 0.15}  # of a run's time
+SHARES = {"search": 0.22, "imitation": 0.28, "grpo": 0.22, "uniform": 0.15, "evaluation": 0.13}  # of a run's time
 TALKATIVE = ("agent", "engines", "eval", "exporter", "models", "records", "train", "train.monitoring.callback")
 
 log = logging.getLogger(__name__)

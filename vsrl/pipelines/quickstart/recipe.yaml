@@ -20,7 +20,7 @@ learn:
     max_frames: 5
     max_turn_tokens: 24
   # Its families differ in their numbers and regions, whatever the words, and its frames are small and cheap.
-  search: {questions: 160, looks: 8, wording: 0, discount: 0.95}
+  search: {questions: 160, looks: 8, wording: 0}
   sft: {learning_rate: 1.0e-3, num_train_epochs: 1.4}
   uniform: {learning_rate: 1.0e-3}
   grpo: {max_steps: 3}

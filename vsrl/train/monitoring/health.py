@@ -1,5 +1,6 @@
 """Figures that show whether GRPO is going well, and warnings when it is not."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from statistics import fmean
@@ -7,11 +8,12 @@ from typing import NamedTuple
 
 from vsrl.eval.report import length_band
 from vsrl.records import Episode, Stop
-from vsrl.rewards.rubric import WEIGHTS, Scores, is_right
+from vsrl.rewards.rubric import WEIGHTS, Rubric, Scores, is_right
 
 WINDOW = 5  # batches of episodes, over which a warning's figure is averaged
 COLLAPSED_BELOW = 0.25  # of the most that tools were used
 RARE_BELOW = 0.05
+TOOL_WINDOW = 20  # batches. It is longer, since a tool may suit only a few of the questions
 
 
 class Outcome(NamedTuple):
@@ -27,9 +29,10 @@ class Outcome(NamedTuple):
     scores: Scores | None
     is_right: bool
     has_own_signal: bool  # from the answer's likelihood, whatever the others of its group score
+    is_nudged: bool = False
 
 
-def outcome_of(episode: Episode, scores: Scores | None, has_own_signal: bool) -> Outcome:
+def outcome_of(episode: Episode, scores: Scores | None, has_own_signal: bool, is_nudged: bool = False) -> Outcome:
     return Outcome(
         episode.task.id,
         episode.task.family,
@@ -41,6 +44,7 @@ def outcome_of(episode: Episode, scores: Scores | None, has_own_signal: bool) ->
         scores,
         scores is not None and is_right(episode, scores),
         has_own_signal,
+        is_nudged,
     )
 
 
@@ -50,12 +54,13 @@ def has_signal(group: list[Outcome]) -> bool:
 
 
 def figures(groups: list[list[Outcome]], tools: Iterable[str]) -> dict[str, float]:
+    """Of the episodes that the policy played unaided."""
     values: defaultdict[str, list[float]] = defaultdict(list)
     for group in groups:
         values["groups/no_signal"].append(not has_signal(group))
         for each in group:
             values["episodes/failed"].append(each.scores is None)
-            if each.scores is None:
+            if each.scores is None or each.is_nudged:
                 continue
             values["episodes/truncated"].append(each.stop is Stop.BUDGET)
             values["episodes/used_tools"].append(bool(each.tools))
@@ -65,7 +70,15 @@ def figures(groups: list[list[Outcome]], tools: Iterable[str]) -> dict[str, floa
                 values[f"calls/{tool}"].append(each.tools.count(tool.lower()))
             for part in ("", f"/length/{each.length}", *([f"/family/{each.family}"] if each.family else [])):
                 values[f"accuracy{part}"].append(each.is_right)
-    return {name: fmean(each) for name, each in values.items()}
+    return {name: fmean(each) for name, each in values.items()} | {"episodes/count": len(values["accuracy"])}
+
+
+def mean_rewards(groups: list[list[Outcome]], rubric: Rubric) -> dict[str, float]:
+    """Of the same episodes. One that applied to none is NaN, which the log leaves empty."""
+    scored = [each.scores for group in groups for each in group if each.scores is not None and not each.is_nudged]
+    values = {f"rewards/{name}/mean": [x for y in scored if (x := y[name]) is not None] for name in rubric.weights}
+    values["reward"] = list(map(rubric.total, scored))
+    return {name: fmean(each or [math.nan]) for name, each in values.items()}
 
 
 class Alarms:
@@ -75,6 +88,8 @@ class Alarms:
         self._has_tools = has_tools
         self._recent: deque[dict[str, float]] = deque(maxlen=WINDOW)
         self._most_tool_use = 0.0
+        self._calls: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=TOOL_WINDOW))
+        self._most_calls: defaultdict[str, float] = defaultdict(float)
         self._ringing: set[str] = set()
         self._rewards: defaultdict[str, deque[set[float | None]]] = defaultdict(lambda: deque(maxlen=WINDOW))
         self._named_constant: set[str] = set()
@@ -83,6 +98,9 @@ class Alarms:
         if "accuracy" in latest:
             self._recent.append(latest)
             self._most_tool_use = max(self._most_tool_use, self._mean("episodes/used_tools"))
+        for name in (name for name in latest if name.startswith("calls/")):
+            self._calls[name].append(latest[name])
+            self._most_calls[name] = max(self._most_calls[name], sum(self._calls[name]) / TOOL_WINDOW)
         if len(self._recent) < WINDOW:
             return []
         tool_use = self._mean("episodes/used_tools")
@@ -93,10 +111,16 @@ class Alarms:
                 f"Tool use has collapsed: {tool_use:.0%} of recent episodes make a good call. "
                 "Check that the questions need tools, and that SFT taught them."
             )
+        for name, recent in self._calls.items():
+            if (most := self._most_calls[name]) >= RARE_BELOW and fmean(recent) < RARE_BELOW * most:
+                warnings[name] = (
+                    f"The tool {name.removeprefix('calls/')} has died out: an episode made {most:.2f} calls of it, and "
+                    f"now makes {fmean(recent):.2f}. If some questions need it, --explore keeps it in play."
+                )
         if idle > 0.5 and self._mean("accuracy") < 0.9:  # solved tasks have nothing left to teach
             warnings["signal"] = (
                 f"{idle:.0%} of recent groups carry no signal, since their episodes all score the same. "
-                "A better cold start, a higher temperature or --likelihood may give them one."
+                "A better cold start, a higher temperature, --explore or --likelihood may give them one."
             )
         new = warnings.keys() - self._ringing
         self._ringing = set(warnings)

@@ -26,18 +26,20 @@ class Example:
 
     trace: Trace
     advantages: list[float]  # of each target
+    nudged: range = range(0)  # of those targets
+    counts: bool = True  # or else it is masked
 
 
 def compute_advantages(group: Group, of_episodes: Sequence[Advantage], process_weight: float) -> list[Example]:
     """Each turn has its episode's advantage, plus its own from the process reward."""
     examples = []
     of_gains = turn_advantages(group, group.gains)
-    for rollout, shared, process in zip(group.rollouts, of_episodes, of_gains, strict=True):
+    for rollout, scores, shared, process in zip(group.rollouts, group.scores, of_episodes, of_gains, strict=True):
         advantages = []
         by_turn = shared if isinstance(shared, list) else [shared] * len(rollout.turns)
         for turn, given, own in zip(rollout.turns, by_turn, process, strict=True):
             advantages += [given + process_weight * own] * len(turn)
-        examples.append(Example(rollout.trace, advantages))
+        examples.append(Example(rollout.trace, advantages, rollout.nudged, scores is not None))
     return examples
 
 

@@ -22,12 +22,6 @@ class Group:
     gains: list[float]  # of the process reward
 
 
-def branching_seeds(group: str, index: int, size: int) -> Seed:
-    """A group is a binary tree: each half of it shares a first turn, each quarter a second, and so on."""
-    widths = [max(size >> turn, 1) for turn in range(1, max(size.bit_length(), 2))]
-    return tuple(f"{group} turn {turn} branch {index // width}" for turn, width in enumerate(widths))
-
-
 def collect(roll_out: RollOut, rubric: Rubric, plan: Plan, process: ProcessReward | None = None) -> dict[int, Group]:
     """All are played at once."""
     tasks = [task for task, seeds in plan.values() for _ in seeds]

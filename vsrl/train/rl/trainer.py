@@ -1,9 +1,8 @@
-"""The seam into TRL's GRPOTrainer, which gives the loop, the clipped surrogate, the KL term and the logs of rewards."""
+"""The seam into TRL's GRPOTrainer, which gives the loop, the clipped surrogate and the KL term."""
 
 import dataclasses
 import logging
 import math
-import os
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -15,12 +14,13 @@ from datasets import Dataset
 from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 from trl import GRPOTrainer
-from trl.trainer.utils import split_tensor_dict
+from trl.models.utils import disable_gradient_checkpointing
+from trl.trainer.utils import split_tensor_dict, use_adapter
 
 from vsrl.agent import Policy, Rollout, roll_out
 from vsrl.agent.rollout import Seed
 from vsrl.engines.plain import PlainEngine
-from vsrl.models import TokenScores, Trace, score
+from vsrl.models import TokenScores, score
 from vsrl.records import Episode, Stop, Task
 from vsrl.rewards.rubric import Rubric
 from vsrl.support import InputError, import_function, read_json, write_json
@@ -29,8 +29,10 @@ from vsrl.train.monitoring import health
 from vsrl.train.monitoring.callback import save_samples
 from vsrl.train.options import LearningOptions
 from vsrl.train.rl.advantages import Example, compute_advantages, episode_advantages, turn_advantages, users_advantages
-from vsrl.train.rl.collect import Group, Plan, ProcessReward, branching_seeds, collect
+from vsrl.train.rl.batch import as_batch
+from vsrl.train.rl.collect import Group, Plan, ProcessReward, collect
 from vsrl.train.rl.curriculum import Curriculum
+from vsrl.train.rl.exploration import nudges_for, with_floor
 from vsrl.train.rl.loss import batch_loss, users_loss
 from vsrl.train.rl.micro_batches import joins_that_fit
 from vsrl.train.served import ServedAdapter
@@ -63,33 +65,29 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     def __init__(
         self, policy: Policy, tasks: list[Task], rubric: Rubric, args: Any, options: LearningOptions | None = None
     ) -> None:
-        os.environ["TRL_EXPERIMENTAL_SILENCE"] = "1"
         self.policy = policy
         self._rubric = rubric
         self._options = options or LearningOptions(sample_steps=0)
         self.curriculum = Curriculum(tasks, self._options.curriculum, args.seed, args.shuffle_dataset)
         self._alarms = health.Alarms(bool(policy.setup.tools))
-        self._examples: list[Example] = []  # TRL calls for rollouts, and then for log-probabilities, with ids alone
         # The data set only counts steps, and an epoch holds whole ones. The curriculum picks the tasks.
         generations_a_step = max(args.gradient_accumulation_steps // args.steps_per_generation, 1)
         groups = args.generation_batch_size // args.num_generations * generations_a_step
         super().__init__(
             model=policy.vlm.network,
-            reward_funcs=[_looked_up(name) for name in rubric.weights],
+            reward_funcs=rubric.score,  # TRL wants one, but is never asked to score
             args=args,
             train_dataset=Dataset.from_dict({"prompt": [""] * max(len(tasks) // groups, 1) * groups}),
             processing_class=policy.vlm.architecture.processor,
-            rollout_func=lambda prompts, _: self._generate_examples(len(prompts)),
         )
         self.aux_loss_enabled = False  # it balances the routers of a mixture of experts, which stay frozen here
         backward = self.accelerator.backward  # DeepSpeed's fails on a micro-batch that has made no pass
         self.accelerator.backward = lambda loss, **how: None if self._waits_for_the_next else backward(loss, **how)
 
     def sample_on(self, served: ServedAdapter) -> None:
-        """TRL then sends the weights before each batch, and corrects for vLLM's other rounding, as with its own."""
+        """TRL's loss then corrects for vLLM's other rounding, as it does with its own."""
         served.server.check_logprobs()
-        self.served = self.vllm_generation = served
-        self.use_vllm, self._last_loaded_step = True, -1
+        self.served, self.use_vllm = served, True
 
     def save_extras(self, checkpoint: Path) -> None:
         write_json(checkpoint / CURRICULUM, self.curriculum.state())
@@ -115,39 +113,42 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         """Of this batch, among all of the run's. Seeds are made from it."""
         return self._step // self._steps_a_generation * self.args.generation_batch_size
 
-    def _generate_examples(self, rows: int) -> dict[str, Any]:
-        groups, outcomes = self._collect_own(rows)
+    def _generate_and_score_completions(self, inputs: list[Any]) -> dict[str, Any]:
+        """The loop's first half: play this rank's groups, weigh their tokens, and lay them out for the loss."""
+        if self.served:
+            self.served.sync_weights()
+        groups, outcomes = self._collect_own(len(inputs))
+        self._keep_samples(list(groups.values()))
+        examples = self._examples_of(groups, outcomes, len(inputs))
+        self._joined = self._micro_batches_to_join(examples)
+        batch = as_batch(examples, self.accelerator.device)
+        batch["num_items_in_batch"] = self.accelerator.gather(batch["completion_mask"].sum()).sum()
+        self._metrics["train"]["completions/mean_length"] += gather_object([len(x.advantages) for x in examples])
+        if self.args.gradient_accumulation_steps % self._steps_a_generation:  # the policy moves while they are in use
+            batch["old_per_token_logps"] = self._logprobs_of(examples)
+        if self.beta:
+            network = self.accelerator.unwrap_model(self.model)
+            with use_adapter(network, "ref" if "ref" in network.peft_config else None):
+                batch["ref_per_token_logps"] = self._logprobs_of(examples)
+        return batch
+
+    def _examples_of(self, groups: dict[int, Group], outcomes: list[list[health.Outcome]], rows: int) -> list[Example]:
         advantages = self._episode_advantages(groups, outcomes)
-        self._examples = []
-        env_mask = []
+        examples = []
         for number, own in self._own_rows(rows).items():
             group = self._without_masked(groups[number])
             of_episodes = [advantages[number][row % self.num_generations] for row in own]
-            if self._options.branching and not self._options.advantages:
+            if self._options.explore and not self._options.advantages:
                 of_episodes = turn_advantages(group, of_episodes, 0)  # their mean is 0 over all ranks
-            examples = compute_advantages(group, of_episodes, self._options.likelihood)
-            for example, scores in zip(examples, group.scores, strict=True):
-                if not example.trace.targets:
-                    example = Example(self.policy.vlm.placeholder(), [0.0])
-                self._examples.append(example)
-                env_mask.append([int(scores is not None)] * len(example.trace.targets))
-        self._keep_samples(list(groups.values()))
-        self._joined = self._micro_batches_to_join()
-        traces = [example.trace for example in self._examples]
-        return {
-            "prompt_ids": [self.policy.vlm.architecture.ids(trace.tokens[: trace.targets[0]]) for trace in traces],
-            "completion_ids": [[trace.tokens[target] for target in trace.targets] for trace in traces],
-            "logprobs": [trace.logprobs for trace in traces],
-            "env_mask": env_mask,
-            "scores": [scores for number in self._own_rows(rows) for scores in groups[number].scores],
-        }
+            examples += compute_advantages(group, of_episodes, self._options.likelihood)
+        return [x if x.trace.targets else Example(self.policy.vlm.placeholder(), [0.0], counts=False) for x in examples]
 
-    def _micro_batches_to_join(self) -> int:
+    def _micro_batches_to_join(self, examples: list[Example]) -> int:
         """The same on every rank, since their passes must keep in step."""
         if not (tokens := self._options.micro_batch_tokens):
             return 1
         most = math.gcd(self.args.steps_per_generation, self.args.gradient_accumulation_steps)
-        own = joins_that_fit(self.policy.vlm, self._examples, self.args.per_device_train_batch_size, most, tokens)
+        own = joins_that_fit(self.policy.vlm, examples, self.args.per_device_train_batch_size, most, tokens)
         return max(own.intersection(*gather_object([own])))
 
     def _episode_advantages(self, groups: dict[int, Group], outcomes: list[list[health.Outcome]]) -> list[Any]:
@@ -190,16 +191,17 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             played += [outcomes[number] for number in idle]
             if not (idle := [number for number in idle if not health.has_signal(outcomes[number])]):
                 break
-        self.curriculum.record([(x.id, x.is_right) for group in played for x in group if x.scores is not None])
-        self._log_health(played)
+        unaided = [x for group in played for x in group if x.scores is not None and not x.is_nudged]
+        self.curriculum.record([(x.id, x.is_right) for x in unaided])
+        self._log_health(played, list(outcomes.values()))
         return groups, list(outcomes.values())
 
     def _seed(self, row: int, attempt: int) -> Seed:
         again = f" again {attempt}" if attempt else ""
-        if not self._options.branching:
-            return f"{self.args.seed} {self._first_row + row}{again}"
-        index = row % self.num_generations
-        return branching_seeds(f"{self.args.seed} {self._first_row + row - index}{again}", index, self.num_generations)
+        setup, place = self.policy.setup, row % self.num_generations
+        group = f"{self.args.seed} {self._first_row + row - place}{again}"
+        nudges = nudges_for(group, self.num_generations, self._options.explore, setup.tools, setup.settings.max_steps)
+        return nudges.get(place, f"{self.args.seed} {self._first_row + row}{again}")
 
     def _collect(self, plan: Plan) -> dict[int, Group]:
         process = self.process_reward
@@ -226,14 +228,15 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             self._without_masked(group), [0.0] * len(group.rollouts), self._options.likelihood
         )
         return [
-            health.outcome_of(rollout.episode, scores, any(example.advantages))
+            health.outcome_of(rollout.episode, scores, any(example.advantages), bool(rollout.nudged))
             for rollout, scores, example in zip(group.rollouts, group.scores, examples, strict=True)
         ]
 
-    def _log_health(self, groups: list[list[health.Outcome]]) -> None:
-        figures = health.figures(groups, self.policy.setup.tools)
+    def _log_health(self, groups: list[list[health.Outcome]], kept: list[list[health.Outcome]]) -> None:
+        figures = health.figures(groups, self.policy.setup.tools) | health.mean_rewards(kept, self._rubric)
         stage = {"stage": self.curriculum.stage + 1} if self._options.curriculum else {}
-        for name, value in (figures | stage).items():
+        trained = {"episodes/trained": self._first_row + self.args.generation_batch_size}
+        for name, value in (figures | stage | trained).items():
             self._metrics["train"][name].append(value)
         if self.accelerator.is_main_process:
             for warning in self._alarms.check(figures) + self._alarms.check_rewards(groups):
@@ -253,12 +256,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             self._step = self.state.global_step * self.args.gradient_accumulation_steps
         if self._buffered_inputs is None or self._step % self._steps_a_generation == 0:
             batch = self._generate_and_score_completions(generation_batch)
-            by_token = [batch["advantages"].new_tensor(example.advantages) for example in self._examples]
-            batch["advantages"] = _as_wide_as(
-                pad_sequence(by_token, batch_first=True), batch["completion_ids"].shape[1]
-            )
             passes = self.args.steps_per_generation // self._joined
-            batches = split_tensor_dict({**batch, "examples": self._examples}, passes)
+            batches = split_tensor_dict(batch, passes)
             self._buffered_inputs: list[dict[str, Any]] | None = batches
         assert self._buffered_inputs
         return self._buffered_inputs[self._step % self.args.steps_per_generation // self._joined]
@@ -268,15 +267,21 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         if self._waits_for_the_next:
             return torch.zeros((), device=vlm.device)
         needs_entropy = self._entropy_bonus_enabled or self.top_entropy_quantile < 1
-        surrogate = self._users_loss if self._options.loss else super()._compute_loss
-        if not self._options.credits_turns:  # some of TRL's losses take only one advantage a row
-            inputs = {**inputs, "advantages": inputs["advantages"][:, 0]}
+        loss_of = self._users_loss if self._options.loss else super()._compute_loss
+
+        def surrogate(logprobs: torch.Tensor, entropies: torch.Tensor) -> torch.Tensor:
+            scored = _Scored(*(_as_wide_as(each, inputs["advantages"].shape[1]) for each in (logprobs, entropies)))
+            advantages = with_floor(inputs["advantages"], scored.logprobs, inputs["is_nudged"])
+            if not self._options.credits_turns:  # some of TRL's losses take only one advantage a row
+                advantages = advantages[:, 0]
+            return loss_of(scored, inputs | {"advantages": advantages})
+
         loss = batch_loss(
             inputs["examples"],
             score=lambda traces: self.scorer(
                 vlm, model, traces or [vlm.placeholder()], self.temperature, needs_entropy
             ),
-            surrogate=lambda logprobs, entropies: surrogate(_Scored(logprobs, entropies), inputs),
+            surrogate=surrogate,
             skip_idle=self.skips_idle_rows and not (self.beta or self._entropy_bonus_enabled or self._options.loss),
         )
         if (gap := self._metrics["train"].get(GAP, [0])[-1]) > MOST_GAP:
@@ -285,37 +290,27 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 
     def _users_loss(self, scored: _Scored, inputs: dict[str, Any]) -> torch.Tensor:
         """Every token of a step weighs the same, as in TRL's `dapo`."""
-        mask = inputs["completion_mask"] * inputs.get("tool_mask", 1)
-        logprobs = _as_wide_as(scored.logprobs, mask.shape[1])
+        mask, logprobs = inputs["completion_mask"], scored.logprobs
         old = inputs.get("old_per_token_logps", logprobs.detach())
         losses = users_loss(import_function(self._options.loss or ""), logprobs, old, inputs["advantages"])
         share = self.current_gradient_accumulation_steps / self.args.steps_per_generation
         tokens = share * inputs["num_items_in_batch"].clamp(min=1) / self.accelerator.num_processes
         return losses[mask.bool()].sum() / tokens
 
-    def _get_per_token_logps_and_entropies(
-        self, model: Any, ids: Any, mask: Any, logits_to_keep: int, batch_size: int | None = None, **_: Any
-    ) -> tuple[torch.Tensor, torch.Tensor | None, None]:
-        """Serves the loss, and the passes of the old policy and the reference."""
-        if isinstance(model, _Scored):
-            return _as_wide_as(model.logprobs, logits_to_keep), _as_wide_as(model.entropies, logits_to_keep), None
-        traces: list[Trace] = [example.trace for example in self._examples]
+    def _get_per_token_logps_and_entropies(self, scored: _Scored, *_: Any, **__: Any) -> tuple[Any, Any, None]:
+        return scored.logprobs, scored.entropies, None
+
+    @torch.no_grad()
+    def _logprobs_of(self, examples: list[Example]) -> torch.Tensor:
+        traces = [example.trace for example in examples]
         rows = []
-        size = batch_size * self._joined if batch_size else len(traces)
-        for batch in (traces[start : start + size] for start in range(0, len(traces), size)):
-            logprobs = self.scorer(self.policy.vlm, model, batch, self.temperature).logprobs
-            rows += logprobs.split([len(trace.targets) for trace in batch])
-        return _as_wide_as(pad_sequence(rows, batch_first=True), logits_to_keep), None, None
+        size = self.args.per_device_train_batch_size * self._joined
+        with disable_gradient_checkpointing(self.model, self.args.gradient_checkpointing_kwargs):
+            for batch in (traces[start : start + size] for start in range(0, len(traces), size)):
+                logprobs = self.scorer(self.policy.vlm, self.model, batch, self.temperature).logprobs
+                rows += logprobs.split([len(trace.targets) for trace in batch])
+        return pad_sequence(rows, batch_first=True)
 
 
 def _as_wide_as(rows: torch.Tensor, width: int) -> torch.Tensor:
     return pad(rows, (0, width - rows.shape[1]))
-
-
-def _looked_up(name: str) -> Callable[..., list[float | None]]:
-    def reward(scores: list[dict[str, float | None] | None], **_: Any) -> list[float | None]:
-        """For TRL's logs. None from every reward leaves out an episode that the policy could not play."""
-        return [each[name] if each else None for each in scores]
-
-    reward.__name__ = name
-    return reward
