@@ -169,7 +169,7 @@ def test_each_checkpoint_of_a_run_is_evaluated(evaluate, adapters, tmp_path, cap
         "checkpoint-10",
         "final",
     ]
-    assert "right  frames  tokens  seconds" in capsys.readouterr().out
+    assert "right  calls  frames  tokens  failed" in capsys.readouterr().out
 
 
 def test_a_comparison_warns_only_of_what_is_not_the_model(evaluate, adapters, tmp_path, capsys):

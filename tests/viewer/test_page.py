@@ -2,15 +2,17 @@
 
 import dataclasses
 import functools
+import re
 import shutil
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from support import scripted, vsrl, write_rows
 
 from vsrl.agent import actor, roll_out
-from vsrl.records import Evidence, read_episodes, write_episodes
-from vsrl.support import write_json_by_name
+from vsrl.records import Evidence, Step, Stop, read_episodes, write_episodes
+from vsrl.support import read_json, write_json, write_json_by_name
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "</script><script>document.title = 'ran'</script><img src=x onerror=\"document.title = 'ran'\"><!--"
@@ -48,13 +50,14 @@ def show(browser, tmp_path):
 def evaluation(data, tmp_path):
     """Demonstrations that are scored as a policy's episodes. The first `wrong` of them are spoilt."""
 
-    def make(name, wrong=0, count=16, **changes):
+    def make(name, wrong=0, count=16, edit=lambda number, episode: {}, **changes):
         played = read_episodes(data / "demonstrations.jsonl")
         episodes = [
             episode.model_copy(
                 update={
                     "task": episode.task.model_copy(update={"id": f"t{number}", **changes}),
                     "answer": "99" if number < wrong else episode.task.answer,
+                    **edit(number, episode),
                 }
             )
             for number, episode in enumerate((played * count)[:count])
@@ -72,8 +75,8 @@ def test_a_run_has_curves_results_and_episodes_to_filter(show, evaluation, tmp_p
     write_rows(tmp_path / "run" / "log.jsonl", [{"step": n, "loss": 1 / n, "kl": float("nan")} for n in range(1, 40)])
     page = show(tmp_path / "run")
     expect(page.locator("#training svg[role=img]")).to_have_count(1)
-    expect(page.locator("#results tr").nth(1)).to_contain_text("eval/checkpoint-2075.0%")
-    expect(page.locator("#results tr").nth(2)).to_contain_text("+25.0 (")
+    expect(page.locator("#scores tr").nth(1)).to_contain_text("eval/checkpoint-2075.0%")
+    expect(page.locator("#scores tr").nth(2)).to_contain_text("+25.0 (")
     expect(page.locator("#set")).to_have_value("eval/checkpoint-100")
 
     page.select_option("#set", label="eval/checkpoint-20")
@@ -112,19 +115,139 @@ def test_markup_stays_text(show, evaluation, tmp_path):
     evaluation("<b>run", question=MARKUP, family=MARKUP)
     page = show(tmp_path / "<b>run")
     expect(page.locator(".list button").first).to_contain_text(MARKUP)
-    expect(page.locator("#results th", has_text="<script>")).to_have_text(MARKUP)
+    expect(page.locator("#scores th", has_text="<script>")).to_have_text(MARKUP)
     assert page.title().endswith("<b>run") and not page.locator("img[src=x]").count()
 
 
-def test_of_5000_episodes_only_a_page_is_drawn(show, evaluation, tmp_path):
-    evaluation("run", count=5000)
-    page = show(tmp_path / "run", "--max-frames", 0)
+FAILED = {"stop": Stop.FAILED, "failure": "v.mp4: the server is down", "answer": None, "steps": ()}
+
+
+def cells_of(page, table):
+    """By row and by heading."""
+    texts = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    headings, *rows = page.locator(f"#{table} tr").evaluate_all(texts)
+    return {row[0]: dict(zip(headings[1:], row[1:], strict=True)) for row in rows}
+
+
+def test_of_two_runs_with_thousands_of_episodes_only_a_page_is_drawn(show, evaluation, tmp_path):
+    evaluation("first", count=1500, wrong=500, edit=lambda number, _: FAILED if number % 10 == 0 else {})
+    evaluation("second", count=1500)
+    page = show(tmp_path / "first", tmp_path / "second", "--max-frames", 0)
     page.get_by_role("button", name="Next 100").click()
     page.get_by_role("button", name="Next", exact=True).click()
-    expect(page.locator("#count")).to_have_text("102 of 5000")
+    expect(page.locator("#count")).to_have_text("102 of 1500")
     assert page.locator("body *").count() < 2000
-    page.fill("#search", "t4999")
+    assert [row["episodes failed"] for row in cells_of(page, "costs").values()] == ["150", "0"]
+    for outcome, count in {"failed": 150, "lost": 450}.items():  # to fail is not to lose
+        page.select_option("#outcome", outcome)
+        expect(page.locator("#count")).to_contain_text(f"of {count}")
+    page.select_option("#outcome", "")
+    page.fill("#search", "t1499")
     expect(page.locator("#detail")).to_contain_text("not in the page")
+
+
+def calling(episode, *turns):
+    """Each turn is the tools that it calls."""
+
+    def step(tools):
+        calls = [
+            Step(action=f"Action: {tool}(1)", tool=tool, result={"times": [1]}, observation=episode.opening)
+            for tool in tools
+        ]
+        return calls[0].model_copy(update={"parallel": tuple(calls)}) if calls[1:] else calls[0]
+
+    return {"steps": (*map(step, turns), episode.steps[-1])}
+
+
+def test_each_row_has_its_calls_by_tool_and_episodes_are_found_by_theirs(show, evaluation, tmp_path):
+    plans = {0: [["seek"], ["zoom"]], 1: [["seek", "zoom"]], 2: [["seek"], ["seek"]]}
+    evaluation("run/eval/sft", count=8, edit=lambda number, x: calling(x, *plans.get(number, [])))
+    evaluation("run/eval/grpo", count=8, edit=lambda number, x: calling(x, ["seek"]) if number else FAILED)
+    assert read_json(tmp_path / "run/eval/sft/report.json")["calls"] == {"seek": 0.5, "zoom": 0.25}
+    page = show(tmp_path / "run")
+    rows = cells_of(page, "costs").values()
+    assert [(row["seek"], row["zoom"]) for row in rows] == [("0.50", "0.25"), ("1.00", "0.00")]
+    expect(page.locator("#calls option")).to_contain_text(["with zoom (0)", "without zoom (7)", "no good call (0)"])
+    page.select_option("#set", "eval/sft")
+    page.select_option("#calls", "with zoom")
+    expect(page.locator(".list .calls")).to_have_text(["seek, zoom"] * 2)
+    page.select_option("#calls", "")
+    page.fill("#search", "zoom")
+    expect(page.locator(".list .calls")).to_have_text(["seek, zoom"] * 2)
+
+
+def test_times_that_depend_on_the_cache_are_not_set_side_by_side(show, learnt, tmp_path):
+    report = tmp_path / "run/eval/grpo/report.json"
+    write_json(report, read_json(report) | {"mean_seconds": 123.4})
+    assert not re.search("seconds|123", show(tmp_path / "run").inner_text("#results"))
+
+
+def test_each_table_of_tasks_has_a_row_for_its_commonest_answer(show, evaluation, tmp_path):
+    def labelled(*labels):
+        def edit(number, episode):
+            task = episode.task.model_copy(update={"id": f"t{number}", "answer": labels[number], "choices": ()})
+            return {"task": task, "answer": labels[number]} | (FAILED if number == 3 else {})
+
+        return {"count": len(labels), "edit": edit}
+
+    for name in ("sft", "grpo"):
+        evaluation(f"run/eval/{name}", **labelled("1", "2", "2", "2", "3"))
+    evaluation("run/validation/sft", **labelled("5", "5", "6"))
+    page = show(tmp_path / "run")
+    page.select_option("#baseline", "commonest:eval/sft")
+    rows = cells_of(page, "scores")
+    assert {name: row["right"] for name, row in rows.items() if "commonest" in name} == {
+        'always "2", the commonest answer in eval/sft': "60.0%",
+        'always "5", the commonest answer in validation/sft': "66.7%",
+    }
+    assert [row["paired gain, points"][:5] for row in rows.values()] == ["+50.0", "+50.0", "", "", ""]
+
+
+def test_an_evaluation_in_which_all_failed_keeps_its_row(show, evaluation, tmp_path):
+    evaluation("run", edit=lambda *_: FAILED)
+    page = show(tmp_path / "run")
+    assert cells_of(page, "scores")["run"]["right"] == "all failed"
+    page.fill("#search", "server is down")
+    expect(page.locator(".list button")).to_have_count(16)
+
+
+def test_episodes_that_met_a_limit_are_marked_and_can_be_listed(show, evaluation, tmp_path):
+    ends = {3: {"is_cut_off": True, "answer": "The"}, 5: {"stop": Stop.BUDGET, "answer": None}}
+    evaluation("run", edit=lambda number, _: ends.get(number, {}))
+    page = show(tmp_path / "run")
+    expect(page.locator(".list .warning")).to_have_text(["cut off", "out of steps"])
+    assert cells_of(page, "costs")["run"]["cut off and wrong"] == "1"
+    page.select_option("#outcome", "cut off")
+    expect(page.locator(".verdict dd").first).to_contain_text(", cut off")
+    expect(page.locator("#detail")).to_contain_text("This turn was cut off")
+
+
+def test_several_episodes_of_one_task_can_each_be_opened(show, data, tmp_path):
+    write_episodes(tmp_path / "paths.jsonl", read_episodes(data / "demonstrations.jsonl")[:1] * 3)
+    page = show(tmp_path / "paths.jsonl")
+    for _ in range(2):
+        page.get_by_role("button", name="Next", exact=True).click()
+    expect(page.locator("#count")).to_have_text("3 of 3")
+
+
+def test_columns_that_do_not_fit_are_counted(show, evaluation, tmp_path):
+    def in_own_family(number, episode):
+        return {"task": episode.task.model_copy(update={"id": f"t{number}", "family": f"family_number_{number:02}"})}
+
+    evaluation("run", edit=in_own_family)
+    page = show(tmp_path / "run")
+    width = page.locator("#scores .scrolls").evaluate("box => box.getBoundingClientRect().right")
+    hidden = sum(
+        x["x"] + x["width"] > width + 1 for x in (th.bounding_box() for th in page.locator("#scores th").all())
+    )
+    more = page.locator("#scores button", has_text="\u2192")
+    expect(more).to_have_text(f"{hidden} more columns \u2192")
+    page.locator("#scores th").last.scroll_into_view_if_needed()
+    expect(more).to_be_hidden()
+    page.locator("#scores button", has_text="\u2190").click()
+    expect(more).to_be_visible()
+    page.select_option("#breakdown", "")
+    expect(page.locator("#results button:visible")).to_have_count(0)
 
 
 @pytest.fixture
@@ -137,7 +260,7 @@ def learnt(evaluation, tmp_path):
 
 def state_of(page):
     controls = [page.input_value(f"#{x}") for x in ("set", "beside", "family", "outcome", "search", "baseline")]
-    return controls, page.inner_text("#detail"), page.inner_text(".list"), page.inner_text("#results table")
+    return controls, page.inner_text("#detail"), page.inner_text(".list"), page.inner_text("#scores")
 
 
 def test_a_reload_a_copied_address_and_back_give_the_same_view(show, learnt, browser, tmp_path):
@@ -166,10 +289,23 @@ def test_a_reload_a_copied_address_and_back_give_the_same_view(show, learnt, bro
     assert state_of(page) == chosen_base
 
 
+@pytest.mark.parametrize(("search", "episode"), [("t12", ["t12"]), ("nothing has this", None)])
+def test_an_address_copied_right_after_filtering_opens_at_the_episodes(
+    show, learnt, browser, tmp_path, search, episode
+):
+    page = show(tmp_path / "run")
+    page.fill("#search", search)
+    assert parse_qs(urlsplit(page.url).fragment, keep_blank_values=True).get("episode") == episode
+    copy = browser.new_page(offline=True, viewport={"width": 1280, "height": 400})
+    copy.goto(page.url)
+    expect(copy.locator("#count")).to_be_in_viewport()
+    assert state_of(copy) == state_of(page)
+
+
 def test_rows_are_named_for_a_reader_in_the_order_of_training(show, learnt, tmp_path):
     page = show(tmp_path / "run")
     names = ["untrained (eval/base)", "after GRPO (eval/grpo) \u2605", "final, no tools (eval/no_tools)"]
-    expect(page.locator("#results td:first-child")).to_have_text(names)
+    expect(page.locator("#costs td:first-child")).to_have_text(names)
     page.select_option("#set", "eval/base")
     page.select_option("#beside", "eval/grpo")
     changes = [f"right only in {names[0]} (0)", f"right only in {names[1]} (10)"]
@@ -290,7 +426,7 @@ def test_a_narrow_page_shows_names_and_numbers_together(show, learnt, evaluation
     evaluation("run/eval/blank_frames")
     page = show(tmp_path / "run")
     page.set_viewport_size({"width": 400, "height": 800})
-    cells = page.locator("#results tr").last.locator("td")
+    cells = page.locator("#scores tr").last.locator("td")
     for number in (cells.nth(1), cells.last):
         number.scroll_into_view_if_needed()
         name = cells.first.bounding_box()

@@ -58,6 +58,17 @@ def build_report(episodes: list[Episode], seconds: dict[str, float] | None = Non
     }
 
 
+def good_calls(episode: Episode) -> list[str]:
+    """The tool of each call that got a result, in order."""
+    return [call.tool.lower() for call in episode.calls if call.tool and call.result is not None]
+
+
+def calls_by_tool(episodes: list[Episode]) -> dict[str, float]:
+    """The mean number of good calls in an episode."""
+    counts = Counter(tool for episode in episodes for tool in good_calls(episode))
+    return {tool: count / len(episodes) for tool, count in sorted(counts.items())}
+
+
 def length_band(episode: Episode) -> str:
     """Bands double in width, so that a few cover any data set."""
     if episode.duration is None:
@@ -76,7 +87,6 @@ def wilson_interval(correct: int, total: int) -> tuple[float, float]:
 def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
     played = [outcome for outcome in outcomes if outcome.is_scored]
     scored = [outcome.episode for outcome in played]
-    calls = Counter(step.tool.lower() for x in scored for step in x.steps if step.tool and step.result is not None)
     failed = sum(outcome.episode.stop is Stop.FAILED for outcome in outcomes)
     correct = sum(outcome.grade.fair for outcome in played)
     return {
@@ -92,7 +102,7 @@ def _figures(outcomes: list[_Outcome]) -> dict[str, Any]:
         "ci95": list(wilson_interval(correct, len(scored))) if scored else None,
         "accuracy_of_all": fmean(outcome.grade.fair for outcome in outcomes) if outcomes else None,
         "mean_tool_calls": fmean([episode.tool_calls for episode in scored] or [0]),
-        "calls": {tool: count / len(scored) for tool, count in sorted(calls.items())},
+        "calls": calls_by_tool(scored),
         "mean_frames": fmean([len(episode.frames) for episode in scored] or [0]),
         "looks_again": _looks_again(scored),
         "mean_tokens": _mean_of_known([episode.tokens for episode in scored]),

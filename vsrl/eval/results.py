@@ -119,9 +119,9 @@ def accuracy_of(report: dict[str, Any]) -> float:
 
 
 def costs_table(reports: dict[str, dict[str, Any]]) -> str:
-    """Accuracy beside what an episode spent."""
-    forms = {"accuracy": "{:.1%}", "mean_frames": "{:.1f}", "mean_tokens": "{:.0f}", "mean_seconds": "{:.2f}"}
-    rows = [["", "right", "frames", "tokens", "seconds", "failed"]]
+    """Accuracy beside what an episode spent. Its seconds cannot be compared, since they depend on what was cached."""
+    forms = {"accuracy": "{:.1%}", "mean_tool_calls": "{:.2f}", "mean_frames": "{:.1f}", "mean_tokens": "{:.0f}"}
+    rows = [["", "right", "calls", "frames", "tokens", "failed"]]
     for name, report in reports.items():
         cells = ("-" if report.get(key) is None else form.format(report[key]) for key, form in forms.items())
         rows.append([name, *cells, str(report["failed"])])

@@ -10,9 +10,10 @@ function go(changes, { replace = false } = {}) {
   drawViews();
 }
 
+// A value of null takes its key out.
 function setAddress(changes, replace) {
   const state = new URLSearchParams(location.hash.slice(1));
-  for (const [key, value] of Object.entries(changes)) state.set(key, value);
+  for (const [key, value] of Object.entries(changes)) value === null ? state.delete(key) : state.set(key, value);
   history[replace ? "replaceState" : "pushState"](null, "", `#${state}`);
 }
 

@@ -1,6 +1,7 @@
 // Choosing episodes. Only a page of the list is in the document at a time, so that thousands stay quick.
 
 const ROWS_IN_A_PAGE = 100;
+const CHOICES = ["set", "beside", "family", "calls", "outcome"];
 const MOVES = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
 
 const isRight = (episode) => episode.outcome === "right";
@@ -12,12 +13,29 @@ const OUTCOMES = [
   hasOutcome("right"),
   ["not right", "not right", isNotRight],
   ...["wrong", "no answer", "failed", "not scored"].map(hasOutcome),
+  ...ENDINGS.map(({ name, test }) => [name, name, test]),
 ];
 const changes = (name, other) => [
   ["gained", `right only in ${name}`, (episode, twin) => twin && isRight(episode) && isNotRight(twin)],
   ["lost", `right only in ${other}`, (episode, twin) => twin && isNotRight(episode) && isRight(twin)],
   ["differs", "right in only one", (episode, twin) => twin && ((isRight(episode) && isNotRight(twin)) || (isNotRight(episode) && isRight(twin)))],
 ];
+
+// By the tools of the whole page, so that one which a set never calls is on offer there too.
+const callKinds = (tools) => [
+  ["", "any", () => true],
+  ...tools.map((tool) => [`with ${tool}`, `with ${tool}`, ({ calls }) => calls.includes(tool)]),
+  ...tools.map((tool) => [`without ${tool}`, `without ${tool}`, ({ calls, failure }) => !failure && !calls.includes(tool)]),
+  ["none", "no good call", ({ calls, failure }) => !failure && !calls.length],
+  ["refused", "a refused turn", ({ steps }) => steps.some((step) => step.error)],
+];
+
+// Each kind is offered with the number of these episodes that it has. Returns those of the chosen kind.
+function filterBy(control, kinds, episodes, twinOf) {
+  const groups = kinds.map(([, , test]) => episodes.filter((episode) => test(episode, twinOf(episode))));
+  offerFromAddress(control, kinds.map(([value, text], index) => [value, `${text} (${groups[index].length})`]));
+  return groups[control.selectedIndex];
+}
 
 // Ids may be mere row numbers, so a twin must also ask the same of the same video.
 function twinFinder(others) {
@@ -28,12 +46,14 @@ function twinFinder(others) {
 
 // At first, a run shows its final policy, or else its best evaluation.
 function firstShown(overview, run) {
-  const merit = (set) => (set.isFinal ? 2 : (set.report?.accuracy ?? -1));
+  const report = (set) => overview.results.find((row) => overview.sets[row.set] === set)?.report;
+  const merit = (set) => (set.isFinal ? 2 : (report(set)?.accuracy ?? -1));
   const best = overview.sets.filter((set) => set.run === run).sort((a, b) => merit(b) - merit(a))[0];
   return best ? setKey(best) : "";
 }
 
-const searchedText = (episode) => [episode.id, episode.question, episode.said, episode.answer, episode.truth].join("\n").toLowerCase();
+const searchedText = ({ id, question, said, answer, truth, failure, calls, steps }) =>
+  [id, question, said, answer, truth, failure, ...calls, ...steps.map((step) => step.action)].join("\n").toLowerCase();
 
 function episodeBrowser(overview) {
   if (!overview.sets.length) return null;
@@ -44,8 +64,9 @@ function episodeBrowser(overview) {
 
   // The open episode stays open if it still matches, and otherwise the first one opens.
   function narrow(choice, options) {
-    go({ ...choice, episode: matches[current]?.id ?? "" }, options);
-    if (current < 0) go({ set: set.value, beside: beside.value, episode: "" }, { replace: true });
+    go({ ...choice, episode: matches[current]?.id ?? null }, options);
+    setAddress({ set: set.value, episode: matches[Math.max(current, 0)]?.id ?? null }, true);
+    if (current < 0) drawViews();
   }
 
   function choose(place, options) {
@@ -54,7 +75,7 @@ function episodeBrowser(overview) {
   }
 
   const control = (key) => select(key, (event) => narrow({ [key]: event.target.value }));
-  const [set, beside, family, outcome] = ["set", "beside", "family", "outcome"].map(control);
+  const [set, beside, family, calls, outcome] = CHOICES.map(control);
   const oninput = () => narrow({ search: search.value }, { replace: true });
   const search = html("input", { id: "search", type: "search", autocomplete: "off", oninput });
   const mover = (text, target) => html("button", { onclick: () => choose(target(), { replace: true }) }, text);
@@ -82,11 +103,10 @@ function episodeBrowser(overview) {
     if (search.value !== inAddress("search", "")) search.value = inAddress("search", "");
 
     const words = search.value.toLowerCase();
-    const found = episodes.filter((episode) => ["", episode.family].includes(family.value) && searchedText(episode).includes(words));
+    const inFamily = episodes.filter((episode) => ["", episode.family].includes(family.value));
+    const found = words ? inFamily.filter((episode) => searchedText(episode).includes(words)) : inFamily;
     const kinds = [...OUTCOMES, ...(beside.value ? changes(names.get(set.value), names.get(beside.value)) : [])];
-    const groups = kinds.map(([, , test]) => found.filter((episode) => test(episode, twinOf(episode))));
-    offerFromAddress(outcome, kinds.map(([value, text], index) => [value, `${text} (${groups[index].length})`]));
-    matches = groups[outcome.selectedIndex];
+    matches = filterBy(outcome, kinds, filterBy(calls, callKinds(overview.tools), found, twinOf), twinOf);
     const wanted = inAddress("episode");
     const hasSet = names.has(inAddress("set", set.value));
     current = !hasSet ? -1 : wanted ? matches.findIndex(({ id }) => id === wanted) : 0;
@@ -115,6 +135,7 @@ function episodeBrowser(overview) {
         { onclick: () => choose(first + index), "aria-current": first + index === current, tabindex: first + index === Math.max(current, 0) ? 0 : -1 },
         html("div", { class: "dim" }, mark(episode, set), twinOf(episode) && mark(twinOf(episode), beside), episode.id),
         html("div", {}, episode.question),
+        html("div", { class: "dim calls" }, endingsOf(episode).map(({ name }) => html("b", { class: "warning" }, name)), episode.calls.join(", ") || "no good call"),
       );
     const hadFocus = list.contains(document.activeElement);
     list.replaceChildren(...page.map(row));
@@ -130,7 +151,7 @@ function episodeBrowser(overview) {
   }
 
   follow(draw);
-  const controls = { "Checkpoint or set": set, beside, Family: family, Outcome: outcome, Text: search };
+  const controls = { "Checkpoint or set": set, beside, Family: family, Calls: calls, Outcome: outcome, Text: search };
   return html(
     "div",
     {},

@@ -60,12 +60,16 @@ function legend(series, { hasLines = true } = {}) {
 
 // By chart, the line that sums up its others. It gets the first stroke, which is the strongest.
 const TOTALS = { Rewards: "reward", Validation: "accuracy", "Accuracy by family": "accuracy" };
+// On these, a line at the bottom must mean none.
+const FROM_ZERO = ["Calls in an episode", "Entropy and KL"];
 
 function trainingView(overview) {
   const panel = ([title, lines]) => {
-    const totalFirst = Object.entries(lines).sort(([a], [b]) => (b === TOTALS[title]) - (a === TOTALS[title]));
+    // The others go by name, so that a family or a tool has the same colour in two runs.
+    const order = ([a], [b]) => (b === TOTALS[title]) - (a === TOTALS[title]) || a.localeCompare(b, "en", { numeric: true });
+    const totalFirst = Object.entries(lines).sort(order);
     const series = totalFirst.map(([name, [xs, ys]], index) => ({ name: name === "reward" ? "total reward" : name, xs, ys, number: index }));
-    return fill(chart(title, series), {}, [legend(series)]);
+    return fill(chart(title, series, { span: FROM_ZERO.includes(title) ? [0] : [] }), {}, [legend(series)]);
   };
   const training = ([name, panels]) =>
     html(

@@ -1,5 +1,14 @@
 // One episode: its verdict and rewards, where it looked, and each turn.
 
+// The limits that can end an episode.
+const ENDINGS = [
+  { name: "cut off", test: (episode) => episode.isCutOff, why: "This turn was cut off at the limit on its tokens." },
+  { name: "out of steps", test: (episode) => episode.stop === "budget", why: "It called a tool when its budget was spent." },
+  { name: "out of context", test: (episode) => episode.stop === "context", why: "The prompt does not fit in the context." },
+];
+
+const endingsOf = (episode) => ENDINGS.filter(({ test }) => test(episode));
+
 function outcomeMark({ outcome, confidence }) {
   return html("b", { class: outcome.replace(" ", "-") }, confidence === null ? outcome : `${percent(confidence, 0)} sure`);
 }
@@ -9,11 +18,12 @@ function verdict(episode) {
   const { said, answer, truth } = episode;
   const bare = (text) => text.toLowerCase().replace(/[.!]+$/, "");
   const entry = (name, text) => [html("dt", {}, name), html("dd", { class: "text" }, text)];
+  const notes = [...endingsOf(episode).map(({ name }) => name), ...(episode.isSeen ? ["on footage that the policy was trained on"] : [])];
   const isReadOtherwise = said && (answer === null ? truth !== null : bare(answer) !== bare(said));
   return html(
     "dl",
     { class: "verdict" },
-    entry(episode.confidence === null ? "Outcome" : "Confidence", [outcomeMark(episode), episode.isSeen && ", on footage that the policy was trained on"]),
+    entry(episode.confidence === null ? "Outcome" : "Confidence", [outcomeMark(episode), ...notes.map((note) => `, ${note}`)]),
     entry("Answer", said || html("i", {}, "none")),
     isReadOtherwise ? entry("Read as", answer ?? html("i", {}, "no one answer")) : null,
     truth && entry("Truth", truth),
@@ -34,8 +44,7 @@ function episodeView(episode, title) {
     episode.opening.text ? shown(episode.opening, episode) : html("div", { class: "text" }, episode.question),
     episode.steps.map(turn),
     episode.failure && html("div", { class: "text error" }, episode.failure),
-    episode.stop === "budget" && html("div", { class: "text error" }, "It called a tool when its budget was spent."),
-    episode.stop === "context" && html("div", { class: "text error" }, "The prompt does not fit in the context."),
+    endingsOf(episode).map(({ why }) => html("div", { class: "text error" }, why)),
     evidenceView(episode),  // last, or it would pass for something that the policy was shown
   );
 }

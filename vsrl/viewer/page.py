@@ -2,18 +2,20 @@
 
 import json
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-from vsrl.eval.compare import outcomes, paired_gain, protocol_differences, same_tasks
+from vsrl.eval.report import good_calls
 from vsrl.records import Episode, Frame, Observation
 from vsrl.support import InputError, replacing
 from vsrl.support.output import Dependencies, output_file
 from vsrl.viewer.options import ViewOptions
 from vsrl.viewer.pictures import encode_frames, missed_evidence
+from vsrl.viewer.results import result_rows
 from vsrl.viewer.runs import EpisodeSet, RunFolder, read_run, source_of
 
 PICTURES_IN_A_BLOCK = 200  # the page parses a block only when it shows a picture of it
@@ -51,32 +53,24 @@ def _blocks(runs: list[RunFolder], pictures: dict[Frame, str]) -> Iterator[tuple
         for number, run in enumerate(runs)
         for each in run.sets
     ]
-    summaries = [label | summary for label, summary in zip(labels, _summaries(sets), strict=True)]
     overview = [{"name": run.name, "curves": run.curves} for run in runs]
-    yield "overview", {"runs": overview, "sets": summaries, "picturesInABlock": PICTURES_IN_A_BLOCK}
+    tools = sorted({tool for each in sets for episode in each.episodes for tool in good_calls(episode)})
+    content = {"runs": overview, "sets": labels, "results": result_rows(sets), "tools": tools}
+    yield "overview", content | {"picturesInABlock": PICTURES_IN_A_BLOCK}
     numbers = {frame: number for number, frame in enumerate(pictures)}
     encoded = list(pictures.values())
     for number, each in enumerate(sets):
-        yield f"episodes-{number}", [_episode(*pair, numbers) for pair in zip(each.episodes, each.scores, strict=True)]
+        yield f"episodes-{number}", list(_episodes(each, numbers))
     for number, start in enumerate(range(0, len(encoded), PICTURES_IN_A_BLOCK)):
         yield f"pictures-{number}", encoded[start : start + PICTURES_IN_A_BLOCK]
 
 
-def _summaries(sets: list[EpisodeSet]) -> Iterator[dict[str, Any]]:
-    """Each report, with its gain over every other of the same tasks."""
-    reports = {number: each.report for number, each in enumerate(sets) if each.report and each.report["scored"]}
-    right = {number: outcomes(sets[number].episodes) for number in reports}
-    for number in range(len(sets)):
-        if not (report := reports.get(number)):
-            yield {}
-            continue
-        gains = {
-            other: paired_gain(right[other], right[number])
-            | {"differences": protocol_differences(reports[other]["protocol"], report["protocol"])}
-            for other in reports
-            if other != number and same_tasks(right[other], right[number])
-        }
-        yield {"report": {key: value for key, value in report.items() if key != "failures"}, "gains": gains}
+def _episodes(played: EpisodeSet, numbers: dict[Frame, int]) -> Iterator[dict[str, Any]]:
+    """The address names an episode by its id, so later ones of the same task are numbered."""
+    counts: Counter[str] = Counter()
+    for episode, scores in zip(played.episodes, played.scores, strict=True):
+        counts[id := episode.task.id] += 1
+        yield {"id": id if counts[id] == 1 else f"{id} ({counts[id]})", **_episode(episode, scores, numbers)}
 
 
 def _episode(episode: Episode, scores: dict[str, Any], numbers: dict[Frame, int]) -> dict[str, Any]:
@@ -100,7 +94,7 @@ def _episode(episode: Episode, scores: dict[str, Any], numbers: dict[Frame, int]
 
     task = episode.task
     return {
-        **task.model_dump(mode="json", include={"id", "family", "evidence"}),
+        **task.model_dump(mode="json", include={"family", "evidence"}),
         "question": task.question,
         "task": crc32(ascii((Path(task.video).name, task.start, task.question, task.choices)).encode()),
         "truth": " or ".join(task.answers) or None,
@@ -109,6 +103,8 @@ def _episode(episode: Episode, scores: dict[str, Any], numbers: dict[Frame, int]
         "answer": scores["answer"],
         "confidence": scores.get("confidence"),
         "isSeen": episode.is_seen,
+        "isCutOff": episode.is_cut_off,
+        "calls": good_calls(episode),
         "outcome": _outcome(episode, scores),
         "rewards": scores["rewards"],
         **episode.model_dump(mode="json", include={"duration", "failure", "stop"}),
