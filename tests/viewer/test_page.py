@@ -367,6 +367,14 @@ def test_the_total_reward_is_the_strongest_line(show, tmp_path):
     assert dashes == "none" and sum(other >= width for _, other, _ in lines) == 1
 
 
+def test_a_chart_says_how_many_episodes_make_a_point_if_its_log_does(show, tmp_path):
+    for name, count in {"new": {"episodes/count": 16}, "old": {}}.items():
+        (tmp_path / name).mkdir()
+        write_rows(tmp_path / name / "log.jsonl", [{"step": n, "calls/zoom": n % 2, **count} for n in range(1, 13)])
+    said = ["A point is the mean of 8 logged steps, with 128 episodes.", "A point is one logged step."]
+    expect(show(tmp_path).locator("#training figcaption")).to_have_text(said)
+
+
 def test_missed_evidence_comes_after_all_that_the_policy_was_shown(show, evaluation, tmp_path):
     episode = next(each for each in evaluation("seen") if each.tool_calls and each.task.evidence)
     blanked = episode.with_frames(lambda frame: dataclasses.replace(frame, blank=True))

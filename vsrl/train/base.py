@@ -125,6 +125,7 @@ class PolicyTrainer(WholeCheckpoints):
         families = report["breakdowns"].get("family", {})
         figures = {
             "validation/accuracy": report["accuracy"],
+            "validation/count": report["scored"],
             "validation/failed": report["failed"] / report["total"],
             "validation/tool_calls": report["mean_tool_calls"],
             **{f"validation/family/{name}": each["accuracy"] for name, each in families.items()},

@@ -64,18 +64,18 @@ const TOTALS = { Rewards: "reward", Validation: "accuracy", "Accuracy by family"
 const FROM_ZERO = ["Calls in an episode", "Entropy and KL"];
 
 function trainingView(overview) {
-  const panel = ([title, lines]) => {
+  const panel = ([title, { lines, caption }]) => {
     // The others go by name, so that a family or a tool has the same colour in two runs.
     const order = ([a], [b]) => (b === TOTALS[title]) - (a === TOTALS[title]) || a.localeCompare(b, "en", { numeric: true });
     const totalFirst = Object.entries(lines).sort(order);
     const series = totalFirst.map(([name, [xs, ys]], index) => ({ name: name === "reward" ? "total reward" : name, xs, ys, number: index }));
-    return fill(chart(title, series, { span: FROM_ZERO.includes(title) ? [0] : [] }), {}, [legend(series)]);
+    return fill(chart(title, series, { span: FROM_ZERO.includes(title) ? [0] : [] }), {}, [legend(series), html("figcaption", { class: "dim" }, caption)]);
   };
   const training = ([name, panels]) =>
     html(
       "details",
       { open: "" },
-      html("summary", {}, html("b", {}, name), html("span", { class: "dim" }, ", by step; long curves are moving means")),
+      html("summary", {}, html("b", {}, name), html("span", { class: "dim" }, ", by step")),
       html("div", { class: "charts" }, Object.entries(panels).map(panel)),
     );
   const column = (run) =>

@@ -11,7 +11,7 @@ from vsrl.records.run import LOG
 from vsrl.records.run_folder import TESTS, exported_row, is_run
 from vsrl.rewards.rubric import Rubric
 from vsrl.support import InputError, read_json, read_jsonl
-from vsrl.train.monitoring.curves import curves
+from vsrl.train.monitoring.curves import captions, curves
 
 # The evaluations of `vsrl learn`, in the order of training.
 TITLES = {
@@ -60,10 +60,7 @@ def read_run(path: Path, videos: Path | None = None) -> RunFolder:
     def name_of(folder: Path) -> str:
         return folder.relative_to(path).as_posix() if folder != path else path.resolve().name
 
-    logs = {
-        name_of(log.parent): curves([entry for _, entry in read_jsonl(log)])
-        for log in _in_training_order(_find(path, LOG))
-    }
+    logs = {name_of(log.parent): _read_log(log) for log in _in_training_order(_find(path, LOG))}
     sets = [_read_set(name_of(file.parent), file, videos) for file in _in_training_order(_find(path, EPISODES))]
     sets += [
         _samples(name_of(folder), folder, videos)
@@ -88,6 +85,12 @@ def _in_training_order(files: list[Path]) -> list[Path]:
     folders = {folder: number for number, folder in enumerate(dict.fromkeys(file.parent.parent for file in files))}
     order = {name: number for number, name in enumerate(TITLES)}
     return sorted(files, key=lambda file: (folders[file.parent.parent], order.get(file.parent.name, len(order))))
+
+
+def _read_log(file: Path) -> dict[str, Any]:
+    entries = [entry for _, entry in read_jsonl(file)]
+    notes = captions(entries)
+    return {name: {"lines": lines, "caption": notes[name]} for name, lines in curves(entries).items()}
 
 
 def _read_set(name: str, file: Path, videos: Path | None) -> EpisodeSet:
