@@ -14,12 +14,14 @@ class Command(NamedTuple):
     options: str  # this and the function are named within vsrl
     function: str
     positional: tuple[str, ...] = ()
+    may_be_missing: tuple[str, ...] = ()  # paths that it only writes down
 
     @property
     def options_class(self) -> type[Settings]:
         return resolve_name(f"vsrl.{self.options}")
 
     def run(self, options: Settings) -> Any:
+        resolve_name("vsrl.api.inputs:check_inputs")(options, self.may_be_missing)  # which imports the records
         with base_model_at(getattr(options, "base_model", None)):
             return resolve_name(f"vsrl.{self.function}")(options)
 
@@ -56,13 +58,15 @@ COMMANDS = {
     "quickstart": Command("pipelines.quickstart.options:QuickstartOptions", "pipelines.quickstart.run:quickstart"),
     "generate": Command("data_gen:GenerateOptions", "data_gen:generate"),
     "demonstrate": Command(f"{_PERSON}.options:DemonstrateOptions", f"{_PERSON}.demonstrate:demonstrate"),
-    "import": Command("importers.options:ImportOptions", "importers:import_tasks", ("name", "annotations")),
+    "import": Command(
+        "importers.options:ImportOptions", "importers:import_tasks", ("name", "annotations"), ("videos",)
+    ),
     "index": Command("data_gen.index:IndexOptions", "data_gen.index:index", ("videos",)),
     "sft": Command("train.options:SFTOptions", "train.sft:sft"),
     "rft": Command("train.options:RFTOptions", "train.rft:rft"),
     "grpo": Command("train.options:GRPOOptions", "train.grpo:grpo"),
     "eval": Command("eval.options:EvalOptions", "eval.evaluate:evaluate"),
-    "score": Command("eval.options:ScoreOptions", "eval.score:score"),
+    "score": Command("eval.options:ScoreOptions", "eval.score:score", may_be_missing=("videos",)),
     "compare": Command("eval.options:CompareOptions", "eval.compare:compare", ("before", "after", "more")),
     "view": Command("viewer.options:ViewOptions", "viewer.page:view", ("runs",)),
     "export": Command("exporter.options:ExportOptions", "exporter.folder:export"),

@@ -32,6 +32,7 @@ from vsrl.models.quantised import check_no_scale_is_lost, unpacking_options
 from vsrl.models.vlm import VLM
 from vsrl.support import InputError, read_json, split_endpoint
 from vsrl.support.machine import Dtype, moved_base
+from vsrl.support.model_files import check_model_folder
 
 NEEDS_FLOAT32 = "vsrl_needs_float32"  # in the config of an export whose update would be rounded away in 16 bits
 # Others overflow in float16, as Gemma 3 and Qwen2.5-VL are known to, or may.
@@ -159,9 +160,7 @@ def find_file(name: str, file: str) -> Path | None:
     """One of a model's files, in its folder or from the hub."""
     if split_endpoint(name):
         raise InputError(f"{name}: a model on a server can be evaluated or asked, but not trained or exported")
-    is_path = name.startswith(("/", ".")) or name.count("/") > 1 or ("/" in name and Path(name).parent.is_dir())
-    if not Path(name).is_dir() and (is_path or Path(name).exists()):
-        raise InputError(f"{name}: no such model folder")
+    check_model_folder(name)
     with explained(name):
         path = cached_file(name, file, _raise_exceptions_for_missing_entries=False)
     if path is None and file == "config.json" and not Path(name).is_dir() and not is_adapter(name):

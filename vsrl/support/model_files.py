@@ -3,6 +3,8 @@
 import functools
 from pathlib import Path
 
+from vsrl.support.config import split_endpoint
+from vsrl.support.errors import InputError
 from vsrl.support.files import read_json
 from vsrl.support.machine import moved_base
 
@@ -13,6 +15,13 @@ _PATTERNS = ("*.safetensors", "*_model*.bin", "config.json", "*_config.json", "t
 def files_in(folder: Path) -> list[Path]:
     """Those that shape what the model does."""
     return sorted({path for pattern in _PATTERNS for path in folder.glob(pattern)})
+
+
+def check_model_folder(name: str) -> None:
+    """Refuses a name that can only be a path, unless it is a folder's."""
+    is_path = name.startswith(("/", ".")) or name.count("/") > 1 or ("/" in name and Path(name).parent.is_dir())
+    if not (split_endpoint(name) or Path(name).is_dir()) and (is_path or Path(name).exists()):
+        raise InputError(f"{name}: no such model folder")
 
 
 def config_of(name: str) -> Path | None:
