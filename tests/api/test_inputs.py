@@ -35,7 +35,7 @@ for line in sys.argv[1:]:
         main(line.split())
     except SystemExit as refusal:
         print(refusal)
-print(sys.modules.keys() & {"torch", "transformers", "matplotlib"})
+print(sys.modules.keys() & {"torch", "transformers", "matplotlib", "scipy.spatial", "scipy.special"})
 """
 
 

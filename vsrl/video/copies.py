@@ -4,8 +4,7 @@ import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
-from scipy.spatial import KDTree
+import scipy  # which imports each of its slow parts at first use
 
 from vsrl.support.cache import remember
 from vsrl.video.likeness import (
@@ -29,7 +28,7 @@ CELLS, PARTS, DIMENSIONS = 128, 16, 64
 def originals(paths: Iterable[str]) -> dict[str, str]:
     """For each path, the first of those that are proven to have the same pictures."""
     digests = {path: digest_of(path) or path for path in dict.fromkeys(paths)}
-    same = DisjointSet(digests.values())
+    same = scipy.cluster.hierarchy.DisjointSet(digests.values())
     outlines = outlines_of(digests) if len(same) > 1 else []
     for copy in copies_between(outlines, outlines):
         same.merge(copy.ours.digest, copy.theirs.digest)
@@ -43,7 +42,7 @@ def copies_between(ours: Sequence[Outline], theirs: Sequence[Outline]) -> Iterat
     if not (ours and theirs):
         return
     read_through(list({*ours, *theirs}))
-    tree = KDTree([_point_of(video) for video in theirs])
+    tree = scipy.spatial.KDTree([_point_of(video) for video in theirs])
     for video in ours:
         _, nearest = tree.query(_point_of(video), range(1, min(NEIGHBOURS, len(theirs)) + 1))
         others = [theirs[x] for x in nearest if abs(theirs[x].seconds - video.seconds) <= SECONDS_APART]

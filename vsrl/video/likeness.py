@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
+import scipy  # which imports each of its slow parts at first use
 from PIL import Image
-from scipy.spatial import KDTree
 
 from vsrl.support import VideoError
 from vsrl.support.cache import name_of, open_store, remember
@@ -77,7 +77,9 @@ def alike(outlines: Sequence[Outline], others: Sequence[Outline]) -> list[Outlin
     is_among_them = np.array([each.digest in digests for each in outlines])
     times_unlike = np.zeros(len(outlines), int)
     for time in range(len(OUTLINE_AT)):
-        distances, _ = KDTree(theirs[:, time]).query(ours[:, time], k=2, p=np.inf, distance_upper_bound=1.001)
+        distances, _ = scipy.spatial.KDTree(theirs[:, time]).query(
+            ours[:, time], k=2, p=np.inf, distance_upper_bound=1.001
+        )
         times_unlike += np.isinf(np.where(is_among_them, distances[:, 1], distances[:, 0]))
     return list(itertools.compress(outlines, times_unlike <= 1))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import morphological_gradient, uniform_filter
+import scipy  # which imports each of its slow parts at first use
 
 from vsrl.support import VideoError
 from vsrl.support.cache import remember
@@ -49,13 +49,15 @@ def is_same_picture(one: Pixels, other: Pixels) -> bool:
     errors = one.astype(np.int16) - other
     if not LEAST_IN_A_BLOCK < (greatest := np.abs(errors).max()) <= MOST_IN_A_BLOCK:
         return bool(greatest <= LEAST_IN_A_BLOCK)
-    patches = np.abs(uniform_filter(errors, (4, 4, 1), np.float32)).max(axis=2)
+    patches = np.abs(scipy.ndimage.uniform_filter(errors, (4, 4, 1), np.float32)).max(axis=2)
     if patches.max() > min(LEAST_IN_A_PATCH + 4 * np.quantile(patches, 0.9), MOST_IN_A_PATCH):
         return False
     blocks = np.abs(errors).max(axis=2)
     if greatest <= (noise := LEAST_IN_A_BLOCK + 4 * np.quantile(blocks, 0.99)):
         return True
-    contrast = np.minimum(morphological_gradient(one[..., 0], 5), morphological_gradient(other[..., 0], 5))
+    contrast = np.minimum(
+        scipy.ndimage.morphological_gradient(one[..., 0], 5), scipy.ndimage.morphological_gradient(other[..., 0], 5)
+    )
     return bool((blocks <= np.maximum(noise, LEAST_IN_A_BLOCK + contrast / 8)).all())
 
 

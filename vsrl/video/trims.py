@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import numpy.typing as npt
-from scipy.spatial import KDTree
+import scipy  # which imports each of its slow parts at first use
 
 from vsrl.video.likeness import (
     LEVELS_APART,
@@ -47,7 +47,7 @@ def suspected_trims(ours: Sequence[Outline], theirs: Sequence[Outline]) -> Itera
     moments = list(map(_moments, theirs))
     owners = np.repeat(np.arange(len(theirs)), [len(times) for times, _ in moments])
     their_times, their_points = (np.concatenate(part) for part in zip(*moments, strict=True))
-    tree = KDTree(their_points)
+    tree = scipy.spatial.KDTree(their_points)
     for video in ours:
         times, points = _moments(video)
         distances, found = tree.query(points, NEIGHBOURS, eps=1, distance_upper_bound=FARTHEST)

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from scipy.cluster.hierarchy import DisjointSet
+import scipy  # which imports each of its slow parts at first use
 
 from vsrl.data_gen.own.division import PRECEDENCE, Division, Row, value_of
 from vsrl.data_gen.own.division import Splits as Splits
@@ -146,7 +146,7 @@ def _groups(division: Division, rows: list[Row], by_window: bool) -> tuple[dict[
     """The name of each row's group, and of those that have been trained on. Files count by their content."""
     footage = division.footage
     places = {row.name: footage.names[row.task.video] for row in rows}
-    together = DisjointSet() if by_window else _recordings(footage)
+    together = scipy.cluster.hierarchy.DisjointSet() if by_window else _recordings(footage)
     if by_window:
         file, start, reach = "", 0.0, 0.0
         for row in sorted(rows, key=lambda row: (places[row.name], row.task.start)):
@@ -163,8 +163,8 @@ def _groups(division: Division, rows: list[Row], by_window: bool) -> tuple[dict[
     return {row: firsts[together[name]] for row, name in names.items()}, {firsts[x] for x in trained if x in firsts}
 
 
-def _recordings(footage: SharedFootage) -> DisjointSet:
-    recordings = DisjointSet(footage.names.values())
+def _recordings(footage: SharedFootage) -> "scipy.cluster.hierarchy.DisjointSet":
+    recordings = scipy.cluster.hierarchy.DisjointSet(footage.names.values())
     for pair in footage.related:
         recordings.merge(*pair)
     return recordings
