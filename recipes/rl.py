@@ -11,9 +11,13 @@ import yaml
 import vsrl
 
 
+def rows_of(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
 def split_questions(data: Path) -> None:
     """The cold start's half loses its evidence, so that no script can write its calls."""
-    rows = [json.loads(line) for line in (data / "train.jsonl").read_text().splitlines()]
+    rows = rows_of(data / "train.jsonl")
     half = len(rows) // 2
     bare = [{key: row[key] for key in ("video", "question", "answer")} for row in rows[:half]]
     for name, part in (("sft.jsonl", bare), ("grpo.jsonl", rows[half:])):
@@ -22,20 +26,23 @@ def split_questions(data: Path) -> None:
 
 def run(recipe: dict[str, Any], name: str) -> dict[str, Any]:
     folder, env = Path(recipe["output"]), recipe["env"]
-    data, random = folder / "data", folder / "random"
-    vsrl.generate(output=data, env=env, **recipe["generate"])
+    data, random, cold, trained = (folder / each for each in ("data", "random", "sft", name))
+    if not (data / "train.jsonl").exists():
+        vsrl.generate(output=data, env=env, **recipe["generate"])
     split_questions(data)
-    vsrl.generate(tasks=data / "sft.jsonl", output=random, env=env, random_calls=True, validation=0, test=0)
-    demonstrations = random / "demonstrations.jsonl"
-    vsrl.sft(model=recipe["model"], demonstrations=demonstrations, output=folder / "sft", **recipe["sft"])
-    options = {"seed": recipe["seed"]} | recipe["grpo"]
-    history = vsrl.grpo(model=folder / "sft", tasks=data / "grpo.jsonl", output=folder / name, **options).history
+    if not (demonstrations := random / "demonstrations.jsonl").exists():
+        vsrl.generate(tasks=data / "sft.jsonl", output=random, env=env, random_calls=True, validation=0, test=0)
+    if not (cold / "vsrl.json").exists():
+        vsrl.sft(model=recipe["model"], demonstrations=demonstrations, output=cold, **recipe["sft"])
+    if not (trained / "vsrl.json").exists():
+        vsrl.grpo(model=cold, tasks=data / "grpo.jsonl", output=trained, **recipe["grpo"])
 
     path = folder / "summary.json"
     summary = json.loads(path.read_text()) if path.exists() else {}
     for row in ("sft", name):
         summary[row] = vsrl.evaluate(model=folder / row, tasks=data / "test.jsonl", output=folder / "eval" / row)
-    summary[name]["episodes_trained"] = round(history[-1]["episodes/trained"])
+    *_, last_step, _ = rows_of(trained / "log.jsonl")  # its closing row is of the whole run
+    summary[name]["episodes_trained"] = round(last_step["episodes/trained"])
     path.write_text(json.dumps(summary, indent=2))
     return summary
 
@@ -44,13 +51,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--config", type=Path, default=Path(__file__).with_suffix(".yaml"))
     parser.add_argument("--name", default="grpo", help="of this run of GRPO, which shares the cold start with others")
-    parser.add_argument("--seed", type=int)
-    parser.add_argument("--grpo", type=yaml.safe_load, default={}, help="other options of GRPO, as in '{explore: 0}'")
+    parser.add_argument("--grpo", type=yaml.safe_load, default={}, help="other options of GRPO, as in '{seed: 1}'")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("vsrl").setLevel(logging.INFO)
     recipe = yaml.safe_load(arguments.config.read_text())
-    recipe["grpo"] |= arguments.grpo | ({} if arguments.seed is None else {"seed": arguments.seed})
+    recipe["grpo"] |= arguments.grpo
     for row, report in run(recipe, arguments.name).items():
         families = ", ".join(f"{name} {each['accuracy']:.0%}" for name, each in report["breakdowns"]["family"].items())
         print(f"{row}: {report['accuracy']:.0%} of the test ({families})")

@@ -1,7 +1,6 @@
 # A policy that knows only the format learns to use its tools by GRPO: `make rl`. docs/rl.md says what to expect.
 model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
 output: runs/rl
-seed: 0  # of GRPO
 
 env:
   tools:

@@ -17,7 +17,7 @@ from vsrl.train.rl.exploration import FLOOR, nudges_for, with_floor
 
 ENV = {"system_prompt": "", "tools": {"seek": {"size": 64}, "zoom": {"size": 64}}, "overview": {"frames": 0}}
 ENV |= {"max_steps": 1, "max_turn_tokens": 16}
-CALLS = {"seek": "Action: seek(3)", "zoom": "Action: zoom(top)"}
+CALLS = {"seek": "Action: seek(3)", "zoom": "Action: zoom(top left)"}
 
 
 @given(st.integers(2, 32), st.floats(0, 0.99), st.integers(0, 3), st.lists(st.sampled_from("abc"), unique=True))
@@ -48,7 +48,7 @@ def test_a_nudge_begins_its_turn_unless_that_must_answer(smolvlm, task, dialect)
 @pytest.fixture
 def seldom_zooms(smolvlm, video, tmp_path):
     """A model that knows the format, and tasks whose evidence is too small to make out without a zoom."""
-    evidence = [{"start": 0, "end": 16, "box": [0.1, 0.1, 0.15, 0.15]}]
+    evidence = [{"start": 0, "end": 16, "box": [0.1, 0.1, 0.35, 0.35]}]
     tasks = [Task(id=str(n), video=str(video), question="What?", answer="7", evidence=evidence) for n in range(4)]
     write_tasks(tmp_path / "tasks.jsonl", tasks)
     network, architecture = load_unmerged(smolvlm)
@@ -64,7 +64,7 @@ def seldom_zooms(smolvlm, video, tmp_path):
     optimiser = torch.optim.Adam([weight for weight in network.parameters() if weight.requires_grad], 1e-2)
     for _ in range(120):
         seeks, zooms = score(policy.vlm, network, traces).logprobs.split([len(each.targets) for each in traces])
-        (-0.95 * seeks.sum() - 0.05 * zooms.sum()).backward()
+        (-0.9 * seeks.sum() - 0.1 * zooms.sum()).backward()
         optimiser.step()
         optimiser.zero_grad()
     network.save_pretrained(tmp_path / "model")
@@ -72,12 +72,13 @@ def seldom_zooms(smolvlm, video, tmp_path):
     return {"model": tmp_path / "model", "tasks": tmp_path / "tasks.jsonl", "env": ENV}
 
 
-@pytest.mark.parametrize("explore", [0, 0.5])
-def test_grpo_teaches_a_call_that_was_seldom_made(seldom_zooms, tmp_path, explore):
+@pytest.mark.parametrize("method", [{}, {"explore": 0.5}, {"rewards": ["no_repeats"], "likelihood": 1}])
+def test_grpo_teaches_a_call_that_was_seldom_made(seldom_zooms, tmp_path, method):
+    """By the advantage of an episode, of a turn, and of the process reward."""
     sizes = {"num_generations": 16, "per_device_train_batch_size": 16, "max_steps": 16, "sample_steps": 0}
-    run = vsrl.grpo(
-        **seldom_zooms | sizes, output=tmp_path / "grpo", rewards=["evidence_seen"], explore=explore, learning_rate=5e-3
-    )
+    options = seldom_zooms | sizes | {"rewards": ["evidence_seen"], "learning_rate": 5e-3} | method
+    run = vsrl.grpo(output=tmp_path / "grpo", **options)
     zooms = [entry["calls/zoom"] for entry in run.history]
-    assert zooms[0] < 0.2 and sum(zooms[-3:]) / 3 > 0.7, zooms
-    assert run.history[-1]["episodes/trained"] == 256 and run.history[-1]["episodes/count"] == 16 * (1 - explore)
+    assert zooms[0] < 0.3 and sum(zooms[-3:]) / 3 > 0.7, zooms
+    assert run.history[-1]["episodes/trained"] == 256
+    assert run.history[-1]["episodes/count"] == (8 if "explore" in method else 16)

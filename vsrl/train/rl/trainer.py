@@ -235,9 +235,11 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     def _log_health(self, groups: list[list[health.Outcome]], kept: list[list[health.Outcome]]) -> None:
         figures = health.figures(groups, self.policy.setup.tools) | health.mean_rewards(kept, self._rubric)
         stage = {"stage": self.curriculum.stage + 1} if self._options.curriculum else {}
-        trained = {"episodes/trained": self._first_row + self.args.generation_batch_size}
-        for name, value in (figures | stage | trained).items():
-            self._metrics["train"][name].append(value)
+        metrics = self._metrics["train"]  # a row of the log has the mean of each list
+        metrics["episodes/count"] = [sum(metrics["episodes/count"]) + figures.pop("episodes/count")]
+        metrics["episodes/trained"] = [self._first_row + self.args.generation_batch_size]
+        for name, value in (figures | stage).items():
+            metrics[name].append(value)
         if self.accelerator.is_main_process:
             for warning in self._alarms.check(figures) + self._alarms.check_rewards(groups):
                 log.warning(warning)
