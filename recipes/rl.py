@@ -1,0 +1,62 @@
+"""Reinforcement learning from a policy that knows only the format. The same command goes on where it stopped."""
+
+import argparse
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+import vsrl
+
+
+def rows_of(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def split_questions(data: Path) -> None:
+    """The cold start's half loses its evidence, so that no script can write its calls."""
+    rows = rows_of(data / "train.jsonl")
+    half = len(rows) // 2
+    bare = [{key: row[key] for key in ("video", "question", "answer")} for row in rows[:half]]
+    for name, part in (("sft.jsonl", bare), ("grpo.jsonl", rows[half:])):
+        (data / name).write_text("".join(json.dumps(row) + "\n" for row in part))
+
+
+def run(recipe: dict[str, Any], name: str) -> dict[str, Any]:
+    folder, env = Path(recipe["output"]), recipe["env"]
+    data, random, cold, trained = (folder / each for each in ("data", "random", "sft", name))
+    if not (data / "train.jsonl").exists():
+        vsrl.generate(output=data, env=env, **recipe["generate"])
+    split_questions(data)
+    if not (demonstrations := random / "demonstrations.jsonl").exists():
+        vsrl.generate(tasks=data / "sft.jsonl", output=random, env=env, random_calls=True, validation=0, test=0)
+    if not (cold / "vsrl.json").exists():
+        vsrl.sft(model=recipe["model"], demonstrations=demonstrations, output=cold, **recipe["sft"])
+    if not (trained / "vsrl.json").exists():
+        vsrl.grpo(model=cold, tasks=data / "grpo.jsonl", output=trained, **recipe["grpo"])
+
+    path = folder / "summary.json"
+    summary = json.loads(path.read_text()) if path.exists() else {}
+    for row in ("sft", name):
+        summary[row] = vsrl.evaluate(model=folder / row, tasks=data / "test.jsonl", output=folder / "eval" / row)
+    *_, last_step, _ = rows_of(trained / "log.jsonl")  # its closing row is of the whole run
+    summary[name]["episodes_trained"] = round(last_step["episodes/trained"])
+    path.write_text(json.dumps(summary, indent=2))
+    return summary
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--config", type=Path, default=Path(__file__).with_suffix(".yaml"))
+    parser.add_argument("--name", default="grpo", help="of this run of GRPO, which shares the cold start with others")
+    parser.add_argument("--grpo", type=yaml.safe_load, default={}, help="other options of GRPO, as in '{seed: 1}'")
+    arguments = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("vsrl").setLevel(logging.INFO)
+    recipe = yaml.safe_load(arguments.config.read_text())
+    recipe["grpo"] |= arguments.grpo
+    for row, report in run(recipe, arguments.name).items():
+        families = ", ".join(f"{name} {each['accuracy']:.0%}" for name, each in report["breakdowns"]["family"].items())
+        print(f"{row}: {report['accuracy']:.0%} of the test ({families})")
