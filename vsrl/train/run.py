@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -78,6 +78,11 @@ def holding(output: Output, options: TrainOptions, args: Any) -> Iterator[None]:
         args.distributed_state.wait_for_everyone()
 
 
+def samples_while_training(options: TrainOptions) -> bool:
+    """vLLM cannot sleep then."""
+    return getattr(options, "overlap", False)
+
+
 def lora_of(options: TrainOptions) -> Lora:
     where = options.lora_target_modules, options.train_projector, options.train_vision, options.lora_layers
     return Lora(options.lora_r, options.lora_alpha, *where)
@@ -121,7 +126,7 @@ def train(
             trainer.load_extras(newest)
             if trainer.args.should_save:
                 log.info(f"Resuming from {newest}")
-        with asleep_in_passes_of(trainer.policy.vlm.network):
+        with nullcontext() if samples_while_training(options) else asleep_in_passes_of(trainer.policy.vlm.network):
             trainer.train(resume_from_checkpoint=newest and str(newest))
         trainer.save_model(str(output.scratch / "adapter"))
         if trainer.args.should_save:

@@ -90,7 +90,8 @@ class Choices:
                 return held + learning
             if sampler == "vllm beside the trainer":
                 server = server_bytes(total, copy) if holds_a_server_too(total, copy) else total
-                return held + max(learning + SLEEPING_SERVER_BYTES, server)
+                during_the_loss = server if self._options.grpo.get("overlap") else SLEEPING_SERVER_BYTES
+                return held + max(learning + during_the_loss, server)
             sampling = GPU_SHARE * (total - estimate.throughout["weights"])
             evaluating = copy + GPU_SHARE * (total - copy)  # in 16 bits, however it was trained
             return max(held + max(learning, sampling), evaluating)

@@ -22,6 +22,7 @@ from vsrl.support.machine import peak_memory_bytes
 from vsrl.train.base import VALIDATION_BATCH
 from vsrl.train.hardware import Hardware
 from vsrl.train.options import GRPOOptions, RFTOptions, TrainOptions
+from vsrl.train.run import samples_while_training
 
 BYTES_IN_4_BITS = 0.5625  # with a scale for each 64 weights
 BYTES_TO_TRAIN = 16  # a weight, its gradient and Adam's two moments
@@ -81,7 +82,8 @@ def estimate_memory(
     sampling: Parts = {}
     if played and options.vllm and total and not hardware.has_spare_gpus:
         throughout["vLLM asleep"] = SLEEPING_SERVER_BYTES
-        sampling["the rest of vLLM"] = server_bytes(total, text + vision) - SLEEPING_SERVER_BYTES
+        awake = throughout if samples_while_training(options) else sampling
+        awake["the rest of vLLM"] = server_bytes(total, text + vision) - SLEEPING_SERVER_BYTES
     elif played and not options.uses_vllm:
         room = GPU_SHARE * (total - text - vision) if total else BYTES_ELSEWHERE
         sampling = _sampling(options, args, architecture, played, validation_tasks, room)
