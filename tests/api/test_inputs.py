@@ -17,6 +17,7 @@ MISTYPED = {
     "demonstrate": "--tasks here.csv --videos typo --output out.jsonl",
     "import": "nextqa typo.csv --output out.jsonl",
     "index": "typo@3fps",
+    "download": "m --env typo.yaml",
     "sft": "--demonstrations typo.jsonl=2 --output out",
     "rft": "--tasks here.csv --validation typo.xlsx:Test --output out",
     "grpo": "--tasks here.csv --rewards typo.py:mine --output out",
