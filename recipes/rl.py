@@ -15,13 +15,11 @@ def rows_of(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def split_questions(data: Path) -> None:
-    """The cold start's half loses its evidence, so that no script can write its calls."""
-    rows = rows_of(data / "train.jsonl")
-    half = len(rows) // 2
-    bare = [{key: row[key] for key in ("video", "question", "answer")} for row in rows[:half]]
-    for name, part in (("sft.jsonl", bare), ("grpo.jsonl", rows[half:])):
-        (data / name).write_text("".join(json.dumps(row) + "\n" for row in part))
+def without_evidence(tasks: Path, path: Path) -> Path:
+    """For the cold start, so that no script can write its calls."""
+    bare = ({key: row[key] for key in ("video", "question", "answer")} for row in rows_of(tasks))
+    path.write_text("".join(json.dumps(row) + "\n" for row in bare))
+    return path
 
 
 def run(recipe: dict[str, Any], name: str) -> dict[str, Any]:
@@ -29,13 +27,13 @@ def run(recipe: dict[str, Any], name: str) -> dict[str, Any]:
     data, random, cold, trained = (folder / each for each in ("data", "random", "sft", name))
     if not (data / "train.jsonl").exists():
         vsrl.generate(output=data, env=env, **recipe["generate"])
-    split_questions(data)
     if not (demonstrations := random / "demonstrations.jsonl").exists():
-        vsrl.generate(tasks=data / "sft.jsonl", output=random, env=env, random_calls=True, validation=0, test=0)
+        questions = without_evidence(data / "train.jsonl", data / "sft.jsonl")
+        vsrl.generate(tasks=questions, output=random, env=env, random_calls=True, validation=0, test=0)
     if not (cold / "vsrl.json").exists():
         vsrl.sft(model=recipe["model"], demonstrations=demonstrations, output=cold, **recipe["sft"])
     if not (trained / "vsrl.json").exists():
-        vsrl.grpo(model=cold, tasks=data / "grpo.jsonl", output=trained, **recipe["grpo"])
+        vsrl.grpo(model=cold, tasks=data / "train.jsonl", output=trained, **recipe["grpo"])
 
     path = folder / "summary.json"
     summary = json.loads(path.read_text()) if path.exists() else {}

@@ -2,29 +2,29 @@
 model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
 output: runs/rl
 
-env:
+env:  # at 128 pixels, the cold start cannot even name a colour
   tools:
-    seek: {size: 128}
-    scan: {size: 128, frames: 4}
-    zoom: {size: 128}
+    seek: {size: 256}
+    scan: {size: 256, frames: 4}
+    zoom: {size: 256}
   system_prompt: Use tools to answer about the video.
-  overview: {frames: 1, size: 128}
+  overview: {frames: 1, size: 256}
   max_steps: 2
   max_frames: 5
   max_turn_tokens: 24
 
-# Options of `vsrl generate`. The cold start gets half of the training questions, and GRPO the other half.
+# Options of `vsrl generate`. They are the quickstart's, so the two share the frames that they encode.
 generate:
   families: [read, corner, flash, steady]  # which need seek; seek and zoom; scan; and no call
-  train: 400
+  train: 240
   validation: 48
   test: 120
   durations: [16, 20]
-  size: 256
+  size: 512
   vary_wording: true
 
 # Options of `vsrl sft`, which imitates random calls.
-sft: {lora_layers: 15, learning_rate: 1.0e-3, warmup_steps: 3, per_device_train_batch_size: 4, num_train_epochs: 1}
+sft: {lora_layers: 15, learning_rate: 1.0e-3, warmup_steps: 3, per_device_train_batch_size: 4, max_steps: 40}
 
 # Options of `vsrl grpo`.
 grpo:
@@ -33,8 +33,9 @@ grpo:
   num_generations: 8
   per_device_train_batch_size: 8
   gradient_accumulation_steps: 2
-  max_steps: 150
-  learning_rate: 4.0e-4
+  max_steps: 250
+  learning_rate: 3.0e-4
+  lr_scheduler_type: constant_with_warmup
   warmup_steps: 3
   temperature: 1.0
   save_steps: 10
