@@ -40,6 +40,7 @@ def qwen(config_class, template, text=None, tower=None, processor="Qwen3VL"):
     size = {"shortest_edge": 56 * 56, "longest_edge": 16_384 * (2 * tower["patch_size"]) ** 2}  # the real upper limit
     images = transformers.Qwen2VLImageProcessor(size=size, patch_size=tower["patch_size"])
     videos = (transformers.Qwen3VLVideoProcessor if processor == "Qwen3VL" else transformers.Qwen2VLVideoProcessor)()
+    videos.image_mean, videos.image_std = images.image_mean, images.image_std  # as in the real ones. vLLM relies on it
     processor = getattr(transformers, f"{processor}Processor")(images, tokenizer, videos, chat_template=template)
     return config_class(text_config=text, vision_config=tower, **ids), processor
 

@@ -11,10 +11,12 @@ import signal
 import sys
 import threading
 import time
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.request import urlopen
 
+import av
 import numpy as np
 import psutil
 import pytest
@@ -24,7 +26,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from support import read_rows, trainable
 from train.killable import REWARD
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoModelForImageTextToText, AutoProcessor, TrainerCallback
 
 from vsrl import InputError, evaluate, grpo, read_episodes, rft, sft
 from vsrl.agent.actor import sampler_of
@@ -45,6 +47,7 @@ class StandIn:
         self.context_tokens, self.logprobs_are_raw, self.ignores_adapters = 4096, False, False
         self.before_reply = lambda request: None
         self.exchanges, self.keys = [], set()
+        self.media, self.received = {}, []  # what it holds by name, and the name of each that came in full
         self.lock = threading.Lock()
 
     def models(self, _):
@@ -64,15 +67,34 @@ class StandIn:
         network, options = self.networks[request["model"]], request["sampling_params"]
         ids, inputs = request["token_ids"], {}
         if parts := request.get("content_parts"):
-            pictures = [Image.open(urlopen(part["url"])) for part in parts]  # data: URLs
-            inputs = self.processor.image_processor(pictures, return_tensors="pt", **self.processing)
-            counts, image = iter((inputs["image_grid_thw"].prod(1) // 4).tolist()), network.config.image_token_id
-            ids = [x for id in ids for x in [id] * (next(counts) if id == image else 1)]
-            inputs["mm_token_type_ids"] = (torch.tensor([ids]) == image).int()
+            if any("url" not in part and part["uuid"] not in self.media for part in parts):
+                return {"error": {"message": "Cache miss for image at index 0 but data is not provided."}}
+            self.received += dict.fromkeys(part["uuid"] for part in parts if "url" in part)
+            self.media |= {part["uuid"]: self._processed(part) for part in parts if "url" in part}
+            items = [self.media[part["uuid"]] for part in parts]
+            image, video = network.config.image_token_id, network.config.video_token_id
+            layouts = (item["input_ids"][0].tolist() for item in items)
+            ids = [x for id in ids for x in (next(layouts) if id in (image, video) else [id])]
+            names = {name for item in items for name in item if "pixel" in name or "grid" in name}
+            inputs = {name: torch.cat([item[name] for item in items if name in item]) for name in names}
+            inputs["mm_token_type_ids"] = (torch.tensor([ids]) == image) + 2 * (torch.tensor([ids]) == video)
+        if "temperature" not in options:  # it only brings frames
+            return {}
         turn, logprobs = self._sample(network, {"input_ids": torch.tensor([ids]), **inputs}, options)
         self.exchanges += [request] * bool(parts)
         choice = {"token_ids": turn, "logprobs": {"content": [{"logprob": each} for each in logprobs]}}
         return {"prompt_token_ids": ids, "choices": [choice]}
+
+    def _processed(self, part):
+        file, options = io.BytesIO(urlopen(part["url"]).read()), {"return_tensors": "pt", **self.processing}  # data:
+        if part["type"] == "image_url":
+            return self.processor(text="<|image_pad|>", images=[Image.open(file)], **options)
+        with av.open(file) as container:
+            rate = float(container.streams.video[0].average_rate)
+            frames = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+        metadata = {"total_num_frames": len(frames), "fps": rate, "frames_indices": list(range(len(frames)))}
+        options |= {"video_metadata": [metadata], "do_sample_frames": False, "cap_pixels_per_frame": False}
+        return self.processor(text="<|video_pad|>", videos=[frames], **options)
 
     def completions(self, request):
         embeddings = torch.load(io.BytesIO(base64.b64decode(request["prompt_embeds"])))
@@ -120,7 +142,7 @@ def server(tiny_models, family):
             stand_in.before_reply(json.loads(body or "{}"))
             with stand_in.lock:
                 reply = getattr(stand_in, self.path.rpartition("/")[2])(json.loads(body or "{}"))
-            self.send_response(200)
+            self.send_response(400 if reply and "error" in reply else 200)
             self.send_header("Content-Type", "application/json")
             self.end_headers()
             self.wfile.write(json.dumps(reply).encode())
@@ -131,6 +153,7 @@ def server(tiny_models, family):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
+        listener.daemon_threads = False  # one that is still inside torch when Python exits would abort it
         threading.Thread(target=listener.serve_forever, args=[0.01], daemon=True).start()
         stand_in.url = f"http://127.0.0.1:{listener.server_port}"
         yield stand_in
@@ -174,14 +197,78 @@ def steps(options, tmp_path):
 
 
 @both_ways
-def test_grpo_samples_and_validates_the_policy_that_is_trained(steps, server, program):
+def test_grpo_samples_and_validates_the_policy_that_is_trained(steps, server, program, family):
     environment, started = program
+    steps["env"] = ENV | {"frames_as_video": family == "qwen3_vl"}
     grpo(**steps, vllm=environment, validation=steps["tasks"], allow_shared_footage=True)
     log = read_rows(steps["output"] / "log.jsonl")[:-1]
     assert [entry["sampling/sampling_logp_difference/max"] < 1e-3 for entry in log] == [True, True]
     assert log[0]["grad_norm"] > 0 and "validation/accuracy" in log[1]
     assert len({request["model"] for request in server.exchanges}) == 3 and len(server.networks) == 2
     assert all_end(started()["pids"])
+
+
+def any_score(task, episode):
+    """No two episodes have the same, so every step moves the weights."""
+    return zlib.crc32(ascii(episode.steps[-1].action).encode()) / 2**32
+
+
+def samplers_of(server):
+    """For each turn that was sampled in training, the number of its adapter, in the order in which they came."""
+    names = [x["model"] for x in server.exchanges if x.get("sampling_params", x)["temperature"]]
+    return [list(dict.fromkeys(names)).index(name) for name in names]
+
+
+@pytest.mark.parametrize(("iterations", "is_behind"), [(1, [False, True, True]), (2, [False, False, True, True])])
+def test_with_overlap_the_next_batch_is_sampled_during_the_last_update_before_it(steps, server, iterations, is_behind):
+    turns_in_time = []
+
+    class Waits(TrainerCallback):
+        def on_pre_optimizer_step(self, args, state, control, **_):
+            deadline = time.monotonic() + 20
+            while state.global_step == iterations - 1 and len(server.exchanges) < 8 and time.monotonic() < deadline:
+                time.sleep(0.01)
+            turns_in_time.append(len(server.exchanges))
+
+    steps |= {"env": ENV | {"max_steps": 0}, "max_steps": len(is_behind), "num_iterations": iterations}
+    steps["rewards"] = [any_score]
+    history = grpo(**steps, vllm_url=server.url, overlap=True, callbacks=[Waits()]).history
+    assert turns_in_time[:iterations] == [4, 8][-iterations:]
+    assert [row["sampling/sampling_logp_difference/max"] > 1e-3 for row in history if "loss" in row] == is_behind
+    assert samplers_of(server) == ([0] * 8 + [1] * 4 if iterations == 1 else [0] * 4 + [1] * 4)
+
+
+@both_ways
+def test_an_overlapped_run_resumes_to_the_same_weights(steps, server, tmp_path):
+    """Only the run that is stopped validates, and so gives the server newer weights before each save."""
+
+    class Stops(TrainerCallback):
+        def on_save(self, args, state, control, **_):
+            if state.global_step == 2:
+                raise KeyboardInterrupt
+
+    steps |= {"vllm_url": server.url, "overlap": True, "max_steps": 4, "save_steps": 1, "sample_steps": 0}
+    steps |= {"validation": steps["tasks"], "allow_shared_footage": True, "rewards": [any_score]}
+    grpo(**steps | {"output": tmp_path / "whole"})
+    with pytest.raises(KeyboardInterrupt):
+        grpo(**steps, validation_steps=1, callbacks=[Stops()])
+    grpo(**steps)
+    weights = (load_file(tmp_path / name / "adapter_model.safetensors") for name in ("whole", "run"))
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+def test_a_stopped_run_does_not_wait_for_the_batch_that_is_being_sampled(steps, server):
+    has_ended = threading.Event()
+
+    class Stops(TrainerCallback):
+        def on_step_end(self, *_, **__):
+            raise KeyboardInterrupt
+
+    server.before_reply = lambda request: "seed" in str(request) and len(server.exchanges) >= 4 and has_ended.wait(60)
+    with pytest.raises(KeyboardInterrupt):
+        grpo(**steps | {"env": ENV | {"max_steps": 0}}, vllm_url=server.url, overlap=True, callbacks=[Stops()])
+    assert len(server.exchanges) == 4
+    has_ended.set()
 
 
 def test_sft_validates_there(options, data, server):
@@ -202,6 +289,8 @@ def test_a_server_that_would_bias_the_update_is_refused(steps, server, fault, me
     ("given", "message"),
     [
         ({"use_vllm": True}, "give --vllm"),
+        ({"overlap": True}, "overlap: needs vllm"),
+        ({"overlap": True, "vllm": "env", "vllm_importance_sampling_correction": False}, "left on"),
         ({"vllm_mode": "server"}, "give --vllm"),
         ({"vllm": "env", "vllm_url": "url"}, "choose one"),
         ({"vllm": "env", "load_in_4bit": True}, "another policy"),
@@ -249,14 +338,31 @@ def test_a_server_that_cannot_start_says_why(options, program):
 
 
 def test_an_episode_goes_on_while_another_is_sampled(options, server, task, monkeypatch):
-    """The first request is held back until the other episode has taken a step."""
+    """The first turn is held back until the other episode has taken a step."""
     has_stepped, step, waits = threading.Event(), RunningEpisode.step, iter([True])
     monkeypatch.setattr(RunningEpisode, "step", lambda *arguments: has_stepped.set() or step(*arguments))
     actor = sampler_of(options["model"], EnvSetup(EnvSettings(**ENV)), server.url)
     in_time = []
-    server.before_reply = lambda _: next(waits, False) and in_time.append(has_stepped.wait(20))
+    server.before_reply = lambda x: "seed" in str(x) and next(waits, False) and in_time.append(has_stepped.wait(20))
     episodes = actor.rollout([task, task], 1, ["a", "b"])
     assert in_time == [True] and episodes == actor.rollout([task, task], 1, ["a", "b"])
+
+
+@pytest.mark.parametrize(("as_video", "count"), [(False, 4 + 1), (True, 2 + 1)])
+def test_a_frame_is_sent_once_for_all_the_turns_of_a_group(options, server, task, as_video, count):
+    actor = sampler_of(options["model"], EnvSetup(EnvSettings(**ENV, frames_as_video=as_video)), server.url)
+    call = Chat(load_architecture(server.base), "", []).reply("Action: seek(3)")
+    server._sample = lambda *_: (call, [0.0] * len(call))
+    actor.rollout([task] * 4, 1, list("abcd"))
+    assert len(server.exchanges) == 8 and len(server.received) == len(set(server.received)) == count
+
+
+def test_frames_that_the_server_has_dropped_are_sent_again(options, server, task):
+    actor = sampler_of(options["model"], EnvSetup(EnvSettings(**ENV)), server.url)
+    expected = actor.rollout([task] * 2, 1, ["a", "b"])
+    generate = server.generate
+    server.generate = lambda request: server.media.clear() or generate(request)
+    assert actor.rollout([task] * 2, 1, ["a", "b"]) == expected
 
 
 def test_episodes_keep_within_the_servers_context(options, server):

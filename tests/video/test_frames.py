@@ -6,7 +6,7 @@ from support import number_on, write_video
 
 from vsrl import VideoError
 from vsrl.video import Clip, render, render_all
-from vsrl.video.frames import MAX_OPEN_VIDEOS
+from vsrl.video.frames import MAX_OPEN_VIDEOS, PIXEL_CACHE_BYTES
 
 
 def test_a_window_counts_time_from_its_start(video):
@@ -38,6 +38,14 @@ def test_a_bad_video_spoils_no_other(tmp_path, video):
     rendered = render_all([bad, good])
     assert number_on(rendered[good]) == 20
     assert isinstance(rendered[bad], VideoError)
+
+
+def test_a_frame_that_is_still_held_is_not_decoded_again(video):
+    clip = Clip(str(video))
+    held = render(clip.frame(1, 64))
+    for second in range(PIXEL_CACHE_BYTES // render(clip.frame(0, 2048)).nbytes + 2):
+        render(clip.frame(second, 2048))
+    assert render(clip.frame(1, 64)) is held
 
 
 def test_open_files_are_bounded(tmp_path, video):

@@ -8,6 +8,7 @@ from vsrl.agent.trust import check_trust
 from vsrl.envs import EnvSettings, EnvSource, load_settings
 from vsrl.envs.setup import with_released_prompt
 from vsrl.models import find_file
+from vsrl.models.architectures import ARCHITECTURES, Architecture
 from vsrl.records.run_folder import EXPORT, is_run
 from vsrl.support import InputError, read_json, split_endpoint, validate, write_json
 from vsrl.support.kept_tools import kept_tools
@@ -85,12 +86,23 @@ def card_of(model: str) -> Path | None:
     return find_file(model, CARD)
 
 
+def with_own_frames(settings: EnvSettings, model: str) -> EnvSettings:
+    """Unless the settings say, a policy is shown what it was trained on, and any other model video if it takes that."""
+    if settings.frames_as_video is not None:
+        return settings
+    if card := card_of(model):
+        return settings.model_copy(update={"frames_as_video": read_card(card).frames_as_video})
+    config = None if split_endpoint(model) else find_file(model, "config.json")
+    takes_video = config and ARCHITECTURES.get(read_json(config).get("model_type", ""), Architecture).takes_video
+    return settings.model_copy(update={"frames_as_video": True}) if takes_video else settings
+
+
 def settings_for(model: str, env: EnvSource | None, trust_remote_code: bool = False) -> EnvSettings:
     """The environment that the user names, or else the model's own, or else the default one."""
     if not (card := card_of(model)):
-        return load_settings(env)
+        return with_own_frames(load_settings(env), model)
     if env is not None:  # a policy goes on thinking as it was trained to, unless this says otherwise
-        settings = load_settings(env)
+        settings = with_own_frames(load_settings(env), model)
         thinking = read_card(card).thinking if settings.thinking is None else settings.thinking
         return settings.model_copy(update={"thinking": thinking})
     model = (split_endpoint(model) or [model])[0]

@@ -1,6 +1,7 @@
 """How a model is shown an environment. Rollouts and demonstrations both become tokens here."""
 
 import contextlib
+import operator
 from collections.abc import Mapping
 
 from vsrl.envs import EnvSetup
@@ -11,6 +12,7 @@ from vsrl.protocols.dialects import split_thought
 from vsrl.records import Episode, Frame, Observation
 from vsrl.support import InputError, ToolError, VideoError
 from vsrl.video import Pixels, render_all
+from vsrl.video.pairs import shown_parts
 
 USUAL_CONTEXT = 8192  # for a model that does not state its own
 
@@ -20,10 +22,14 @@ Rendered = Mapping[Frame, Pixels | VideoError]
 class Prompter:
     """All of a policy that needs no weights."""
 
+    _last_opening: tuple[Observation, list[Pixels], list[Token]] | None = None  # the episodes of a group share it
+
     def __init__(self, architecture: Architecture, setup: EnvSetup) -> None:
         self.setup, settings = setup, setup.settings
         if not (architecture.vision_modules or settings.text_only):
             raise InputError(CANNOT_SEE)
+        if settings.frames_as_video and not architecture.takes_video:
+            raise InputError("frames_as_video: only Qwen3-VL and Qwen3.5 take video with its times; remove the key")
         tools, has_tools = setup.offered_schemas, setup.calls_through_template
         self.chat = Chat(architecture, setup.system_prompt, tools, settings.thinking, has_tools)
         if settings.thinking not in (None, self.chat.thinks):
@@ -34,13 +40,19 @@ class Prompter:
 
     def tokens_to_show(self, trace: Trace, observation: Observation, rendered: Rendered) -> list[Token]:
         """What to add to the trace before the policy's next turn. Raises the error of a frame that has one."""
-        parts: list[str | Pixels] = []
-        for part in observation.parts():
-            content = part if isinstance(part, str) else rendered[part]
-            if isinstance(content, VideoError):
+        pixels = []
+        for frame in observation.frames:
+            if isinstance(content := rendered[frame], VideoError):
                 raise content
-            parts.append(content)
-        return self.chat.result(parts, after=trace.tokens[-1]) if trace.tokens else self.chat.opening(parts)
+            pixels.append(content)
+        as_video = bool(self.setup.settings.frames_as_video)
+        if trace.tokens:
+            return self.chat.result(shown_parts(observation, pixels, as_video), after=trace.tokens[-1])
+        last = self._last_opening
+        if not (last and last[0] == observation and all(map(operator.is_, last[1], pixels))):
+            tokens = self.chat.opening(shown_parts(observation, pixels, as_video))
+            last = self._last_opening = observation, pixels, tokens
+        return list(last[2])
 
     def reply(self, turn: str) -> list[int]:
         """A turn as it was written, unless this model's template has its own way to think or to call a tool."""

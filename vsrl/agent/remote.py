@@ -12,6 +12,7 @@ from vsrl.records import Episode, Observation, Step, Stop, Task
 from vsrl.support import EPISODE_FAILURES
 from vsrl.support.threads import side_by_side
 from vsrl.video import render
+from vsrl.video.pairs import shown_parts
 
 REASONING_TOKENS = 2048  # beyond the limit on a turn, for a model that vsrl did not train to keep within it
 
@@ -60,8 +61,9 @@ class RemoteActor:
         prompt, tokens, is_cut_off = self.setup.system_prompt, None, False
         messages: list[dict[str, Any]] = [{"role": "system", "content": prompt}] if prompt else []
         calls: list[Any] = []
+        as_video = bool(self.setup.settings.frames_as_video)
         while running.stop is None:
-            messages += _shown(running.observation, calls, self._frames_in)
+            messages += _shown(running.observation, calls, self._frames_in, as_video)
             try:
                 reply, tokens, is_cut_off = self._endpoint.complete(messages, **options)
             except ContextFull:
@@ -80,9 +82,9 @@ class RemoteActor:
         return running.episode(tokens, is_cut_off)
 
 
-def _shown(observation: Observation, calls: list[Any], frames_in: str) -> list[dict[str, Any]]:
+def _shown(observation: Observation, calls: list[Any], frames_in: str, as_video: bool) -> list[dict[str, Any]]:
     """Every call needs a tool message. Where that cannot hold a picture, frames follow in a user's message."""
-    whole = content([part if isinstance(part, str) else render(part) for part in observation.parts()])
+    whole = content(shown_parts(observation, list(map(render, observation.frames)), as_video))
     frames_follow = observation.frames and frames_in == "user"
     result = "The frames follow." if frames_follow else whole
     messages = [{"role": "tool", "tool_call_id": call.id, "content": result} for call in calls[:1]]

@@ -22,6 +22,7 @@ from vsrl.protocols.replies import without_thoughts
 from vsrl.support import InputError, RequestError, split_endpoint, validate
 from vsrl.support.threads import side_by_side
 from vsrl.video import Pixels
+from vsrl.video.pairs import Pair, video_url
 
 TIMEOUT_SECONDS = 300
 MAX_ERROR_CHARACTERS = 300
@@ -158,11 +159,11 @@ def in_one_line(cause: object, client: openai.OpenAI) -> str:
     return " ".join(str(cause).replace(client.api_key, "[key]").split())[:MAX_ERROR_CHARACTERS]
 
 
-def content(parts: Sequence[str | Pixels]) -> str | list[dict[str, Any]]:
+def content(parts: Sequence[str | Pixels | Pair]) -> str | list[dict[str, Any]]:
     """Plain text if there is no picture, since servers of text-only models may take nothing else."""
     if all(isinstance(part, str) for part in parts):
         return "".join(map(str, parts))
-    return [{"type": "text", "text": part} if isinstance(part, str) else _image(part) for part in parts]
+    return [{"type": "text", "text": part} if isinstance(part, str) else _media(part) for part in parts]
 
 
 def _value(text: str) -> Any:
@@ -172,8 +173,10 @@ def _value(text: str) -> Any:
         return text
 
 
-def _image(pixels: Pixels) -> dict[str, Any]:
-    return {"type": "image_url", "image_url": {"url": data_url(Image.fromarray(pixels))}}
+def _media(part: Pixels | Pair) -> dict[str, Any]:
+    if isinstance(part, Pair):
+        return {"type": "video_url", "video_url": {"url": video_url(part)}}
+    return {"type": "image_url", "image_url": {"url": data_url(Image.fromarray(part))}}
 
 
 def data_url(image: Image.Image) -> str:

@@ -121,7 +121,8 @@ def _flags(architecture: Architecture, rank: int, precision: torch.dtype, frame_
     if architecture.is_served_embedded:
         return [*flags, "--enable-prompt-embeds", "--language-model-only"]
     if architecture.vision_modules:
-        flags += ["--limit-mm-per-prompt", json.dumps({"image": MOST_FRAMES, "video": 0})]
+        pairs = {"count": MOST_FRAMES // 2, "num_frames": 2} if architecture.takes_video else 0
+        flags += ["--limit-mm-per-prompt", json.dumps({"image": MOST_FRAMES, "video": pairs})]
         flags += ["--mm-processor-kwargs", json.dumps(_processing(architecture, frame_size))]
     return flags
 

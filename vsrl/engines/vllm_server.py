@@ -9,6 +9,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
@@ -182,6 +183,10 @@ class ServerEngine(Engine):
                     trace, turn = self._ended.get(timeout=WAKE_SECONDS)
                     turns[trace] = self._record(trace, turn)
             return turns
+
+    def abandon(self) -> None:
+        """From another thread. The one that waits for turns gets an error, now or when it next does."""
+        self._ended.put((Trace(), CancelledError()))
 
     def _ask(self, trace: Trace, prompt: Any, seed: int) -> None:
         server = self._server

@@ -41,6 +41,8 @@ def dependencies(
     if options.model_extra is not None:  # as one setting, so that leaving one out is a change too
         values["the options of TRL"] = extras
     env = settings.model_dump(mode="json", exclude={"memory": {"folder"}}) if settings else {}
+    if not env.get("frames_as_video"):  # with no such key, frames are pictures too
+        env.pop("frames_as_video", None)
     values |= {f"env.{name}": value for name, value in env.items()}
 
     read = {f"the video {Path(video).name} ({number + 1})": video for number, video in enumerate(videos)}

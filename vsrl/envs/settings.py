@@ -49,6 +49,7 @@ class EnvSettings(Settings):
     max_context_tokens: int | None = Field(None, ge=1)
     dialect: Dialect = "compact"
     thinking: bool | None = Field(None, exclude_if=_is_none)
+    frames_as_video: bool | None = Field(None, exclude_if=_is_none)
     system_prompt: str | None = None
     tool_schemas: list[dict[str, Any]] | None = Field(None, exclude_if=_is_none)
     video_backend: Backend = "pyav"

@@ -16,12 +16,13 @@ from vsrl.models.tokens import Token
 from vsrl.protocols import Call, Turn
 from vsrl.support import InputError
 from vsrl.video import Pixels
+from vsrl.video.pairs import Pair
 
 # The template sees only these marks, never users' text, which therefore cannot spell a special token.
 _TEXT, _REPLY, _LESS_THAN = "\ue000", "\ue001", "\ue002"
 _ANY_TOOL = {"type": "function", "function": {"name": "seek", "description": "", "parameters": {}}}
 
-Part = str | Pixels
+Part = str | Pixels | Pair
 
 
 class Chat:
@@ -139,13 +140,18 @@ class Chat:
         return [self._marks[piece] if piece in allowed else piece.replace(_LESS_THAN, "<") for piece in pieces]
 
     def _tokenise(self, parts: Sequence[Part | int]) -> list[Token]:
-        pieces = (self._architecture.image_parts(x) if isinstance(x, np.ndarray) else [x] for x in parts)
+        pieces = map(self._pieces, parts)
         tokens: list[Any] = []
         # Neighbouring text is joined first, because tokens merge across the seam.
         for is_text, run in itertools.groupby(itertools.chain(*pieces), lambda piece: isinstance(piece, str)):
             neighbours = list(run)
             tokens += self._text("".join(map(str, neighbours))) if is_text else neighbours
         return tokens
+
+    def _pieces(self, part: Part | int) -> list[str | Token]:
+        if isinstance(part, Pair):
+            return self._architecture.pair_parts(part)
+        return self._architecture.image_parts(part) if isinstance(part, np.ndarray) else [part]
 
     def _text(self, text: str) -> list[int]:
         """Whatever spells a mark is cut after its first character, so that it stays text."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from vsrl.video import Pixels
+from vsrl.video.pairs import Pair
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,26 @@ class Image:
     rows: int  # of tokens
     columns: int
     pixels: Pixels = field(compare=False, repr=False)
+    pair: Pair | None = field(default=None, compare=False, repr=False)  # if it is two frames of a video
 
     @classmethod
     def of(cls, pixels: Pixels, rows: int, columns: int) -> Self:
-        return cls(hashlib.sha256(str(pixels.shape).encode() + pixels.tobytes()).digest(), rows, columns, pixels)
+        return cls(_digest(pixels), rows, columns, pixels)
+
+    @classmethod
+    def of_pair(cls, pair: Pair, rows: int, columns: int) -> Self:
+        """Its time is part of it, since a server writes that itself."""
+        content = _digest(pair.first) + _digest(pair.second) + str(pair.seconds).encode()
+        return cls(hashlib.sha256(content).digest(), rows, columns, pair.first, pair)
+
+    @property
+    def kind(self) -> str:
+        """As transformers and vLLM name it."""
+        return "video" if self.pair else "image"
+
+
+def _digest(pixels: Pixels) -> bytes:
+    return hashlib.sha256(str(pixels.shape).encode() + pixels.tobytes()).digest()
 
 
 class Patch(NamedTuple):

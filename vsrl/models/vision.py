@@ -3,6 +3,7 @@
 import copy
 import functools
 import hashlib
+import threading
 from collections import defaultdict
 from typing import Any
 
@@ -21,6 +22,7 @@ PIXELS_PER_PASS = {"cpu": 2**18, "other": 2**23}  # a CPU is fastest while a pas
 
 # Shared by the models of a process, since an adapter and its base have the same tower.
 _cache: LRUCache[str, torch.Tensor] = LRUCache(FEATURE_CACHE_BYTES, lambda features: features.nbytes)
+_lock = threading.RLock()  # the next batch may be sampled on another thread than the one that trains
 
 
 class VisionEncoder:
@@ -36,14 +38,18 @@ class VisionEncoder:
 
     def features(self, images: list[Image]) -> list[torch.Tensor]:
         """[levels, tokens, hidden] for each picture."""
+        with _lock:
+            return self._features(images)
+
+    def _features(self, images: list[Image]) -> list[torch.Tensor]:
         found: dict[Image, torch.Tensor] = {}
-        missing: defaultdict[tuple[int, ...], list[Image]] = defaultdict(list)
+        missing: defaultdict[tuple[tuple[int, ...], str], list[Image]] = defaultdict(list)
         for image in dict.fromkeys(images):
             if self.is_frozen and (features := self._recall(image)) is not None:
                 found[image] = features
             else:
-                missing[image.pixels.shape].append(image)
-        for (height, width, _), alike in missing.items():
+                missing[image.pixels.shape, image.kind].append(image)
+        for ((height, width, _), _), alike in missing.items():
             count = max(1, PIXELS_PER_PASS["cpu" if self._is_on_cpu else "other"] // (height * width))
             for batch in (alike[start : start + count] for start in range(0, len(alike), count)):
                 with self._linears.in_use():

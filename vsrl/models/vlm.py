@@ -88,14 +88,15 @@ class VLM:
             "position_ids": pack.positions,
             "attention_mask": torch.ones(1, 1, 1, 1, dtype=torch.bool),  # so that none is built
         }
-        inputs = self._on_device(inputs) | self._image_inputs(self.vision.features(images_in(pack.tokens)))
+        images = images_in(pack.tokens)
+        inputs = self._on_device(inputs) | self._image_inputs(images, self.vision.features(images))
         return self.run(network, inputs | {"attend": attend}, [0] * len(indices), indices).logits[0]
 
     def plain_logits(self, network: Any, tokens: list[Token], indices: list[int]) -> torch.Tensor:
         """With no cache and no sharing, and with the model's own mask and positions."""
-        features = [self.vision.encode([image])[0] for image in images_in(tokens)]
+        images = images_in(tokens)
         inputs = {"input_ids": torch.tensor([self.architecture.ids(tokens)]), **self.architecture.layout_inputs(tokens)}
-        inputs = self._on_device(inputs) | self._image_inputs(features)
+        inputs = self._on_device(inputs) | self._image_inputs(images, [self.vision.encode([x])[0] for x in images])
         return self.run(network, inputs, [0] * len(indices), indices).logits[0]
 
     def padded_inputs(self, rows: Sequence[list[Token]], side: str) -> dict[str, Any]:
@@ -111,8 +112,8 @@ class VLM:
         inputs["input_ids"] = padded([torch.tensor(self.architecture.ids(row)) for row in rows], self.end_of_turn)
         inputs["attention_mask"] = padded([torch.ones(len(row), dtype=torch.long) for row in rows])
         inputs["position_ids"] = padded([self.architecture.positions(row, 0) for row in rows])
-        features = self.vision.features([image for row in rows for image in images_in(row)])
-        return self._on_device(inputs) | self._image_inputs(features)
+        images = [image for row in rows for image in images_in(row)]
+        return self._on_device(inputs) | self._image_inputs(images, self.vision.features(images))
 
     def run(self, network: Any, inputs: dict[str, Any], rows: list[int], columns: list[int]) -> Any:
         """The model's output, whose logits [1, places, vocabulary] are worked out only at these places."""
@@ -136,12 +137,13 @@ class VLM:
         finally:
             self._base.forward = forward
 
-    def _image_inputs(self, features: list[torch.Tensor]) -> dict[str, Any]:
-        if not features:
-            return {}
-        first, *later = torch.cat(features, dim=1)
-        image = ImageOutput(pooler_output=self.architecture.pooled(first), deepstack_features=[[x] for x in later])
-        return {"mm_encoder_outputs": {"image": image}}
+    def _image_inputs(self, images: list[Image], features: list[torch.Tensor]) -> dict[str, Any]:
+        outputs = {}
+        for kind in dict.fromkeys(image.kind for image in images):
+            first, *later = torch.cat([y for x, y in zip(images, features, strict=True) if x.kind == kind], dim=1)
+            pooled = self.architecture.pooled(first)
+            outputs[kind] = ImageOutput(pooler_output=pooled, deepstack_features=[[x] for x in later])
+        return {"mm_encoder_outputs": outputs} if outputs else {}
 
     def _on_device(self, inputs: dict[str, torch.Tensor]) -> dict[str, Any]:
         return {name: value.contiguous().to(self.device) for name, value in inputs.items()}

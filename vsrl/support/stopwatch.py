@@ -1,13 +1,17 @@
 """Where a training step's time goes."""
 
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
-class Stopwatch:
-    """Adds up seconds by stage. An inner stage is not counted in the outer one, but a tool's models are tools."""
+class Stopwatch(threading.local):
+    """Adds up seconds by stage. An inner stage is not counted in the outer one, but a tool's models are tools.
+
+    Each thread has its own, so what is done in the background counts only as long as it is waited for.
+    """
 
     def __init__(self) -> None:
         self.wait_for_device: Callable[[], None] = lambda: None

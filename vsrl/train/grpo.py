@@ -80,6 +80,8 @@ def checked_config(options: GRPOOptions, settings: EnvSettings) -> Any:
             f"micro_batch_tokens: needs no entropy term, and a loss_type of {' or '.join(LOSSES_OVER_ALL_TOKENS)}, "
             "or joining micro-batches would change the update"
         )
+    if options.overlap and not (options.uses_vllm and args.vllm_importance_sampling_correction):
+        raise InputError("overlap: needs vllm or vllm_url, and vllm_importance_sampling_correction left on")
     corrects_whole_episodes = args.vllm_importance_sampling_correction and "seq" in args.vllm_importance_sampling_mode
     if options.uses_vllm and args.loss_type == "vespo" and corrects_whole_episodes:
         raise InputError("loss_type: with vLLM, vespo needs token_truncate as vllm_importance_sampling_mode")

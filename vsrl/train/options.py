@@ -193,6 +193,8 @@ class LearningOptions(Settings):
     """Stages of video length, as in '{seconds: [30, 120], steps: 50}'."""
     micro_batch_tokens: int | None = Field(None, ge=1)
     """Join micro-batches into one pass while it has no more tokens than this, counting shared ones once."""
+    overlap: bool = False
+    """Sample the next batch on vLLM while this one trains, one update behind. It pays where vLLM has its own GPUs."""
     sample_steps: int = Field(10, ge=0)
     """Steps between pictures of the best and the worst episode. 0 is never."""
 

@@ -37,7 +37,8 @@ RUN_FILES = [*ADAPTER_FILES, LOG, "checkpoint-[0-9]*/*", "checkpoint-[0-9]*/ref/
 RUN_FILES += ["samples/step-[0-9]*", WANDB, REPLAY]
 # A resumed run may have others: more or less time, and what changes nothing that is learnt.
 _FREE = frozenset({"validation_steps", "sample_steps", "report_to", "run_name", "dry_run", "dry_run_processes"})
-_FREE |= {"save_steps", "save_total_limit", "minutes", "vllm", "vllm_url", "micro_batch_tokens", "dry_run_gpu_gb"}
+_FREE |= {"save_steps", "save_total_limit", "minutes", "vllm", "vllm_url", "overlap", "micro_batch_tokens"}
+_FREE |= {"dry_run_gpu_gb"}
 _FREE |= {"allow_shared_footage"}  # the rows that it keeps count by themselves
 
 log = logging.getLogger(__name__)

@@ -2,8 +2,9 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from accelerate.utils import gather_object
@@ -27,26 +28,41 @@ class ServedAdapter:
 
     def sync_weights(self) -> None:
         """All ranks call it together."""
-        trainer = self._trainer
-        if self._step == trainer.state.global_step:
-            return
-        self._step = trainer.state.global_step
-        is_main = trainer.accelerator.is_main_process
-        version, *_ = gather_object([uuid.uuid4().hex])
-        folder = trainer.output.scratch / "served"
-        with trainer.generating() as network:
-            if is_main:
-                network.save_pretrained(folder / version, selected_adapters=["default"])
-        trainer.accelerator.wait_for_everyone()
-        wait_for(folder / version / "adapter_model.safetensors")
-        self.server.use_adapter(folder / version, version)
-        for earlier in folder.iterdir() if is_main else ():
-            if earlier.name != version:
-                shutil.rmtree(earlier)
+        if self._step != self._trainer.state.global_step:
+            self._step = self._trainer.state.global_step
+            self._serve(self._write_adapter)
 
     def roll_out(self, tasks: Sequence[Task], temperature: float, seeds: Sequence[Seed] | None = None) -> list[Rollout]:
         policy = self._trainer.policy
         return play(policy, ServerEngine(self.server, temperature, policy.turn_tokens), tasks, seeds)
+
+    def save(self, checkpoint: Path) -> None:
+        """Write what a resumed run needs to sample the same."""
+
+    def load(self, checkpoint: Path) -> None:
+        """Read what `save` wrote."""
+
+    def close(self) -> None:
+        """End any sampling that is still going on."""
+
+    def _serve(self, write: Callable[[Path], None]) -> Path:
+        """Give the server the adapter that `write` puts in a folder."""
+        accelerator = self._trainer.accelerator
+        version, *_ = gather_object([uuid.uuid4().hex])
+        folder: Path = self._trainer.output.scratch / "served" / version
+        write(folder)
+        accelerator.wait_for_everyone()
+        wait_for(folder / "adapter_model.safetensors")
+        self.server.use_adapter(folder, version)
+        for earlier in folder.parent.iterdir() if accelerator.is_main_process else ():
+            if earlier != folder:
+                shutil.rmtree(earlier)
+        return folder
+
+    def _write_adapter(self, folder: Path) -> None:
+        with self._trainer.generating() as network:
+            if self._trainer.accelerator.is_main_process:
+                network.save_pretrained(folder, selected_adapters=["default"])
 
 
 def address_of(options: TrainOptions, args: Any, setup: EnvSetup) -> AbstractContextManager[str | None]:
@@ -66,4 +82,5 @@ def sampling_for(trainer: Any, options: TrainOptions) -> Iterator[None]:
             server = Server(url, base_of(options.model), policy.vlm.architecture, lambda: policy.vlm)
             server.check_context(policy.context_tokens, bool(policy.setup.settings.max_context_tokens))
             trainer.sample_on(ServedAdapter(server, trainer))
-        yield
+        with closing(trainer.served) if url else nullcontext():
+            yield

@@ -9,6 +9,7 @@ from datasets import Dataset
 from trl import SFTConfig, SFTTrainer
 
 from vsrl.agent import Policy
+from vsrl.agent.card import with_own_frames
 from vsrl.agent.room import with_room_for_thoughts
 from vsrl.agent.trust import check_trust
 from vsrl.envs import EnvSettings, EnvSetup, load_settings
@@ -41,7 +42,7 @@ log = logging.getLogger(__name__)
 def sft(options: SFTOptions) -> Run:
     args = checked_config(options)
     given = Demonstrations(options.demonstrations, options.videos, options.columns)
-    settings = _settings(given, options)
+    settings = with_own_frames(_settings(given, options), options.model)
     given.replay(settings)
     if options.convert:
         settings = given.convert(settings, options.convert)
@@ -145,7 +146,8 @@ def _settings(given: Demonstrations, options: SFTOptions) -> EnvSettings:
         raise InputError(f"{_named(options)}: the episodes come from different environments; name one with --env")
     settings = validate(EnvSettings, episodes[0].environment, _named(options))
     check_trust(settings, _named(options), options.trust_remote_code)
-    return settings
+    # That the teacher was shown video says nothing about this model.
+    return settings.model_copy(update={"frames_as_video": None}) if settings.frames_as_video else settings
 
 
 def _named(options: SFTOptions) -> str:

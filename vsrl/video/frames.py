@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -28,6 +29,9 @@ PIXEL_CACHE_BYTES = 64 * 2**20
 SAMPLES, SAMPLE_BYTES = 16, 2**16
 
 FileVersion = tuple[int, int, int]
+
+# A batch's overviews may be far more than the cache holds. No frame is decoded again while anything keeps its pixels.
+_in_use: WeakValueDictionary[tuple[Frame, FileVersion], Pixels] = WeakValueDictionary()
 
 
 class Clip:
@@ -52,7 +56,10 @@ class Clip:
 
 def render(frame: Frame) -> Pixels:
     """The frame's pixels. The array is shared, so it is read-only."""
-    return _render(frame, frame_version(frame))
+    key = frame, frame_version(frame)
+    if (pixels := _in_use.get(key)) is None:
+        pixels = _in_use[key] = _render(*key)
+    return pixels
 
 
 def render_all(frames: Iterable[Frame]) -> dict[Frame, Pixels | VideoError]:

@@ -10,6 +10,7 @@ import torch
 
 from vsrl.models.tokens import Image, Patch, Token
 from vsrl.video import Pixels
+from vsrl.video.pairs import Pair
 
 Message = dict[str, Any]
 
@@ -25,6 +26,7 @@ class Architecture(ABC):
     around_image: ClassVar[tuple[list[str], list[str]]]
     served_processing: ClassVar[dict[str, Any]] = {}  # what vLLM must tell the processor, to lay a frame out as here
     is_served_embedded = False  # where no such options exist, frames are encoded here, and vLLM gets embeddings
+    takes_video = False  # with each pair of frames at a time of its own
 
     def __init__(self, processor: Any, config: Any) -> None:
         self.processor, self.config = processor, config
@@ -85,8 +87,13 @@ class Architecture(ABC):
         before, after = map(self.tokenizer.convert_tokens_to_ids, self.around_image)
         return [*before, *(Patch(image, number) for number in range(image.rows * image.columns)), *after]
 
+    def pair_parts(self, pair: Pair) -> list[str | Token]:
+        """Two frames of a video with their time, if it takes video."""
+        raise NotImplementedError
+
     def ids(self, tokens: list[Token]) -> list[int]:
-        return [self.config.image_token_id if isinstance(token, Patch) else token for token in tokens]
+        image, video = (getattr(self.config, f"{kind}_token_id", 0) for kind in ("image", "video"))
+        return [(video if token.image.pair else image) if isinstance(token, Patch) else token for token in tokens]
 
     def unexpanded(self, tokens: list[Token]) -> list[int]:
         """With a placeholder for each picture, as the processor takes a prompt."""
@@ -96,13 +103,16 @@ class Architecture(ABC):
         """As the processor is given it."""
         return PIL.Image.fromarray(image.pixels)
 
+    def resized_pair(self, pair: Pair) -> Pair:
+        return pair
+
     @abstractmethod
     def grid(self, height: int, width: int) -> tuple[int, int]:
         """The rows and columns of tokens that a picture of this size becomes."""
 
     @abstractmethod
     def encode(self, body: Any, images: list[Image]) -> list[torch.Tensor]:
-        """Features [levels, tokens, hidden] of pictures of one size. Levels after the first enter later layers."""
+        """Features [levels, tokens, hidden] of images of one size and kind. Further levels enter later layers."""
 
     def pooled(self, features: torch.Tensor) -> Any:
         """The features [tokens, hidden] of all the pictures of a pass, as the model takes them."""

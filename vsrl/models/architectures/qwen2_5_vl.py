@@ -8,6 +8,7 @@ from vsrl.models.templates import with_qwen_tools
 
 class Qwen25VL(Qwen3VL):
     projector = r"visual\.merger\.mlp\.[02]"
+    takes_video = False  # its videos have no times, so a stretch would seem to start at 0
 
     def __init__(self, processor: Any, config: Any) -> None:
         super().__init__(processor, config)

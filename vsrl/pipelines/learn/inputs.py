@@ -6,6 +6,7 @@ from typing import Any
 from huggingface_hub import is_offline_mode
 
 from vsrl.agent import CARD, settings_for
+from vsrl.agent.card import with_own_frames
 from vsrl.agent.room import with_room_for_thoughts, with_room_to_answer
 from vsrl.engines.vllm_launch import check_servable
 from vsrl.envs import EnvSetup, load_settings
@@ -48,6 +49,7 @@ class Inputs:
         if given.traces:  # the policy is to write its turns as they do
             self.given_settings = given.environment(None if is_default else self.given_settings)
             given.replay(self.given_settings)
+        self.given_settings = with_own_frames(self.given_settings, options.model)
         self.demonstrations = [episode for episodes in given.episodes.values() for episode in episodes]
         tasks = [task for table in self.tables.values() for task in table]
         settings = with_room_for_thoughts(self.given_settings, options.model, self.demonstrations)

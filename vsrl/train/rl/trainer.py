@@ -1,10 +1,11 @@
 """The seam into TRL's GRPOTrainer, which gives the loop, the clipped surrogate and the KL term."""
 
+import copy
 import dataclasses
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +36,8 @@ from vsrl.train.rl.curriculum import Curriculum
 from vsrl.train.rl.exploration import nudges_for, with_floor
 from vsrl.train.rl.loss import batch_loss, users_loss
 from vsrl.train.rl.micro_batches import joins_that_fit
+from vsrl.train.rl.overlap import OverlappedAdapter
+from vsrl.train.rl.prefetch import Prefetcher
 from vsrl.train.served import ServedAdapter
 
 CURRICULUM = "curriculum.json"
@@ -70,6 +73,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self._options = options or LearningOptions(sample_steps=0)
         self.curriculum = Curriculum(tasks, self._options.curriculum, args.seed, args.shuffle_dataset)
         self._alarms = health.Alarms(bool(policy.setup.tools))
+        self._prefetcher = Prefetcher(policy.setup)
         # The data set only counts steps, and an epoch holds whole ones. The curriculum picks the tasks.
         generations_a_step = max(args.gradient_accumulation_steps // args.steps_per_generation, 1)
         groups = args.generation_batch_size // args.num_generations * generations_a_step
@@ -87,13 +91,18 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     def sample_on(self, served: ServedAdapter) -> None:
         """TRL's loss then corrects for vLLM's other rounding, as it does with its own."""
         served.server.check_logprobs()
-        self.served, self.use_vllm = served, True
+        self.served = OverlappedAdapter(served.server, self) if self._options.overlap else served
+        self.use_vllm = True
 
     def save_extras(self, checkpoint: Path) -> None:
         write_json(checkpoint / CURRICULUM, self.curriculum.state())
+        if self.served:
+            self.served.save(checkpoint)
 
     def load_extras(self, checkpoint: Path) -> None:
         self.curriculum.restore(read_json(checkpoint / CURRICULUM))
+        if self.served:
+            self.served.load(checkpoint)
 
     def can_save(self) -> bool:
         """Episodes that are still to be trained on are not saved, so a checkpoint waits until there are none."""
@@ -115,9 +124,10 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 
     def _generate_and_score_completions(self, inputs: list[Any]) -> dict[str, Any]:
         """The loop's first half: play this rank's groups, weigh their tokens, and lay them out for the loss."""
+        self._prefetcher.wait()
         if self.served:
             self.served.sync_weights()
-        groups, outcomes = self._collect_own(len(inputs))
+        groups, outcomes = self._collect_own()
         self._keep_samples(list(groups.values()))
         examples = self._examples_of(groups, outcomes, len(inputs))
         self._joined = self._micro_batches_to_join(examples)
@@ -172,20 +182,16 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             own[row // self.num_generations].append(row)
         return own
 
-    def _collect_own(self, rows: int) -> tuple[dict[int, Group], list[list[health.Outcome]]]:
+    def _collect_own(self) -> tuple[dict[int, Group], list[list[health.Outcome]]]:
         """This rank's groups, and the outcomes of all ranks', from which each makes the same choices."""
         self.curriculum.advance_if_due(self.state.global_step)
-        own_rows = self._own_rows(rows)
         groups: dict[int, Group] = {}
         outcomes: dict[int, list[health.Outcome]] = {}
         played: list[list[health.Outcome]] = []  # with those that are replaced, or the figures would be of hard tasks
         idle = list(range(self.args.generation_batch_size // self.num_generations))
         for attempt in range(self._options.resample + 1):
-            tasks = dict(zip(idle, self.curriculum.sample(len(idle)), strict=True))
-            draw = f"{self.args.seed} {self._first_row} {attempt}"  # the same on all ranks, which may share a group
-            tasks = {n: self.policy.setup.with_drawn_overview(task, f"{draw} {n}") for n, task in tasks.items()}
-            own = [number for number in idle if number in own_rows]
-            groups |= self._collect({n: (tasks[n], [self._seed(row, attempt) for row in own_rows[n]]) for n in own})
+            own = self._plan(self.curriculum, self._first_row, idle, attempt)
+            groups |= self._collect(own)
             gathered = gather_object([(number, each) for number in own for each in self._outcomes(groups[number])])
             outcomes |= {number: [each for owner, each in gathered if owner == number] for number in idle}
             played += [outcomes[number] for number in idle]
@@ -196,12 +202,43 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self._log_health(played, list(outcomes.values()))
         return groups, list(outcomes.values())
 
-    def _seed(self, row: int, attempt: int) -> Seed:
+    def _plan(self, curriculum: Curriculum, first_row: int, numbers: Sequence[int], attempt: int) -> Plan:
+        """Draw a task for each of these groups, and give this rank's part of them."""
+        own_rows = self._own_rows(self.args.generation_batch_size // self.accelerator.num_processes)
+        tasks = dict(zip(numbers, curriculum.sample(len(numbers)), strict=True))
+        draw = f"{self.args.seed} {first_row} {attempt}"  # the same on all ranks, which may share a group
+        tasks = {n: self.policy.setup.with_drawn_overview(task, f"{draw} {n}") for n, task in tasks.items()}
+        return {
+            n: (tasks[n], [self._seed(first_row, row, attempt) for row in rows])
+            for n, rows in own_rows.items()
+            if n in tasks
+        }
+
+    def _plans_from(self, first_step: int) -> Iterator[Plan]:
+        """Of the batches from this micro-step on, with no draw from the curriculum. Only the first is certain."""
+        curriculum, args = copy.copy(self.curriculum), self.args
+        curriculum.restore(self.curriculum.state())
+        steps, size = args.gradient_accumulation_steps, args.generation_batch_size
+        for step in range(first_step, self.state.max_steps * steps, self._steps_a_generation):
+            curriculum.advance_if_due(step // steps)
+            yield self._plan(
+                curriculum, step // self._steps_a_generation * size, range(size // self.num_generations), 0
+            )
+
+    def _work_ahead(self, first_step: int) -> None:
+        """Begin to sample the batch of this micro-step, under `overlap`, and decode the first that is not begun."""
+        plans = self._plans_from(first_step)
+        if isinstance(self.served, OverlappedAdapter) and (plan := next(plans, None)):
+            self.served.start(plan, self.temperature)
+        if plan := next(plans, None):
+            self._prefetcher.start(plan)
+
+    def _seed(self, first_row: int, row: int, attempt: int) -> Seed:
         again = f" again {attempt}" if attempt else ""
         setup, place = self.policy.setup, row % self.num_generations
-        group = f"{self.args.seed} {self._first_row + row - place}{again}"
+        group = f"{self.args.seed} {first_row + row - place}{again}"
         nudges = nudges_for(group, self.num_generations, self._options.explore, setup.tools, setup.settings.max_steps)
-        return nudges.get(place, f"{self.args.seed} {self._first_row + row}{again}")
+        return nudges.get(place, f"{self.args.seed} {first_row + row}{again}")
 
     def _collect(self, plan: Plan) -> dict[int, Group]:
         process = self.process_reward
@@ -254,13 +291,18 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 
     def _prepare_inputs(self, generation_batch: Any) -> dict[str, Any]:
         """As TRL's, but with no shuffle, so that a group stays in one micro-batch and shares its prefix."""
+        steps = self.args.gradient_accumulation_steps
         if self._buffered_inputs is None:
-            self._step = self.state.global_step * self.args.gradient_accumulation_steps
+            self._step = self.state.global_step * steps
+            self._work_ahead(self._step)
         if self._buffered_inputs is None or self._step % self._steps_a_generation == 0:
             batch = self._generate_and_score_completions(generation_batch)
             passes = self.args.steps_per_generation // self._joined
             batches = split_tensor_dict(batch, passes)
             self._buffered_inputs: list[dict[str, Any]] | None = batches
+        coming = (self._step // self._steps_a_generation + 1) * self._steps_a_generation
+        if self._step == max(coming - self._steps_a_generation, (coming // steps - 1) * steps):  # one update before it
+            self._work_ahead(coming)
         assert self._buffered_inputs
         return self._buffered_inputs[self._step % self.args.steps_per_generation // self._joined]
 
@@ -286,7 +328,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             surrogate=surrogate,
             skip_idle=self.skips_idle_rows and not (self.beta or self._entropy_bonus_enabled or self._options.loss),
         )
-        if (gap := self._metrics["train"].get(GAP, [0])[-1]) > MOST_GAP:
+        is_behind = self._options.overlap and self.state.global_step  # so that the gap includes an update
+        if not is_behind and (gap := self._metrics["train"].get(GAP, [0])[-1]) > MOST_GAP:
             raise InputError(f"vLLM samples another policy than is trained: log-probabilities are off by {gap:.2g}")
         return loss
 
