@@ -4,6 +4,7 @@ model: runs/sft  # the Qwen3-VL-4B adapter of sft_one_gpu.yaml, or of another SF
 tasks: runs/data/train.jsonl
 validation: runs/data/validation.jsonl
 output: runs/grpo
+vllm: vllm-env  # its environment, as docs/scaling.md makes it. With null, the trainer samples
 micro_batch_tokens: 8192
 
 # The rest are options of TRL's GRPOConfig. A step has 4 groups.

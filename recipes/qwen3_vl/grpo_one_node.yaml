@@ -4,6 +4,7 @@ model: runs/sft  # the Qwen3-VL-8B adapter of sft_one_node.yaml, or of another S
 tasks: runs/data/train.jsonl
 validation: runs/data/validation.jsonl
 output: runs/grpo
+vllm: vllm-env  # its environment, as docs/scaling.md makes it. With null, the trainer samples
 micro_batch_tokens: 12288
 
 # The rest are options of TRL's GRPOConfig. A step has 16 groups.

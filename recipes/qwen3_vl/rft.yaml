@@ -3,6 +3,7 @@
 model: runs/sft
 tasks: runs/data/train.jsonl
 output: runs/rft
+vllm: vllm-env  # its environment, as docs/scaling.md makes it. With null, the trainer samples
 samples: 8
 
 # The rest are options of TRL's SFTConfig.

@@ -292,7 +292,6 @@ def test_a_server_that_would_bias_the_update_is_refused(steps, server, fault, me
         ({"overlap": True}, "overlap: needs vllm"),
         ({"overlap": True, "vllm": "env", "vllm_importance_sampling_correction": False}, "left on"),
         ({"vllm_mode": "server"}, "give --vllm"),
-        ({"vllm": "env", "vllm_url": "url"}, "choose one"),
         ({"vllm": "env", "load_in_4bit": True}, "another policy"),
         ({"vllm": "no/such/env"}, "neither vLLM's program nor"),
     ],
@@ -330,6 +329,11 @@ def test_the_server_ends_when_its_owner_is_killed(options, program):
     owner.start()
     owner.join()
     assert owner.exitcode == -signal.SIGKILL and all_end(started()["pids"])
+
+
+def test_a_server_that_is_named_takes_the_place_of_a_recipes(steps, server):
+    grpo(**steps | {"max_steps": 1}, vllm="no-such-environment", vllm_url=server.url)
+    assert server.exchanges
 
 
 def test_a_server_that_cannot_start_says_why(options, program):

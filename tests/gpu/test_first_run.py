@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 import transformers
-from gpu.test_real_size import TEXT, TOWER, any_score, enlarged
+from gpu.test_real_size import any_score
 from pipelines.test_choices import configured
-from support import trainable, weights
+from support import weights
 from train.one_step import ONE_STEP, one_step
 from transformers.models.qwen3_5.modeling_qwen3_5 import Qwen3_5DecoderLayer
 
@@ -23,16 +23,6 @@ from vsrl.train.monitoring.memory_estimate import Lengths, _learning
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 CUDA = pytest.param("cuda", marks=[pytest.mark.gpu, needs_gpu])
-
-
-@pytest.fixture(scope="module")
-def real_size(tiny_models, tmp_path_factory):
-    """An adapter of such a model. It keeps the tiny vocabulary, since vLLM can ban only so many spare rows."""
-    folder = tmp_path_factory.mktemp("real_size")
-    text = {name: value for name, value in TEXT.items() if name != "vocab_size"}
-    base = enlarged(tiny_models / "qwen3_vl", folder / "base", text, TOWER, "cuda")
-    trainable(base, device="cuda").network.save_pretrained(folder / "adapter")
-    return str(folder / "adapter")
 
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])

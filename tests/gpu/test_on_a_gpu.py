@@ -41,7 +41,7 @@ def test_the_recipes_for_one_gpu_run_to_an_export(model, data, tmp_path, flags):
     demonstration = ["--model", model, "--demonstrations", data / "demonstrations.jsonl", "--output", tmp_path / "sft"]
     vsrl("sft", "--config", recipes / "sft_one_gpu.yaml", *demonstration, *flags)
     practice = ["--model", tmp_path / "sft", "--tasks", tasks, "--validation", tasks, "--output", tmp_path / "grpo"]
-    vsrl("grpo", "--config", recipes / "grpo_one_gpu.yaml", *practice, *flags, "--allow-shared-footage")
+    vsrl("grpo", "--config", recipes / "grpo_one_gpu.yaml", *practice, *flags, "--allow-shared-footage", "--vllm=null")
     assert read_rows(tmp_path / "grpo" / "log.jsonl")[0]["peak_gpu_memory_gb"] > 0
     vsrl("export", "--model", tmp_path / "grpo", "--output", tmp_path / "export")
     vsrl("eval", "--model", tmp_path / "export", "--tasks", tasks, "--output", tmp_path / "eval")

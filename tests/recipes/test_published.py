@@ -94,7 +94,7 @@ def test_a_recipe_trains_on_its_traces_as_they_were_written(name, tiny_models, v
     rewards = {name.replace("judged_answer", "accuracy"): weight for name, weight in published.items()}
     group = {"num_generations": 2, "steps_per_generation": 1, "temperature": 0.2, "max_steps": 1, "resample": 0}
     given = {"model": tmp_path / "sft", "tasks": tasks, "videos": tmp_path, "output": tmp_path / "grpo"}
-    vsrl.grpo(config=recipe / "grpo.yaml", rewards=rewards, **given, **group, **SMALL)
+    vsrl.grpo(config=recipe / "grpo.yaml", rewards=rewards, vllm=None, **given, **group, **SMALL)
     entry = read_rows(tmp_path / "grpo" / "log.jsonl")[0]
     assert entry["rewards/strict_format/mean"] == 1
     assert entry["reward"] == {"videoseeker": 1, "longvt": 2.5, "video_o3": 2.75}[name]

@@ -79,7 +79,7 @@ class TrainOptions(TakesTasks):
     vllm: str | None = None
     """Sample with vLLM, which is started and stopped for you: its environment, or its program and more flags."""
     vllm_url: str | None = None
-    """Sample on a `vllm serve` of the base model that you started, such as http://localhost:8000."""
+    """Sample on a `vllm serve` of the base model that you started, such as http://localhost:8000, and start none."""
     dry_run: bool = False
     """Check the options, tasks and videos, and print tokens and memory, without loading weights."""
     dry_run_processes: int = Field(1, ge=1)
@@ -95,10 +95,14 @@ class TrainOptions(TakesTasks):
     def _accept_trl_names(cls, values: Any) -> Any:
         return {_TRL_NAMES.get(key, key): each for key, each in values.items()} if isinstance(values, dict) else values
 
+    @model_validator(mode="before")
+    @classmethod
+    def _prefer_a_running_server(cls, values: Any) -> Any:
+        """So that `--vllm-url` overrides a recipe's `vllm`."""
+        return values | {"vllm": None} if isinstance(values, dict) and values.get("vllm_url") else values
+
     @model_validator(mode="after")
     def _check_vllm(self) -> Self:
-        if self.vllm and self.vllm_url:
-            raise ValueError("choose one of vllm and vllm_url")
         if self.uses_vllm and (self.train_projector or self.train_vision or self.load_in_4bit):
             raise ValueError("with train_projector, train_vision or load_in_4bit, vLLM would sample another policy")
         return self

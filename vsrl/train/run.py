@@ -26,7 +26,7 @@ from vsrl.train.checkpoints import best_checkpoint
 from vsrl.train.mixture import read_validation, unseen
 from vsrl.train.monitoring.callback import CURVES, Monitor
 from vsrl.train.monitoring.tracking import WANDB, wandb_run
-from vsrl.train.options import RunOptions, TrainOptions
+from vsrl.train.options import GRPOOptions, RunOptions, TrainOptions
 from vsrl.train.served import sampling_for
 from vsrl.train.trl_config import check_sharding, dtype_of
 
@@ -81,7 +81,7 @@ def holding(output: Output, options: TrainOptions, args: Any) -> Iterator[None]:
 
 def samples_while_training(options: TrainOptions) -> bool:
     """vLLM cannot sleep then."""
-    return getattr(options, "overlap", False)
+    return isinstance(options, GRPOOptions) and options.overlap
 
 
 def lora_of(options: TrainOptions) -> Lora:

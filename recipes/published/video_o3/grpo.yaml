@@ -6,6 +6,7 @@ model: runs/video_o3/sft
 tasks: data/video_o3/rl.jsonl  # a table of tasks, with its clues as `evidence`
 videos: data/video_o3/videos
 output: runs/video_o3/grpo
+vllm: vllm-env  # its environment, as docs/scaling.md makes it. With null, the trainer samples
 rewards: {accuracy: 1, strict_format: 1, bonus.py:tool_bonus: 1}
 resample: 2  # it too draws a group with no signal again. This limit is not its own
 

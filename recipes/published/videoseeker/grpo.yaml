@@ -6,6 +6,7 @@ model: runs/videoseeker/sft
 tasks: data/videoseeker/rl.parquet  # each row needs its marked frame as `image`, or a `mark`
 videos: data/videoseeker/videos
 output: runs/videoseeker/grpo
+vllm: vllm-env  # its environment, as docs/scaling.md makes it. With null, the trainer samples
 rewards: {judged_answer: 0.8, strict_format: 0.2}  # as in its code. Its paper has 0.15, and 0.05 for few calls
 
 # A step has 32 groups of 8.

@@ -19,6 +19,7 @@ from vsrl.models.tokens import Image, images_in
 from vsrl.pipelines.learn.check.looks import Sample
 from vsrl.pipelines.learn.choices import batch_of
 from vsrl.pipelines.learn.inputs import Inputs
+from vsrl.pipelines.learn.plateau import PATIENCE
 from vsrl.pipelines.learn.rounds import BATCH, epochs_for, round_sizes
 from vsrl.records import Episode, Task
 
@@ -54,10 +55,12 @@ class Forecast:
         epochs = [float(sections["sft"].get("num_train_epochs", epochs_for(train, x))) for x in (False, True)]
         demonstrations = sum(sizes[:-1]) * epochs[0] + sizes[-1] * epochs[1]
         grpo = sections["grpo"]
-        steps = int(grpo["max_steps" if "max_steps" in inputs.options.grpo else "validation_steps"])
+        steps, between = int(grpo["max_steps"]), int(grpo["validation_steps"])
+        steps = steps if "max_steps" in inputs.options.grpo else min(steps, PATIENCE * between)
         groups = steps * batch_of(grpo, inputs.processes) / int(grpo["num_generations"])
         new_frames = test * policy.tower["test"] + validation * policy.tower["validation"]
         plays = policy.play * 3 * (test + validation) + self._untrained_play * (2 * test + validation)
+        plays += policy.play * validation * (steps // between)
         shared = {
             "search": self._search(sizes, policy),
             "imitation": demonstrations * policy.train,
