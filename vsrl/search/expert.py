@@ -38,8 +38,8 @@ class Expert:
         least = known[best.plan].mean * WORTH_READING if best else 0
 
         def upper_bound(plan: Plan, prior: float) -> float:
-            mean, spread, is_confirmed = known.get(plan) or Estimate(mean_before(known, plan), prior)
-            return mean + (1 if is_confirmed else options.confidence) * options.deviation * spread
+            mean, spread, _ = known.get(plan) or Estimate(mean_before(known, plan), prior)
+            return mean + options.confidence * options.deviation * spread
 
         def promise(plan: Plan, prior: float) -> float:
             """A call that shows nothing is still made for the sake of what may follow it."""
