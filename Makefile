@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: setup quickstart rl reproduce needles test test-distributed test-example test-gpu lint
+.PHONY: setup quickstart rl reproduce needles results test test-distributed test-example test-gpu lint
 
 setup: $(INSTALLED)
 
@@ -22,6 +22,10 @@ reproduce: setup
 
 needles: setup
 	$(BIN)/python recipes/needles.py --config recipes/needles.yaml $(ARGS)
+
+results: setup
+	$(BIN)/python results/run.py $(ARGS)
+	$(BIN)/python results/pages.py
 
 # TRL would report each trainer that a test makes.
 test test-distributed test-example test-gpu: export HF_HUB_DISABLE_TELEMETRY = 1

@@ -1,0 +1,49 @@
+# The experiments of `make results`. docs/results.md says where their data comes from.
+# `summary` names the reports whose scores are kept, or only their `rows`. `files` are kept whole.
+
+quickstart:
+  commands: [vsrl quickstart]
+  summary: runs/quickstart/summary.json
+
+rl:
+  commands: [python recipes/rl.py]
+  summary: runs/rl/summary.json
+  rows: [sft, grpo]
+
+rl-seed1:
+  commands: ["python recipes/rl.py --name seed1 --grpo '{seed: 1}'"]
+  summary: runs/rl/summary.json
+  rows: [seed1]
+
+rl-no-explore:
+  commands: ["python recipes/rl.py --name no_explore --grpo '{explore: 0}'"]
+  summary: runs/rl/summary.json
+  rows: [no_explore]
+
+rl-no-process:
+  commands: ["python recipes/rl.py --name no_process --grpo '{rewards: {accuracy: 1, economy: 0.05, valid_format: 0.1}}'"]
+  summary: runs/rl/summary.json
+  rows: [no_process]
+
+rl-rft:
+  commands: [python recipes/rl.py --trainer rft]
+  summary: runs/rl/summary.json
+  rows: [rft]
+
+reels:
+  commands:
+    - vsrl learn --tasks ../shared/real/reels/train.csv --validation ../shared/real/reels/validation.csv
+      --test ../shared/real/reels/test.csv --output runs/reels
+  summary: runs/reels/summary.json
+
+rooms:
+  commands:
+    - vsrl learn --tasks ../shared/real/rooms/train.csv --validation ../shared/real/rooms/validation.csv
+      --test ../shared/real/rooms/test.csv --output runs/rooms --no-controls
+  summary: runs/rooms/summary.json
+
+receipts:
+  commands:
+    - vsrl learn --tasks ../shared/real/receipts/train.csv --validation ../shared/real/receipts/validation.csv
+      --test ../shared/real/receipts/test.csv --output runs/receipts --no-controls
+  summary: runs/receipts/summary.json
