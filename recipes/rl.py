@@ -10,6 +10,8 @@ import yaml
 
 import vsrl
 
+TRAINERS = {"grpo": vsrl.grpo, "rft": vsrl.rft}
+
 
 def rows_of(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text().splitlines()]
@@ -22,7 +24,14 @@ def without_evidence(tasks: Path, path: Path) -> Path:
     return path
 
 
-def run(recipe: dict[str, Any], name: str) -> dict[str, Any]:
+def episodes_played(trained: Path) -> int:
+    if (report := trained / "report.json").exists():  # of rejection sampling
+        return sum(each["episodes"] for each in json.loads(report.read_text())["rounds"])
+    *_, last_step, _ = rows_of(trained / "log.jsonl")  # its closing row is of the whole run
+    return round(last_step["episodes/trained"])
+
+
+def run(recipe: dict[str, Any], name: str, trainer: str = "grpo") -> dict[str, Any]:
     folder, env = Path(recipe["output"]), recipe["env"]
     data, random, cold, trained = (folder / each for each in ("data", "random", "sft", name))
     if not (data / "train.jsonl").exists():
@@ -33,14 +42,13 @@ def run(recipe: dict[str, Any], name: str) -> dict[str, Any]:
     if not (cold / "vsrl.json").exists():
         vsrl.sft(model=recipe["model"], demonstrations=demonstrations, output=cold, **recipe["sft"])
     if not (trained / "vsrl.json").exists():
-        vsrl.grpo(model=cold, tasks=data / "train.jsonl", output=trained, **recipe["grpo"])
+        TRAINERS[trainer](model=cold, tasks=data / "train.jsonl", output=trained, **recipe[trainer])
 
     path = folder / "summary.json"
     summary = json.loads(path.read_text()) if path.exists() else {}
     for row in ("sft", name):
         summary[row] = vsrl.evaluate(model=folder / row, tasks=data / "test.jsonl", output=folder / "eval" / row)
-    *_, last_step, _ = rows_of(trained / "log.jsonl")  # its closing row is of the whole run
-    summary[name]["episodes_trained"] = round(last_step["episodes/trained"])
+    summary[name]["episodes_trained"] = episodes_played(trained)
     path.write_text(json.dumps(summary, indent=2))
     return summary
 
@@ -48,13 +56,16 @@ def run(recipe: dict[str, Any], name: str) -> dict[str, Any]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--config", type=Path, default=Path(__file__).with_suffix(".yaml"))
-    parser.add_argument("--name", default="grpo", help="of this run of GRPO, which shares the cold start with others")
+    parser.add_argument("--trainer", choices=TRAINERS, default="grpo")
+    parser.add_argument(
+        "--name", help="of this run, which shares the cold start with others; by default, the trainer's"
+    )
     parser.add_argument("--grpo", type=yaml.safe_load, default={}, help="other options of GRPO, as in '{seed: 1}'")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("vsrl").setLevel(logging.INFO)
     recipe = yaml.safe_load(arguments.config.read_text())
     recipe["grpo"] |= arguments.grpo
-    for row, report in run(recipe, arguments.name).items():
+    for row, report in run(recipe, arguments.name or arguments.trainer, arguments.trainer).items():
         families = ", ".join(f"{name} {each['accuracy']:.0%}" for name, each in report["breakdowns"]["family"].items())
         print(f"{row}: {report['accuracy']:.0%} of the test ({families})")

@@ -28,14 +28,24 @@ sft: {lora_layers: 15, learning_rate: 1.0e-3, warmup_steps: 3, per_device_train_
 
 # Options of `vsrl grpo`.
 grpo:
-  rewards: {accuracy: 1, evidence_seen: 1, economy: 0.05, valid_format: 0.1}
+  rewards: {accuracy: 1, evidence_seen: 1, evidence: 0.5, economy: 0.05, valid_format: 0.1}
   explore: 0.5
   num_generations: 8
   per_device_train_batch_size: 8
-  gradient_accumulation_steps: 2
-  max_steps: 250
-  learning_rate: 3.0e-4
+  gradient_accumulation_steps: 4  # questions of a step. With two, it swung to whichever tool had last paid
+  max_steps: 125
+  learning_rate: 2.0e-4
   lr_scheduler_type: constant_with_warmup
   warmup_steps: 3
   temperature: 1.0
-  save_steps: 10
+  save_steps: 25
+
+# Options of `vsrl rft`, which `--trainer rft` runs in its place, with as many episodes.
+rft:
+  rewards: {accuracy: 1, evidence_seen: 1, evidence: 0.5, economy: 0.05, valid_format: 0.1}
+  samples: 8
+  rounds: 5
+  tasks_per_round: 100
+  learning_rate: 5.0e-4
+  per_device_train_batch_size: 4
+  num_train_epochs: 1

@@ -19,8 +19,8 @@ def test_the_shipped_recipe_runs_with_a_tiny_model_and_another_run_shares_its_co
     summary = read_json(tmp_path / "summary.json")
     assert {row: each.get("episodes_trained") for row, each in summary.items()} == {
         "sft": None,
-        "grpo": 32,
-        "short": 16,
+        "grpo": 64,
+        "short": 32,
     }
     assert (tmp_path / "sft" / "adapter_model.safetensors").stat().st_mtime_ns == trained
     assert "evidence" not in (tmp_path / "data" / "sft.jsonl").read_text()

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from vsrl.envs import EnvSetup
 from vsrl.models import VLM, Architecture, Chat, Token, Trace
 from vsrl.models.architectures.text_only import CANNOT_SEE
-from vsrl.protocols import Call, Turn
+from vsrl.protocols import Turn
 from vsrl.protocols.dialects import split_thought
 from vsrl.records import Episode, Frame, Observation
 from vsrl.support import InputError, ToolError, VideoError
@@ -69,14 +69,7 @@ class Prompter:
 
     def answer_label(self) -> list[int]:
         """The tokens with which every answer begins."""
-        return self._shared_start(Turn(answer="a"), Turn(answer="1"))
-
-    def call_label(self, tool: str) -> list[int]:
-        """The tokens with which every call of this tool begins."""
-        return self._shared_start(Turn(calls=[Call(tool)]), Turn(calls=[Call(tool, named={"a": 1})]))
-
-    def _shared_start(self, *turns: Turn) -> list[int]:
-        one, other = (self.reply(self.setup.protocol.write(turn)) for turn in turns)
+        one, other = (self.reply(self.setup.protocol.write(Turn(answer=answer))) for answer in "a1")
         return one[: next(index for index, token in enumerate(one) if token != other[index])]
 
     def read(self, ids: list[int]) -> str:

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import random
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,14 +21,17 @@ from vsrl.support.stopwatch import stopwatch
 from vsrl.support.threads import side_by_side
 from vsrl.video import render_all
 
+WriteCall = Callable[[RunningEpisode, str, random.Random], str | None]  # a turn that calls the tool of this name
+
 
 @dataclass(frozen=True)
 class Nudge:
-    """The seed of an episode in which one turn is begun with a tool's name, if the episode comes to it."""
+    """The seed of an episode in which a call of this tool is made for the policy, if it comes to that turn."""
 
     seed: str
     turn: int
     tool: str
+    write: WriteCall
 
 
 Seed = str | Nudge
@@ -38,7 +42,7 @@ class Rollout:
     episode: Episode
     trace: Trace
     turns: list[range]  # where each is in the trace
-    nudged: range = range(0)  # the targets that a nudge wrote
+    nudged: int | None = None  # the turn that a nudge wrote
 
 
 def roll_out(
@@ -98,10 +102,30 @@ def _play(
     nudges = {x: seed for (_, x), seed in zip(everyone, seeds, strict=True) if isinstance(seed, Nudge)}
     for (_, trace), seed in zip(everyone, seeds, strict=True):
         trace.rng.seed(seed.seed if isinstance(seed, Nudge) else seed)
-    nudged: dict[Trace, range] = {}
+    nudged: dict[Trace, int] = {}
     starts: dict[Trace, int] = {}  # of the turn in hand
     turns: dict[Trace, list[range]] = {trace: [] for _, trace in everyone}
-    unfinished = _show_all(policy, everyone)
+
+    def step_and_show(ended: list[tuple[RunningEpisode, Trace]]) -> list[tuple[RunningEpisode, Trace]]:
+        with stopwatch.stage("tools"):
+            for _, trace in ended:
+                turns[trace].append(range(starts[trace], len(trace.tokens)))
+            texts = [policy.read(begun + cast(list[int], trace.tokens[starts[trace] :])) for _, trace in ended]
+            _step_all(setup, [running for running, _ in ended], texts, on_step)
+        return _show_all(policy, ended)
+
+    def past_nudges(shown: list[tuple[RunningEpisode, Trace]]) -> list[tuple[RunningEpisode, Trace]]:
+        written = []
+        for running, trace in shown:
+            if (nudge := nudges.get(trace)) and nudge.turn == len(turns[trace]):
+                starts[trace] = len(trace.tokens)
+                if _write_call(policy, running, trace, nudge):
+                    nudged[trace] = nudge.turn
+                    written.append((running, trace))
+        step_and_show(written)
+        return _unfinished(shown)
+
+    unfinished = past_nudges(_show_all(policy, everyone))
     waiting: list[tuple[RunningEpisode, Trace]] = []  # for memory. Their keys and values are worked out again
     sampling: dict[Trace, RunningEpisode] = {}  # a server goes on with these while the others' tools run
     while unfinished or waiting or sampling:
@@ -112,34 +136,29 @@ def _play(
         for running, trace in unfinished:
             trace.tokens += begun
             starts[trace] = len(trace.tokens)
-            if (nudge := nudges.get(trace)) and nudge.turn == len(turns[trace]) and not running.must_answer:
-                nudged[trace] = _begin_call(policy, trace, nudge.tool)
             sampling[trace] = running
         written = engine.advance([trace for _, trace in unfinished])
-        ended = [(sampling.pop(trace), trace) for trace in written]
-        with stopwatch.stage("tools"):
-            for trace in written:
-                turns[trace].append(range(starts[trace], len(trace.tokens)))
-            texts = [policy.read(begun + cast(list[int], trace.tokens[starts[trace] :])) for trace in written]
-            _step_all(setup, [running for running, _ in ended], texts, on_step)
-        unfinished = _show_all(policy, ended)
+        unfinished = past_nudges(step_and_show([(sampling.pop(trace), trace) for trace in written]))
     rollouts = []
     for running, trace in everyone:
         is_cut_off = bool(turns[trace]) and trace.tokens[turns[trace][-1][-1]] != policy.chat.end_of_turn
         episode = running.episode(len(trace.tokens), is_cut_off)
-        rollouts.append(Rollout(episode, trace, turns[trace], nudged.get(trace, range(0))))
+        rollouts.append(Rollout(episode, trace, turns[trace], nudged.get(trace)))
     return rollouts
 
 
-def _begin_call(policy: Prompter, trace: Trace, tool: str) -> range:
-    """Gives the targets that it adds. They were not sampled, so they have no log-probability or entropy."""
-    label = policy.call_label(tool)
-    if len(trace.tokens) + len(label) + 3 * policy.turn_tokens > policy.context_tokens:
-        return range(0)  # the room that is left is for the call, its result and the answer
-    trace.add_targets(label)
-    trace.logprobs += [math.nan] * len(label)
-    trace.entropies += [math.nan] * len(label)
-    return range(len(trace.targets) - len(label), len(trace.targets))
+def _write_call(policy: Prompter, running: RunningEpisode, trace: Trace, nudge: Nudge) -> bool:
+    """Whether it had a call that fits a turn. Its tokens are not sampled, so they have no log-probability."""
+    try:
+        turn = nudge.write(running, nudge.tool, random.Random(nudge.seed))
+    except EPISODE_FAILURES:
+        return False  # the policy's own call will meet the failure, if it matters
+    if not turn or len(tokens := policy.reply(turn)) > policy.turn_tokens:
+        return False
+    trace.add_targets(tokens)
+    trace.logprobs += [math.nan] * len(tokens)
+    trace.entropies += [math.nan] * len(tokens)
+    return True
 
 
 def _count_that_fits(engine: Engine, traces: list[Trace]) -> int:

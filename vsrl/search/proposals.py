@@ -1,8 +1,9 @@
 """Calls made from the tools' signatures. They know the episode so far, and no label."""
 
 import heapq
+import random
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from vsrl.envs import RunningEpisode
@@ -69,6 +70,20 @@ def make(running: RunningEpisode, proposal: Proposal) -> list[RunningEpisode]:
             shorter = (call(running, each) for each in phrases_in(phrase))
             return [next(x for x in shorter if x and result_of(x) == result_of(longest))]
     return []
+
+
+def first_new_call(running: RunningEpisode, proposals: Iterable[Proposal]) -> RunningEpisode | None:
+    """A copy of the episode after the first of these that is a good call, and that it has not made."""
+    made = {step.action for step in running.steps}
+    afters = (after for proposal in proposals for after in make(running, proposal)[:1])
+    return next((after for after in afters if after.steps[-1].action not in made), None)
+
+
+def likeliest_call(running: RunningEpisode, tool: str, rng: random.Random) -> str | None:
+    """The turn that makes this tool's new call of the highest prior. Of equals, one that copies from the question."""
+    proposals = [each for each in proposals_for(running) if each.tool == tool]
+    after = first_new_call(running, sorted(proposals, key=lambda x: (-x.prior, not x.follows_question, rng.random())))
+    return after.steps[-1].action if after else None
 
 
 def after_turn(running: RunningEpisode, turn: str) -> RunningEpisode | None:

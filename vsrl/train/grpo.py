@@ -12,6 +12,7 @@ from vsrl.records import Run, Task
 from vsrl.rewards.rubric import Rubric
 from vsrl.search.evidence import EvidenceMeter
 from vsrl.search.options import SearchOptions
+from vsrl.search.proposals import likeliest_call
 from vsrl.search.reader import Reader
 from vsrl.support import InputError, import_function
 from vsrl.train import run
@@ -40,6 +41,8 @@ def grpo(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrai
     policy = run.load_policy(options, setup, args)
     policy.turn_tokens = min(policy.turn_tokens, args.max_completion_length or policy.turn_tokens)
     trainer = trainer_class(policy, tasks, rubric, args, options)
+    if options.explore:
+        trainer.write_call = likeliest_call
     if options.likelihood:
         trainer.process_reward = EvidenceMeter(tasks, Reader(options.model).gains, SearchOptions()).of_episode
     return run.train(trainer, options, output, "GRPO", tasks)

@@ -188,7 +188,7 @@ class LearningOptions(Settings):
     loss: str | None = None
     """Your own function from tokens' log-probabilities, old ones and advantages to their loss, as file.py:function."""
     explore: float = Field(0, ge=0, lt=1)
-    """Share of each group in which one turn is begun with a tool's name, so that no tool dies out untried."""
+    """Share of each group in which one call is made for the policy, so that no tool dies out untried."""
     resample: int = Field(0, ge=0, le=100)
     """Times to give a group another task, while all its episodes score the same."""
     likelihood: float = Field(0, ge=0)

@@ -13,43 +13,57 @@ from vsrl.envs import EnvSetup, RunningEpisode, load_settings
 from vsrl.models import VLM, score
 from vsrl.models.loading import load_unmerged
 from vsrl.records import Task, write_tasks
-from vsrl.train.rl.exploration import FLOOR, nudges_for, with_floor
+from vsrl.search.proposals import likeliest_call
+from vsrl.train.rl.advantages import compute_advantages
+from vsrl.train.rl.collect import Group
+from vsrl.train.rl.exploration import nudges_for
 
 ENV = {"system_prompt": "", "tools": {"seek": {"size": 64}, "zoom": {"size": 64}}, "overview": {"frames": 0}}
 ENV |= {"max_steps": 1, "max_turn_tokens": 16}
 CALLS = {"seek": "Action: seek(3)", "zoom": "Action: zoom(top left)"}
 
 
-@given(st.integers(2, 32), st.floats(0, 0.99), st.integers(0, 3), st.lists(st.sampled_from("abc"), unique=True))
+@given(st.integers(2, 32), st.floats(0, 0.99), st.integers(0, 3), st.sets(st.sampled_from(["seek", "scan", "zoom"])))
 def test_nudges_are_spread_over_turns_and_tools_and_leave_one_episode_alone(size, share, turns, tools):
-    nudges = nudges_for("group", size, share, tools, turns)
+    setup = EnvSetup(load_settings({"tools": sorted(tools), "max_steps": turns}))
+    nudges = nudges_for("group", size, share, setup, likeliest_call)
     assert nudges.keys() <= set(range(1, size)) and len({each.seed for each in nudges.values()}) == len(nudges)
     assert len({(each.turn, each.tool) for each in nudges.values()}) == min(len(nudges), turns * len(tools))
     assert len(nudges) == (min(round(share * size), size - 1) if turns and tools else 0)
 
 
-def test_only_an_unlikely_nudged_token_that_did_badly_is_spared():
-    logprobs = torch.tensor([FLOOR / 10, FLOOR / 10, FLOOR / 10, 0.5]).log()
-    floored = with_floor(torch.tensor([-1.0, 1, -1, -1]), logprobs, torch.tensor([True, True, False, True]))
-    assert floored.tolist() == pytest.approx([-0.1, 1, -1, -1])
+@pytest.fixture
+def nudged(smolvlm, task, request):
+    """An episode whose first turn is nudged, and one whose nudge comes when it must answer."""
+    env = ENV | {"dialect": getattr(request, "param", "compact"), "max_turn_tokens": 96}
+    policy = Policy(trainable(smolvlm), EnvSetup(load_settings(env)))
+    asked = task.model_copy(update={"question": "What is at the top left?"})
+    return roll_out(policy, [asked] * 2, 1, [Nudge("a", turn, "zoom", likeliest_call) for turn in (0, 1)])
 
 
-@pytest.mark.parametrize("dialect", ["compact", "json"])
-def test_a_nudge_begins_its_turn_unless_that_must_answer(smolvlm, task, dialect):
-    policy = Policy(trainable(smolvlm), EnvSetup(load_settings(ENV | {"dialect": dialect, "max_turn_tokens": 4})))
-    nudged, too_late = roll_out(policy, [task] * 2, 1, [Nudge("a", 0, "zoom"), Nudge("b", 1, "zoom")])
-    begun = policy.call_label("zoom")
-    assert "zoom" in policy.read(begun) and nudged.episode.steps[0].action.startswith(policy.read(begun))
-    assert [nudged.trace.tokens[nudged.trace.targets[each]] for each in nudged.nudged] == begun and not too_late.nudged
-    assert [at for turn in nudged.turns for at in turn] == nudged.trace.targets
-    assert len(nudged.trace.logprobs) == len(nudged.trace.targets)
+@pytest.mark.parametrize("nudged", ["compact", "json"], indirect=True)
+def test_a_nudge_makes_a_good_call_from_the_question_unless_the_turn_must_answer(nudged):
+    first, too_late = nudged
+    call = first.episode.steps[0]
+    assert (call.tool, call.arguments, call.error) == ("zoom", {"region": "top left"}, None)
+    assert (first.nudged, too_late.nudged) == (0, None)
+    assert [at for turn in first.turns for at in turn] == first.trace.targets
+    assert len(first.trace.logprobs) == len(first.trace.targets)
+
+
+@pytest.mark.parametrize(("advantage", "of_the_nudge"), [(1, 1), (-1, 0)])
+def test_a_nudge_is_only_ever_made_likelier(nudged, advantage, of_the_nudge):
+    first, other = compute_advantages(Group(nudged, [{}, {}], [0, 0]), [advantage] * 2, 0)
+    length = len(nudged[0].turns[0])
+    assert set(first.advantages[:length]) == {of_the_nudge}
+    assert set(first.advantages[length:] + other.advantages) == {advantage}
 
 
 @pytest.fixture
 def seldom_zooms(smolvlm, video, tmp_path):
     """A model that knows the format, and tasks whose evidence is too small to make out without a zoom."""
     evidence = [{"start": 0, "end": 16, "box": [0.1, 0.1, 0.35, 0.35]}]
-    tasks = [Task(id=str(n), video=str(video), question="What?", answer="7", evidence=evidence) for n in range(4)]
+    tasks = [Task(id=str(n), video=str(video), question="Top left?", answer="7", evidence=evidence) for n in range(4)]
     write_tasks(tmp_path / "tasks.jsonl", tasks)
     network, architecture = load_unmerged(smolvlm)
     for name in architecture.vision_modules:

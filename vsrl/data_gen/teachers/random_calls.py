@@ -6,7 +6,7 @@ from vsrl.data_gen.teachers.script import FAILED
 from vsrl.envs import EnvSetup, RunningEpisode
 from vsrl.protocols import Turn
 from vsrl.records import Episode, Task
-from vsrl.search.proposals import make, proposals_for
+from vsrl.search.proposals import first_new_call, proposals_for
 from vsrl.support import EPISODE_FAILURES
 
 CALL_WEIGHTS = [1, 4, 4]  # of episodes with no call, one and two
@@ -32,9 +32,6 @@ def call_at_random(setup: EnvSetup, task: Task, rng: random.Random, budget_end: 
 
 def _after_random_call(running: RunningEpisode, rng: random.Random) -> RunningEpisode | None:
     """Each tool is as likely as any other, and no call is repeated."""
-    made = {step.action for step in running.steps}
     tools = rng.sample(list(running.setup.tools), len(running.setup.tools))
-    for proposal in sorted(proposals_for(running), key=lambda x: (tools.index(x.tool), rng.expovariate(x.prior**2))):
-        if new := [after for after in make(running, proposal)[:1] if after.steps[-1].action not in made]:
-            return rng.choice(new)
-    return None
+    proposals = sorted(proposals_for(running), key=lambda x: (tools.index(x.tool), rng.expovariate(x.prior**2)))
+    return first_new_call(running, proposals)

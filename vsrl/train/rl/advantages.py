@@ -26,20 +26,23 @@ class Example:
 
     trace: Trace
     advantages: list[float]  # of each target
-    nudged: range = range(0)  # of those targets
     counts: bool = True  # or else it is masked
 
 
 def compute_advantages(group: Group, of_episodes: Sequence[Advantage], process_weight: float) -> list[Example]:
-    """Each turn has its episode's advantage, plus its own from the process reward."""
+    """Each turn has its episode's advantage, plus its own from the process reward.
+
+    A nudge is only ever made likelier. It comes however unlikely it is, so nothing would stop its fall.
+    """
     examples = []
     of_gains = turn_advantages(group, group.gains)
     for rollout, scores, shared, process in zip(group.rollouts, group.scores, of_episodes, of_gains, strict=True):
         advantages = []
         by_turn = shared if isinstance(shared, list) else [shared] * len(rollout.turns)
-        for turn, given, own in zip(rollout.turns, by_turn, process, strict=True):
-            advantages += [given + process_weight * own] * len(turn)
-        examples.append(Example(rollout.trace, advantages, rollout.nudged, scores is not None))
+        for number, (turn, given, own) in enumerate(zip(rollout.turns, by_turn, process, strict=True)):
+            advantage = given + process_weight * own
+            advantages += [max(advantage, 0) if number == rollout.nudged else advantage] * len(turn)
+        examples.append(Example(rollout.trace, advantages, scores is not None))
     return examples
 
 

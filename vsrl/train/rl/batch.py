@@ -19,7 +19,6 @@ def as_batch(examples: list[Example], device: torch.device) -> dict[str, Any]:
     mask = table(lambda x: [x.counts] * len(x.advantages), torch.long)
     return {
         "advantages": table(lambda x: x.advantages, torch.float32),
-        "is_nudged": table(lambda x: [target in x.nudged for target in range(x.nudged.stop)], torch.bool),
         "sampling_per_token_logps": table(lambda x: x.trace.logprobs, torch.float32),
         "completion_mask": mask,
         "completion_ids": mask,

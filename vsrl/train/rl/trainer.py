@@ -19,7 +19,7 @@ from trl.models.utils import disable_gradient_checkpointing
 from trl.trainer.utils import split_tensor_dict, use_adapter
 
 from vsrl.agent import Policy, Rollout, roll_out
-from vsrl.agent.rollout import Seed
+from vsrl.agent.rollout import Seed, WriteCall
 from vsrl.engines.plain import PlainEngine
 from vsrl.models import TokenScores, score
 from vsrl.records import Episode, Stop, Task
@@ -33,7 +33,7 @@ from vsrl.train.rl.advantages import Example, compute_advantages, episode_advant
 from vsrl.train.rl.batch import as_batch
 from vsrl.train.rl.collect import Group, Plan, ProcessReward, collect
 from vsrl.train.rl.curriculum import Curriculum
-from vsrl.train.rl.exploration import nudges_for, with_floor
+from vsrl.train.rl.exploration import nudges_for
 from vsrl.train.rl.loss import batch_loss, users_loss
 from vsrl.train.rl.micro_batches import joins_that_fit
 from vsrl.train.rl.overlap import OverlappedAdapter
@@ -60,6 +60,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
     engine_class: type[PlainEngine] | None = None  # the model's own
     scorer: Callable[..., TokenScores] = staticmethod(score)
     process_reward: ProcessReward | None = None
+    write_call: WriteCall | None = None  # for the nudges of `explore`
     plays_episodes = True
     skips_idle_rows = True
     skips_zero_rate = True
@@ -235,9 +236,10 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 
     def _seed(self, first_row: int, row: int, attempt: int) -> Seed:
         again = f" again {attempt}" if attempt else ""
-        setup, place = self.policy.setup, row % self.num_generations
+        size, place = self.num_generations, row % self.num_generations
         group = f"{self.args.seed} {first_row + row - place}{again}"
-        nudges = nudges_for(group, self.num_generations, self._options.explore, setup.tools, setup.settings.max_steps)
+        write = self.write_call
+        nudges = nudges_for(group, size, self._options.explore, self.policy.setup, write) if write else {}
         return nudges.get(place, f"{self.args.seed} {first_row + row}{again}")
 
     def _collect(self, plan: Plan) -> dict[int, Group]:
@@ -265,7 +267,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             self._without_masked(group), [0.0] * len(group.rollouts), self._options.likelihood
         )
         return [
-            health.outcome_of(rollout.episode, scores, any(example.advantages), bool(rollout.nudged))
+            health.outcome_of(rollout.episode, scores, any(example.advantages), rollout.nudged is not None)
             for rollout, scores, example in zip(group.rollouts, group.scores, examples, strict=True)
         ]
 
@@ -315,9 +317,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 
         def surrogate(logprobs: torch.Tensor, entropies: torch.Tensor) -> torch.Tensor:
             scored = _Scored(*(_as_wide_as(each, inputs["advantages"].shape[1]) for each in (logprobs, entropies)))
-            advantages = with_floor(inputs["advantages"], scored.logprobs, inputs["is_nudged"])
-            if not self._options.credits_turns:  # some of TRL's losses take only one advantage a row
-                advantages = advantages[:, 0]
+            # Some of TRL's losses take only one advantage a row.
+            advantages = inputs["advantages"] if self._options.credits_turns else inputs["advantages"][:, 0]
             return loss_of(scored, inputs | {"advantages": advantages})
 
         loss = batch_loss(
