@@ -1,5 +1,6 @@
 # The experiments of `make results`. docs/results.md says where their data comes from.
 # `summary` names the reports whose scores are kept, or only their `rows`. `files` are kept whole.
+# Scores are broken down by family, or else `by` another column.
 
 quickstart:
   commands: [vsrl quickstart]
@@ -29,6 +30,13 @@ rl-rft:
   commands: [python recipes/rl.py --trainer rft]
   summary: runs/rl/summary.json
   rows: [rft]
+
+rl-lengths:
+  commands:
+    - python recipes/rl.py --config recipes/rl_lengths.yaml --name curriculum
+    - "python recipes/rl.py --config recipes/rl_lengths.yaml --name no_curriculum --grpo '{curriculum: null}'"
+  summary: runs/rl_lengths/summary.json
+  by: video_length
 
 reels:
   commands:

@@ -56,14 +56,14 @@ def figures_of(experiment: Json, root: Path) -> Json:
     if "summary" in experiment:
         reports = json.loads((root / experiment["summary"]).read_text())
         rows = experiment.get("rows") or [row for row, report in reports.items() if isinstance(report, dict)]
-        figures |= {row: _of_report(reports[row]) for row in rows}
+        figures |= {row: _of_report(reports[row], experiment.get("by", "family")) for row in rows}
         for report in (reports[row] for row in rows if reports[row].get("exported")):
             figures["commonest"] = {"accuracy": report["accuracy"] - report["gains"]["commonest"]["gain"]}
     return json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 4))
 
 
-def _of_report(report: Json) -> Json:
-    families = report["breakdowns"].get("family", {})
+def _of_report(report: Json, column: str) -> Json:
+    families = report["breakdowns"].get(column, {})
     kept = {key: report[key] for key in OF_A_REPORT if report.get(key) is not None}
     return kept | {"families": {name: each["accuracy"] for name, each in families.items()}}
 
