@@ -31,4 +31,4 @@ learn:
 # Changes to those options.
 ablations:
   three_rounds: {search: {rounds: 3}}
-  process: {grpo: {likelihood: 1}}
+  explore: {grpo: {explore: 0.5}}

@@ -6,7 +6,6 @@ validation: runs/data/validation.jsonl
 validation_steps: 25
 pass_rates: null  # runs/rft/pass_rates.jsonl leaves out the tasks that were always or never solved
 curriculum: null  # such as {seconds: [16, 20], steps: 15}
-likelihood: 0  # with 1, each call is also paid by how much likelier it makes the answer
 
 # The defaults. Add your own as file.py:function.
 rewards: {accuracy: 1.0, overlap: 0.2, evidence: 0.2, valid_format: 0.1, no_repeats: 0.05, economy: 0.05}

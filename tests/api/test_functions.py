@@ -158,9 +158,7 @@ def test_wrong_arguments_elsewhere_are_named(smolvlm):
 
 
 def test_help_lists_the_options_without_torch():
-    assert (
-        "random_calls: Demonstrate" in vsrl.generate.__doc__ and "likelihood" in inspect.signature(vsrl.grpo).parameters
-    )
+    assert "random_calls: Demonstrate" in vsrl.generate.__doc__ and "explore" in inspect.signature(vsrl.grpo).parameters
     subprocess.run([sys.executable, "-c", "import sys, vsrl; vsrl.grpo; assert 'torch' not in sys.modules"], check=True)
 
 

@@ -145,7 +145,7 @@ def test_the_version_is_printed(capsys):
 def test_what_windows_lacks_is_not_needed_to_start():
     """This only takes the names away. No test has been run on Windows."""
     lines = (
-        "import os, signal, sys, filelock, gymnasium, scipy.spatial, concurrent.futures.thread\n"
+        "import os, signal, sys, filelock, gymnasium, psutil, scipy.spatial, concurrent.futures.thread\n"
         "sys.modules.update(resource=None, fcntl=None, pwd=None, termios=None)\n"
         "del os.fork, os.register_at_fork, signal.SIGUSR1, signal.SIGKILL\n"
         "vars(os).pop('sched_getaffinity', None)\n"

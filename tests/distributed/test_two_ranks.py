@@ -58,7 +58,7 @@ def jobs(adapters, smolvlm, data, tasks_file, tmp_path_factory):
     rft = {"model": smolvlm, "tasks": tasks_file, "env": ONE_STEP["env"], "samples": 2, "top_k": None, "rounds": 2}
     return {
         **{family: ("step", {**ONE_STEP, "model": adapters[family], "tasks": tasks_file}) for family in FAMILIES},
-        "with_reader": ("step", {**ONE_STEP, "model": adapters["smolvlm"], "tasks": varied, "likelihood": 1}),
+        "nudged": ("step", {**ONE_STEP, "model": adapters["smolvlm"], "tasks": varied, "explore": 0.5}),
         "joined": ("step", {**ONE_STEP, "model": adapters["smolvlm"], "tasks": tasks_file, "micro_batch_tokens": 9999}),
         "sft": ("sft", sft | {"validation": tasks_file, "env": ONE_STEP["env"] | {"max_steps": 0}}),
         "projector": ("sft", sft | {"train_projector": True}),
@@ -107,7 +107,7 @@ def together(request, jobs, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", [*FAMILIES, "with_reader", "joined", "sft", "rft", "projector"])
+@pytest.mark.parametrize("name", [*FAMILIES, "nudged", "joined", "sft", "rft", "projector"])
 def test_two_ranks_make_the_update_of_one(alone, together, name):
     """Turns are unequal, and in some passes a rank has no frame or nothing to learn from."""
     if name == "projector" and "zero3" in together.name:

@@ -186,10 +186,11 @@ def test_shards_share_a_folder_and_a_broken_video_spoils_no_other(stand_ins, tmp
     assert len(list(tmp_path.glob("out/*.sqlite"))) == 3
 
 
-def test_training_names_missing_indexes_before_a_model_loads(video):
+def test_training_names_missing_indexes_before_a_model_loads(video, smolvlm, tmp_path):
+    model = shutil.copytree(smolvlm, tmp_path / "weightless", ignore=shutil.ignore_patterns("*.safetensors"))
     tasks = write_rows(video.with_name("t.jsonl"), [{"video": "a.mp4", "question": "What?", "answer": "7"}])
     with pytest.raises(InputError, match=r"a\.mp4 \(no index\); run `vsrl index"):
-        grpo(GRPOOptions(model="no-such-model", env=env(video), tasks=tasks, output=video.parent / "run"))
+        grpo(GRPOOptions(model=str(model), env=env(video), tasks=tasks, output=video.parent / "run"))
 
 
 @pytest.mark.parametrize("text", [SRT, VTT, "\ufeff" + SRT.replace("\n", "\r\n"), SRT.rstrip()])

@@ -104,7 +104,7 @@ def test_from_sft_to_asking_an_export(name, tiny_models, data, tmp_path, capsys)
     shared = ["--env", json.dumps(env), "--max-steps", 1, "--per-device-train-batch-size", 2, "--warmup-steps", 0]
     demonstrations = ["--demonstrations", data / "demonstrations.jsonl"]
     vsrl("sft", "--model", tiny_models / name, *demonstrations, *shared, "--output", tmp_path / "sft")
-    learning = ["--num-generations", 2, "--rewards", f"{tmp_path}/mine.py:varied", "--likelihood", 1]
+    learning = ["--num-generations", 2, "--rewards", f"{tmp_path}/mine.py:varied"]
     learning += ["--tasks", data / "train.jsonl"]
     vsrl("grpo", "--model", tmp_path / "sft", *shared, *learning, "--output", tmp_path / "grpo")
     before, after = weights(tmp_path / "sft"), weights(tmp_path / "grpo")

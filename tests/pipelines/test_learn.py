@@ -72,7 +72,8 @@ def test_from_a_table_to_a_report_and_an_export(learn, tmp_path, capsys, monkeyp
     videos = [{row["video"] for row in read_rows(run / "data" / f"{x}.jsonl")} for x in ("train", "validation", "test")]
     assert all(videos) and sum(map(len, videos)) == len(set.union(*videos)) == 5
     assert (run / "sft-1" / "vsrl.json").exists() and (run / "export" / "tools" / "own_tool.py").exists()
-    assert summary["uniform"]["steps"] == 3 and list(summary["no_tools"]["stops"]) == ["answered"]
+    assert summary["uniform"]["steps"] == summary["sft"]["steps"] == 2
+    assert list(summary["no_tools"]["stops"]) == ["answered"]
 
     vsrl("grpo", "--config", run / "configs" / "grpo.yaml", "--output", "again")
     assert (tmp_path / "again/adapter_model.safetensors").read_bytes() == (
@@ -239,7 +240,7 @@ def test_a_turn_has_room_for_the_longest_answer(smolvlm, task):
     ("flags", "videos", "message"),
     [
         ([], 1, "too few videos"),
-        (["--grpo", "likelyhood=3"], 5, "did you mean 'likelihood'"),
+        (["--grpo", "resampel=3"], 5, "did you mean 'resample'"),
         (["--search", "rounds=0"], 5, "rounds"),
         (["--grpo", "max_steps=many"], 5, "max_steps"),
         (["--uniform", "learning_rate=fast"], 5, "learning_rate"),

@@ -17,7 +17,7 @@ def test_the_shipped_plan_runs_whole_with_a_tiny_model(smolvlm, tmp_path):
 
     summary = read_json(tmp_path / "summary.json")
     assert set(summary["seed-0"]) - set(summary["seed-1"]) == set(plan["ablations"]) and "grpo" in summary["seed-1"]
-    assert read_json(tmp_path / "seed-0/process/grpo/options.json")["likelihood"] == 1
+    assert read_json(tmp_path / "seed-0/explore/grpo/options.json")["explore"] == 0.5
     first, second = ({path.read_bytes() for path in tmp_path.glob(f"seed-{n}/planted/videos/*")} for n in (0, 1))
     assert len(first) == len(second) == 3 and not first & second
 

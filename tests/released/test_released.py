@@ -28,7 +28,7 @@ RELEASES = sorted(path.parent for path in HERE.glob("*/surface.json"))
 TRUST = "--trust-remote-code"
 # CHANGELOG.md has the upgrade steps.
 IMPORTS_GIVEN_UP = {"from vsrl.cli import REPRODUCE, run", "from vsrl.cli import NEEDLES, run"}
-OPTIONS_GIVEN_UP = {"grpo": {"imitation", "detours", "analogies", "replays", "focus", "demonstrations"}}
+OPTIONS_GIVEN_UP = {"grpo": {"imitation", "detours", "analogies", "replays", "focus", "demonstrations", "likelihood"}}
 OPTIONS_GIVEN_UP["export"] = {"share_constants"}
 PLANS = {"recipes/reproduce.yaml", "recipes/needles.yaml"}  # of a release's experiments, which only its own code runs
 

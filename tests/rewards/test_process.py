@@ -95,9 +95,10 @@ def test_evidence_in_time_and_place(video, calls, box, expected):
 
 
 @pytest.mark.parametrize(
-    ("calls", "expected"), [(["seek(5)"], 1), (["scan(3, 6, 4)"], 1), (["seek(9)", "seek(5)"], 1), (["seek(9)"], 0)]
+    ("calls", "expected"), [(["seek(5)"], 1), (["scan(3, 6, 4)"], 0.8), (["seek(9)", "seek(5)"], 1), (["seek(9)"], 0)]
 )
 def test_evidence_seen_does_not_count_misses(video, calls, expected):
+    """In a scan's smaller frames, the sign has four fifths of the pixels that make it clear."""
     episode = rollout(video, [*map("Action: {}".format, calls), "Answer: 1"])
     assert evidence_seen(episode.task, episode) == pytest.approx(expected)
 

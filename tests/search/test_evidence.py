@@ -4,7 +4,6 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from vsrl.envs import EnvSetup, RunningEpisode, load_settings
 from vsrl.records import Frame, Observation, Task
 from vsrl.search.evidence import EvidenceMeter, quotation
 from vsrl.search.options import SearchOptions
@@ -45,21 +44,6 @@ def test_one_frame_that_shows_the_answer_is_enough_and_the_whole_path_is_read_to
     evidence = EvidenceMeter(table, read, SearchOptions())
     assert evidence(table[0], looks(2)) == pytest.approx(0) and evidence(table[0], looks(3)) == pytest.approx(1)
     assert tuple(looks(3)) in views and len(views) == len(set(views))
-
-
-def test_an_episodes_process_reward_is_the_evidence_of_its_good_calls(video):
-    table = [task.model_copy(update={"video": str(video)}) for task in table_of("abcdefghi")]
-
-    def read(task, shown, answers):
-        return [9.0 * (answer == task.answer and shown[0].frames[0].time == 3) for answer in answers]
-
-    def reward(*calls):
-        running = RunningEpisode(EnvSetup(load_settings({"overview": {"frames": 1}})), table[0])
-        for turn in (*(f"Action: seek({time})" for time in calls), "Answer: b"):
-            running.step(turn)
-        return EvidenceMeter(table, read, SearchOptions()).of_episode(running.episode())
-
-    assert [reward(), reward(5), reward(99, 3), reward(5, 3)] == pytest.approx([0, 0, 1, 1])
 
 
 def test_choices_are_read_by_their_text():

@@ -61,11 +61,11 @@ def test_a_run_from_before_the_newer_options_resumes(practice, tmp_path):
     options = GRPOOptions(**practice, max_steps=1)
     grpo(options)
     (tmp_path / "vsrl.json").unlink()
-    newer = {"keep_best", "likelihood", "pass_rates"}
+    newer = {"keep_best", "resample", "pass_rates"}
     for file, kept in [(tmp_path / "options.json", {"pass_rates"}), (tmp_path / "checkpoint-1/curriculum.json", set())]:
         file.write_text(json.dumps({x: y for x, y in json.loads(file.read_text()).items() if x not in newer - kept}))
     shutil.rmtree(tmp_path / ".vsrl")
-    with pytest.raises(InputError, match="likelihood = 0"):
-        grpo(options.model_copy(update={"likelihood": 0.5}))
+    with pytest.raises(InputError, match="resample = 0"):
+        grpo(options.model_copy(update={"resample": 1}))
     grpo(options)
     assert (tmp_path / "vsrl.json").exists()

@@ -39,7 +39,7 @@ def test_a_killed_run_resumes_to_the_same_weights(trainer, smolvlm, data, tmp_pa
             "curriculum": {"seconds": [8], "success": 0.3, "window": 20},
         }
         if trainer == "grpo":
-            options |= {"likelihood": 1, "warmup_steps": 4}
+            options |= {"explore": 0.5, "warmup_steps": 4}
         rows = [{**row, "video": str(data / row["video"])} for row in read_rows(options["tasks"])]
         options["tasks"] = tmp_path / "tasks.jsonl"
         write_rows(options["tasks"], [{**row, "end": 8 + number % 2} for number, row in enumerate(rows)])

@@ -38,14 +38,23 @@ class OwnTools(BaseModel):
 
 
 def write_card(
-    folder: Path, settings: EnvSettings, footage: Footage | None = None, own: OwnTools | None = None
+    folder: Path,
+    settings: EnvSettings,
+    footage: Footage | None = None,
+    own: OwnTools | None = None,
+    at_once: bool = False,
 ) -> None:
     """Written last, so it also marks the folder as whole."""
     seen = {"footage": {digest: video.model_dump() for digest, video in footage.items()}} if footage else {}
     tools = {"own_tools": own.model_dump()} if own else {}
-    write_json(
-        folder / CARD, {"environment": settings.model_dump(mode="json"), "plain_thoughts": True, **seen, **tools}
-    )
+    habits = {"plain_thoughts": True} | ({"calls_at_once": True} if at_once else {})
+    write_json(folder / CARD, {"environment": settings.model_dump(mode="json"), **habits, **seen, **tools})
+
+
+def calls_at_once(model: str) -> bool:
+    """Whether it was taught to call with no thought."""
+    card = card_of(model)
+    return bool(card and read_json(card).get("calls_at_once"))
 
 
 def footage_of(model: str) -> Footage:

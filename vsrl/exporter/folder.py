@@ -12,7 +12,7 @@ from peft import PeftModel
 from transformers import GenerationConfig
 
 from vsrl.agent import CARD, Prompter, settings_for, write_card
-from vsrl.agent.card import footage_of, policy_in
+from vsrl.agent.card import calls_at_once, footage_of, policy_in
 from vsrl.envs import EnvSetup
 from vsrl.envs.dependencies import dependencies
 from vsrl.eval.calibration import store_calibration, stored_calibration
@@ -62,7 +62,7 @@ def export(options: ExportOptions) -> Path:
         drift = check_export(draft, expected, setup)
         tools.write(draft)
         write_text(draft / SCHEMAS, json.dumps(tools.schemas, indent=2) + "\n")
-        write_card(draft, tools.settings, footage_of(options.model), own)
+        write_card(draft, tools.settings, footage_of(options.model), own, calls_at_once(options.model))
         if options.env is None:  # it holds only in the environment that it was measured in
             store_calibration(draft, stored_calibration(options.model))
         is_apart = is_adapter(str(draft))

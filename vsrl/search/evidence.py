@@ -13,7 +13,6 @@ from vsrl.rewards import evidence as evidence_seen
 from vsrl.rewards.grading import grade
 from vsrl.rewards.grading.extent import Extent, as_extents, overlap_of, stated_span
 from vsrl.search.options import SearchOptions
-from vsrl.search.proposals import without_request
 from vsrl.search.wordings import Wordings
 
 Shown = tuple[Observation, ...]
@@ -40,12 +39,6 @@ class EvidenceMeter:
         supports = self._supports(task, tuple(shown), answers)
         chance = fmean(supports)  # with its own, which makes the mean exactly 0 if the answers could be swapped
         return (supports[0] - chance) / (1 - chance or 1)
-
-    def of_episode(self, episode: Episode) -> float:
-        """GRPO's process reward: the evidence of its calls, or of the opening frames if that is more."""
-        shown = [without_request(step.observation) for step in episode.steps if step.observation and not step.error]
-        paths = [[Observation(frames=episode.opening.frames)], shown]
-        return max(0, *(self(episode.task, path) for path in paths if path))
 
     def _rivals(self, task: Task) -> list[str]:
         if task.choices:

@@ -13,7 +13,6 @@ from vsrl.models.loading import base_of, fingerprint, load_architecture, precisi
 from vsrl.models.tokens import Patch
 from vsrl.records import Observation, Task
 from vsrl.support.cache import remember
-from vsrl.support.stopwatch import stopwatch
 from vsrl.video import Pixels, render
 
 INSTRUCTION = "Give a very brief answer."
@@ -55,7 +54,7 @@ class Reader:
                 trace.add_targets(reply)
             network = self._vlm.network
             frozen = network.disable_adapter() if hasattr(network, "peft_config") else contextlib.nullcontext()
-            with stopwatch.stage("likelihood"), frozen:
+            with frozen:
                 logprobs = score(self._vlm, network, traces).logprobs
             return [float(each.sum()) for each in logprobs.split(list(map(len, replies)))]
 

@@ -37,6 +37,7 @@ class WholeCheckpoints:
     policy: Policy
     output: Output
     footage: Footage
+    calls_at_once = False  # for the card
     keeps_best = False
     _is_drafting = _is_save_due = _must_stop = False
 
@@ -80,7 +81,7 @@ class WholeCheckpoints:
         if self.args.should_save:
             draft = self.output.scratch / name
             self.save_extras(draft)
-            write_card(draft, self.policy.setup.settings, self.footage)
+            write_card(draft, self.policy.setup.settings, self.footage, at_once=self.calls_at_once)
             self.output.clear(folder / name)
             self.output.publish(draft, folder / name)
             for old in checkpoints_in(folder)[: -max(self.args.save_total_limit or 0, 0)]:

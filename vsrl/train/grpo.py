@@ -6,14 +6,12 @@ from typing import Any
 from trl import GRPOConfig
 
 from vsrl.agent import settings_for
+from vsrl.agent.card import calls_at_once
 from vsrl.agent.room import with_room_to_answer
 from vsrl.envs import EnvSettings, EnvSetup
 from vsrl.records import Run, Task
 from vsrl.rewards.rubric import Rubric
-from vsrl.search.evidence import EvidenceMeter
-from vsrl.search.options import SearchOptions
 from vsrl.search.proposals import likeliest_call
-from vsrl.search.reader import Reader
 from vsrl.support import InputError, import_function
 from vsrl.train import run
 from vsrl.train.mixture import read_training_tasks, read_validation
@@ -24,6 +22,7 @@ from vsrl.train.rl.micro_batches import LOSSES_OVER_ALL_TOKENS
 from vsrl.train.rl.trainer import EpisodeTrainer
 from vsrl.train.trl_config import trl_config
 
+EXPLORE = 0.5  # as in `make rl`, whose ablation supports it
 DEFAULTS = {
     "learning_rate": 5e-5,
     "num_train_epochs": 1,
@@ -40,12 +39,21 @@ def grpo(options: GRPOOptions, trainer_class: type[EpisodeTrainer] = EpisodeTrai
         return Run(options.output)
     policy = run.load_policy(options, setup, args)
     policy.turn_tokens = min(policy.turn_tokens, args.max_completion_length or policy.turn_tokens)
-    trainer = trainer_class(policy, tasks, rubric, args, options)
-    if options.explore:
-        trainer.write_call = likeliest_call
-    if options.likelihood:
-        trainer.process_reward = EvidenceMeter(tasks, Reader(options.model).gains, SearchOptions()).of_episode
+    trainer = trainer_class(policy, tasks, rubric, args, _with_explore(options, args))
+    trainer.write_call, trainer.calls_at_once = likeliest_call, calls_at_once(options.model)
     return run.train(trainer, options, output, "GRPO", tasks)
+
+
+def _with_explore(options: GRPOOptions, args: Any) -> GRPOOptions:
+    """A nudge has no thought, so it would train a policy's thoughts away. A user's own method is left as it is."""
+    if options.explore is not None or options.advantages or options.loss or not _takes_turns_apart(args):
+        return options
+    return options.model_copy(update={"explore": EXPLORE if calls_at_once(options.model) else 0})
+
+
+def _takes_turns_apart(args: Any) -> bool:
+    """Whether TRL's loss takes an advantage for each token."""
+    return args.loss_type != "vespo" and args.off_policy_mask_threshold is None
 
 
 def _prepare(options: GRPOOptions) -> tuple[list[Task], Rubric, EnvSetup, Any]:
@@ -73,10 +81,8 @@ def checked_config(options: GRPOOptions, settings: EnvSettings) -> Any:
         _check_function("loss", options.loss, "log-probabilities", "the old ones", "advantages")
         if args.beta or options.uses_vllm:
             raise InputError("loss: replaces all of TRL's, so it cannot have the KL term or the correction for vLLM")
-    if options.credits_turns and (args.loss_type == "vespo" or args.off_policy_mask_threshold is not None):
-        raise InputError(
-            "likelihood, explore and advantages: vespo and the off-policy mask cannot take an advantage for each turn"
-        )
+    if options.credits_turns and not _takes_turns_apart(args):
+        raise InputError("explore and advantages: vespo and the off-policy mask cannot take an advantage for each turn")
     has_entropy_term = args.entropy_coef or args.use_adaptive_entropy or args.top_entropy_quantile < 1
     if options.micro_batch_tokens and (args.loss_type not in LOSSES_OVER_ALL_TOKENS or has_entropy_term):
         raise InputError(

@@ -181,18 +181,16 @@ class CurriculumOptions(Settings):
 
 
 class LearningOptions(Settings):
-    """What GRPO does beyond TRL's options. With the defaults, it is plain GRPO."""
+    """What GRPO does beyond TRL's options."""
 
     advantages: str | None = None
     """Your own function from a group's rewards and episodes to their advantages, as file.py:function."""
     loss: str | None = None
     """Your own function from tokens' log-probabilities, old ones and advantages to their loss, as file.py:function."""
-    explore: float = Field(0, ge=0, lt=1)
-    """Share of each group in which one call is made for the policy, so that no tool dies out untried."""
+    explore: float | None = Field(None, ge=0, lt=1)
+    """Share of a group in which a call is made for the policy. By default, 0.5 if SFT taught calls with no thought."""
     resample: int = Field(0, ge=0, le=100)
     """Times to give a group another task, while all its episodes score the same."""
-    likelihood: float = Field(0, ge=0)
-    """Weight of a process reward for each call: how much likelier the frozen model finds the answer after it."""
     curriculum: CurriculumOptions | None = None
     """Stages of video length, as in '{seconds: [30, 120], steps: 50}'."""
     micro_batch_tokens: int | None = Field(None, ge=1)
@@ -205,7 +203,7 @@ class LearningOptions(Settings):
     @property
     def credits_turns(self) -> bool:
         """Whether the turns of an episode may differ in their advantages."""
-        return bool(self.likelihood or self.advantages or self.explore or self.loss)
+        return bool(self.advantages or self.explore or self.loss)
 
 
 class GRPOOptions(LearningOptions, RunOptions, RewardOptions):

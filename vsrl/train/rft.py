@@ -13,7 +13,7 @@ from trl import SFTConfig
 
 from vsrl.agent import CARD, settings_for, write_card
 from vsrl.agent.actor import sampler_of
-from vsrl.agent.card import footage_of
+from vsrl.agent.card import calls_at_once, footage_of
 from vsrl.agent.room import with_room_to_answer
 from vsrl.envs import EnvSetup
 from vsrl.importers.demonstrations import Demonstrations
@@ -73,7 +73,7 @@ def rft(options: RFTOptions) -> Run:
             model = str(folder / "adapter")
         if args.should_save:
             _publish(rounds, options.output)
-            write_card(options.output, setup.settings, footage_of(model))
+            write_card(options.output, setup.settings, footage_of(model), at_once=calls_at_once(model))
             log.info(f"Saved the adapter to {options.output}")
     logs = enumerate((read_history(folder / "adapter") for folder in rounds), start=1)
     return Run(options.output, [{"round": number, **row} for number, rows in logs for row in rows])

@@ -148,7 +148,7 @@ def _publish(trainer: Any, options: RunOptions, output: Output) -> None:
         log.info(f"Keeping {best.name}, which did best on the validation tasks")
         for file in best.glob("adapter_*"):
             shutil.copyfile(file, draft / file.name)
-    write_card(draft, trainer.policy.setup.settings, trainer.footage)
+    write_card(draft, trainer.policy.setup.settings, trainer.footage, at_once=trainer.calls_at_once)
     output.publish(draft, output.folder)
     output.finish()
     log.info(f"Saved the adapter to {output.folder}")

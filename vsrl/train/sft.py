@@ -15,6 +15,7 @@ from vsrl.agent.trust import check_trust
 from vsrl.envs import EnvSettings, EnvSetup, load_settings
 from vsrl.importers.demonstrations import Demonstrations
 from vsrl.models import Trace, score
+from vsrl.protocols.dialects import split_thought
 from vsrl.records import Episode, Run
 from vsrl.support import InputError, VideoError, validate
 from vsrl.support.stopwatch import stopwatch
@@ -56,6 +57,8 @@ def sft(options: SFTOptions) -> Run:
         return Run(options.output)
     episodes = _usable(episodes, options)
     trainer = DemonstrationTrainer(run.load_policy(options, setup, args), episodes, args)
+    calls = [step.action for episode in episodes for step in episode.steps if step.tool]
+    trainer.calls_at_once = bool(calls) and not any(split_thought(call)[0] for call in calls)
     reports = {run.REPLAY: given.report} if given.traces else {}
     return run.train(trainer, options, output, "SFT", [episode.task for episode in episodes], reports)
 

@@ -46,7 +46,8 @@ def test_it_counts_the_tokens_that_training_would_see(weightless, data, tmp_path
         "--dry-run",
     )
     episodes = read_episodes(data / "demonstrations.jsonl")
-    prompter = Prompter(load_architecture(str(weightless)), EnvSetup(EnvSettings(**episodes[0].environment)))
+    settings = EnvSettings(**episodes[0].environment, frames_as_video=True)
+    prompter = Prompter(load_architecture(str(weightless)), EnvSetup(settings))
     assert f"{max(len(prompter.replay(each).tokens) for each in episodes)} at most" in capsys.readouterr().out
 
 

@@ -8,19 +8,20 @@ from support import trainable
 
 import vsrl
 from vsrl.agent import Policy, roll_out
+from vsrl.agent.card import calls_at_once
 from vsrl.agent.rollout import Nudge
 from vsrl.envs import EnvSetup, RunningEpisode, load_settings
 from vsrl.models import VLM, score
 from vsrl.models.loading import load_unmerged
-from vsrl.records import Task, write_tasks
+from vsrl.records import Task, write_episodes, write_tasks
 from vsrl.search.proposals import likeliest_call
-from vsrl.train.rl.advantages import compute_advantages
+from vsrl.train.rl.advantages import examples_of
 from vsrl.train.rl.collect import Group
 from vsrl.train.rl.exploration import nudges_for
 
 ENV = {"system_prompt": "", "tools": {"seek": {"size": 64}, "zoom": {"size": 64}}, "overview": {"frames": 0}}
-ENV |= {"max_steps": 1, "max_turn_tokens": 16}
-CALLS = {"seek": "Action: seek(3)", "zoom": "Action: zoom(top left)"}
+ENV |= {"max_steps": 1, "max_turn_tokens": 32}
+CALLS = {"seek": "Action: seek(3)", "zoom": 'Action: zoom("top left")'}
 
 
 @given(st.integers(2, 32), st.floats(0, 0.99), st.integers(0, 3), st.sets(st.sampled_from(["seek", "scan", "zoom"])))
@@ -53,7 +54,7 @@ def test_a_nudge_makes_a_good_call_from_the_question_unless_the_turn_must_answer
 
 @pytest.mark.parametrize(("advantage", "of_the_nudge"), [(1, 1), (-1, 0)])
 def test_a_nudge_is_only_ever_made_likelier(nudged, advantage, of_the_nudge):
-    first, other = compute_advantages(Group(nudged, [{}, {}], [0, 0]), [advantage] * 2, 0)
+    first, other = examples_of(Group(nudged, [{}, {}]), [advantage] * 2)
     length = len(nudged[0].turns[0])
     assert set(first.advantages[:length]) == {of_the_nudge}
     assert set(first.advantages[length:] + other.advantages) == {advantage}
@@ -86,13 +87,26 @@ def seldom_zooms(smolvlm, video, tmp_path):
     return {"model": tmp_path / "model", "tasks": tmp_path / "tasks.jsonl", "env": ENV}
 
 
-@pytest.mark.parametrize("method", [{}, {"explore": 0.5}, {"rewards": ["no_repeats"], "likelihood": 1}])
+@pytest.mark.parametrize("method", [{}, {"explore": 0.5}])
 def test_grpo_teaches_a_call_that_was_seldom_made(seldom_zooms, tmp_path, method):
-    """By the advantage of an episode, of a turn, and of the process reward."""
-    sizes = {"num_generations": 16, "per_device_train_batch_size": 16, "max_steps": 16, "sample_steps": 0}
-    options = seldom_zooms | sizes | {"rewards": ["evidence_seen"], "learning_rate": 5e-3} | method
+    """By the advantage of an episode, and by that of a turn."""
+    sizes = {"num_generations": 16, "per_device_train_batch_size": 16, "max_steps": 24, "sample_steps": 0}
+    options = seldom_zooms | sizes | {"rewards": ["evidence_seen"], "learning_rate": 2e-3} | method
     run = vsrl.grpo(output=tmp_path / "grpo", **options)
     zooms = [entry["calls/zoom"] for entry in run.history]
-    assert zooms[0] < 0.3 and sum(zooms[-3:]) / 3 > 0.7, zooms
-    assert run.history[-1]["episodes/trained"] == 256
+    assert zooms[0] < 0.3 and sum(zooms[-6:]) / 6 > 0.7, zooms
+    assert run.history[-1]["episodes/trained"] == 384
     assert run.history[-1]["episodes/count"] == (8 if "explore" in method else 16)
+
+
+@pytest.mark.parametrize(("thought", "unaided"), [("", 2), ("Thought: I will look.\n", 4)])
+def test_by_default_only_a_policy_that_was_taught_to_call_at_once_is_nudged(smolvlm, task, tmp_path, thought, unaided):
+    running = RunningEpisode(EnvSetup(load_settings(ENV)), task)
+    for turn in (thought + CALLS["seek"], "Answer: 7"):
+        running.step(turn)
+    write_episodes(demonstrations := tmp_path / "demonstrations.jsonl", [running.episode()])
+    write_tasks(tasks := tmp_path / "tasks.jsonl", [task])
+    vsrl.sft(model=smolvlm, demonstrations=demonstrations, output=tmp_path / "sft", max_steps=1)
+    sizes = {"num_generations": 4, "per_device_train_batch_size": 4, "max_steps": 1, "sample_steps": 0}
+    run = vsrl.grpo(model=tmp_path / "sft", tasks=tasks, output=tmp_path / "grpo", **sizes)
+    assert run.history[0]["episodes/count"] == unaided and calls_at_once(str(run.output)) == (not thought)

@@ -17,7 +17,7 @@ from vsrl.envs import EnvSetup, load_settings
 from vsrl.rewards.rubric import Rubric
 from vsrl.train.grpo import grpo
 from vsrl.train.options import GRPOOptions
-from vsrl.train.rl.advantages import compute_advantages, episode_advantages, turn_advantages
+from vsrl.train.rl.advantages import episode_advantages, examples_of, turn_advantages
 from vsrl.train.rl.collect import collect
 
 ENV = {"system_prompt": "Look.", "tools": ["seek", "zoom"], "max_turn_tokens": 48, "overview": {"frames": 1}}
@@ -30,12 +30,12 @@ def policy(smolvlm):
     return Policy(trainable(smolvlm), EnvSetup(load_settings(ENV)))
 
 
-def collected(policy, task, scripts, gain):
+def collected(policy, task, scripts):
     def rollout(tasks, seeds):
         return roll_out(policy, tasks, 1, seeds, engine_class=scripted(scripts.__getitem__))
 
     plan = {0: (task, [str(row) for row in range(len(scripts))])}
-    return collect(rollout, Rubric({"accuracy": 1}), plan, gain)[0]
+    return collect(rollout, Rubric({"accuracy": 1}), plan)[0]
 
 
 def test_a_reward_rises(smolvlm, tasks_file, tmp_path):
@@ -52,31 +52,20 @@ def test_a_reward_rises(smolvlm, tasks_file, tmp_path):
     assert fmean(by_step[-5:]) > fmean(by_step[:5]) + 0.2
 
 
-def zoom_shows_it(episode):
-    return max((0.9 if frame.region else 0.3 * (frame.time == 3) for frame in episode.frames), default=0)
-
-
-def test_each_turn_gets_the_gain_that_follows_it_less_that_of_its_peers(policy, task):
+def test_each_turn_gets_the_return_that_follows_it_less_that_of_its_peers(policy, task):
     scripts = [[SEEK, ZOOM, "Answer: 1"], [SEEK, "Answer: 1"], ["Answer: 1"]]
-    group = collected(policy, task, scripts, zoom_shows_it)
-    assert group.gains == [0.9, 0.3, 0]
-    by_turn = turn_advantages(group, group.gains)
+    group = collected(policy, task, scripts)
+    by_turn = turn_advantages(group, [0.5, -0.1, -0.4])
     assert by_turn == [pytest.approx(each) for each in ([0.2, 0.3, 0.3], [0.2, -0.3], [-0.4])]
-    [example, *_] = compute_advantages(group, [1.0, 0.0, 0.0], process_weight=2)
+    [example, *_] = examples_of(group, by_turn)
     sizes = [len(policy.reply(turn)) for turn in scripts[0]]
-    assert example.advantages == pytest.approx([1.4] * sizes[0] + [1.6] * (sizes[1] + sizes[2]))
-
-
-def test_a_second_look_at_the_answer_and_a_bad_call_earn_nothing(policy, task):
-    scripts = [[ZOOM, "Answer: 1"], [ZOOM, "Action: zoom(left)", "Answer: 1"], ["Action: seek(99)", ZOOM, "Answer: 1"]]
-    group = collected(policy, task, scripts, zoom_shows_it)
-    assert not any(advantage for turns in turn_advantages(group, group.gains) for advantage in turns)
+    assert example.advantages == pytest.approx([0.2] * sizes[0] + [0.3] * (sizes[1] + sizes[2]))
 
 
 def test_after_a_miss_another_look_beats_a_guess_and_the_shared_turn_gets_nothing(policy, task):
     scripts = [[SEEK, ZOOM, "Answer: 1"], [SEEK, ZOOM, "Answer: 1"], [SEEK, "Answer: 2"], [SEEK, "Answer: 3"]]
-    group = collected(policy, task, scripts, None)
-    assert turn_advantages(group, [0.5, 0.5, -0.5, -0.5], 0) == [[0, 0.5, 0], [0, 0.5, 0], [0, -0.5], [0, -0.5]]
+    group = collected(policy, task, scripts)
+    assert turn_advantages(group, [0.5, 0.5, -0.5, -0.5]) == [[0, 0.5, 0], [0, 0.5, 0], [0, -0.5], [0, -0.5]]
 
 
 def test_a_group_with_no_signal_gets_other_tasks(smolvlm, tasks_file, tmp_path):
@@ -143,12 +132,12 @@ def test_a_masked_episode_moves_no_baseline(smolvlm, tasks_file, tmp_path, monke
     assert read_rows(tmp_path / "log.jsonl")[0]["grad_norm"] == 0
 
 
-def test_the_fast_step_is_the_plain_one_with_the_process_reward_too(adapters, tasks_file, tmp_path):
+def test_the_fast_step_is_the_plain_one_with_nudges_too(adapters, tasks_file, tmp_path):
     options = {
         **ONE_STEP,
         "model": adapters["qwen3_vl"],
         "tasks": tasks_file,
-        "likelihood": 1,
+        "explore": 0.5,
     }
     one_step(options | {"output": tmp_path / "plain"}, "plain")
     one_step(

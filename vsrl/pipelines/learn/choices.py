@@ -78,14 +78,13 @@ class Choices:
         options = validate(SFTOptions, values | section, "sft")
         network, architecture = load_outline(options.model, lora_of(options))
         copy = 2 * self._weights  # bytes
-        reader = copy if self._options.grpo.get("likelihood") else 0
 
         def needed(sampler: Sampler, a_pass: int, in_4_bits: bool) -> float:
             args = SimpleNamespace(per_device_train_batch_size=a_pass, device=torch.device("cuda"))
             args.bf16 = args.activation_checkpointing = True
             loading = options.model_copy(update={"load_in_4bit": in_4_bits})
             estimate = estimate_memory(loading, args, self.hardware, network, architecture, self._longest, None, 0)
-            held, learning = sum(estimate.throughout.values()) + reader, sum(estimate.learning.values())
+            held, learning = sum(estimate.throughout.values()), sum(estimate.learning.values())
             if sampler == "vllm on a spare GPU":
                 return held + learning
             if sampler == "vllm beside the trainer":

@@ -61,7 +61,7 @@ class LearnOptions(TakesTasks):
     sft: Section = {}
     """Options of `vsrl sft` for each round of imitation, as in learning_rate=1e-4."""
     grpo: Section = {}
-    """Options of `vsrl grpo`, as in max_steps=100 likelihood=1."""
+    """Options of `vsrl grpo`, as in max_steps=100 explore=0.5."""
     uniform: Section = {}
     """Options of `vsrl sft` for the control that is trained on even frames."""
     callbacks: Callbacks = Field([], exclude=True)

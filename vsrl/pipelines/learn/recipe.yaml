@@ -12,6 +12,7 @@ small:
   grpo:
     batch: 16
     num_generations: 4
+    explore: 0  # the search has done that
     resample: 2  # so that it trains on the questions that imitation has left it unsure of
     learning_rate: 5.0e-5
     lr_scheduler_type: constant_with_warmup  # since validation decides when it ends
@@ -35,6 +36,7 @@ large:
   grpo:
     batch: 64
     num_generations: 8
+    explore: 0
     resample: 2
     learning_rate: 5.0e-6
     lr_scheduler_type: constant_with_warmup

@@ -19,7 +19,7 @@ from vsrl.train.budget import TimeBudget
 from vsrl.train.monitoring.curves import plot_curves
 
 CURVES = "curves.png"
-STAGES = ("tools", "vision", "sampling", "likelihood", "loss")
+STAGES = ("tools", "vision", "sampling", "loss")
 _PRINTED = {
     "reward": "reward {:.2f}",
     "accuracy": "right {:.0%}",

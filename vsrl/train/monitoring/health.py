@@ -28,11 +28,10 @@ class Outcome(NamedTuple):
     invalid_turns: int
     scores: Scores | None
     is_right: bool
-    has_own_signal: bool  # from the answer's likelihood, whatever the others of its group score
     is_nudged: bool = False
 
 
-def outcome_of(episode: Episode, scores: Scores | None, has_own_signal: bool, is_nudged: bool = False) -> Outcome:
+def outcome_of(episode: Episode, scores: Scores | None, is_nudged: bool = False) -> Outcome:
     return Outcome(
         episode.task.id,
         episode.task.family,
@@ -43,14 +42,13 @@ def outcome_of(episode: Episode, scores: Scores | None, has_own_signal: bool, is
         sum(step.error is not None for step in episode.steps),
         scores,
         scores is not None and is_right(episode, scores),
-        has_own_signal,
         is_nudged,
     )
 
 
 def has_signal(group: list[Outcome]) -> bool:
     scored = [each.scores for each in group if each.scores is not None]
-    return any(scores != scored[0] for scores in scored) or any(each.has_own_signal for each in group)
+    return any(scores != scored[0] for scores in scored)
 
 
 def figures(groups: list[list[Outcome]], tools: Iterable[str]) -> dict[str, float]:
@@ -120,7 +118,7 @@ class Alarms:
         if idle > 0.5 and self._mean("accuracy") < 0.9:  # solved tasks have nothing left to teach
             warnings["signal"] = (
                 f"{idle:.0%} of recent groups carry no signal, since their episodes all score the same. "
-                "A better cold start, a higher temperature, --explore or --likelihood may give them one."
+                "A better cold start, a higher temperature or --explore may give them one."
             )
         new = warnings.keys() - self._ringing
         self._ringing = set(warnings)

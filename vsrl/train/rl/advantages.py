@@ -29,27 +29,23 @@ class Example:
     counts: bool = True  # or else it is masked
 
 
-def compute_advantages(group: Group, of_episodes: Sequence[Advantage], process_weight: float) -> list[Example]:
-    """Each turn has its episode's advantage, plus its own from the process reward.
-
-    A nudge is only ever made likelier. It comes however unlikely it is, so nothing would stop its fall.
-    """
+def examples_of(group: Group, of_episodes: Sequence[Advantage]) -> list[Example]:
+    """A nudge is only ever made likelier. It comes however unlikely it is, so nothing would stop its fall."""
     examples = []
-    of_gains = turn_advantages(group, group.gains)
-    for rollout, scores, shared, process in zip(group.rollouts, group.scores, of_episodes, of_gains, strict=True):
+    for rollout, scores, given in zip(group.rollouts, group.scores, of_episodes, strict=True):
         advantages = []
-        by_turn = shared if isinstance(shared, list) else [shared] * len(rollout.turns)
-        for number, (turn, given, own) in enumerate(zip(rollout.turns, by_turn, process, strict=True)):
-            advantage = given + process_weight * own
+        by_turn = given if isinstance(given, list) else [given] * len(rollout.turns)
+        for number, (turn, advantage) in enumerate(zip(rollout.turns, by_turn, strict=True)):
             advantages += [max(advantage, 0) if number == rollout.nudged else advantage] * len(turn)
         examples.append(Example(rollout.trace, advantages, scores is not None))
     return examples
 
 
-def turn_advantages(group: Group, returns: Sequence[float], first_baseline: float | None = None) -> list[list[float]]:
+def turn_advantages(group: Group, returns: Sequence[float]) -> list[list[float]]:
     """Q(state, turn) - V(state), each as the mean return of the group's episodes that came that way.
 
-    Where an episode is alone in its state, the baseline is that of the last state which it shared.
+    `returns` have a mean of 0 over the whole group, which ranks may share, so that is the first state's V. Where an
+    episode is alone in its state, the baseline is that of the last state which it shared.
     """
     paths = [tuple(step.action for step in rollout.episode.steps) for rollout in group.rollouts]
     reached = defaultdict(list)
@@ -59,7 +55,7 @@ def turn_advantages(group: Group, returns: Sequence[float], first_baseline: floa
 
     def advantage(path: tuple[str, ...], turn: int) -> float:
         shared = max((depth for depth in range(turn + 1) if len(reached[path[:depth]]) > 1), default=0)
-        baseline = mean(reached[path[:shared]]) if shared or first_baseline is None else first_baseline
+        baseline = mean(reached[path[:shared]]) if shared else 0
         return mean(reached[path[: turn + 1]]) - baseline
 
     return [

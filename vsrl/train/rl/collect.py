@@ -4,12 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from vsrl.agent.rollout import Rollout, Seed
-from vsrl.records import Episode, Task
+from vsrl.records import Task
 from vsrl.rewards.rubric import Rubric, Scores
-from vsrl.support import VideoError
 
 RollOut = Callable[[list[Task], list[Seed]], list[Rollout]]  # one episode for each task, from its seed
-ProcessReward = Callable[[Episode], float]
 Plan = Mapping[int, tuple[Task, list[Seed]]]  # for each group, its task and the seeds of its episodes
 
 
@@ -19,27 +17,17 @@ class Group:
 
     rollouts: list[Rollout]
     scores: list[Scores | None]  # None for an episode that says nothing about the policy
-    gains: list[float]  # of the process reward
 
 
-def collect(roll_out: RollOut, rubric: Rubric, plan: Plan, process: ProcessReward | None = None) -> dict[int, Group]:
+def collect(roll_out: RollOut, rubric: Rubric, plan: Plan) -> dict[int, Group]:
     """All are played at once."""
     tasks = [task for task, seeds in plan.values() for _ in seeds]
     rollouts = roll_out(tasks, [seed for _, seeds in plan.values() for seed in seeds])
-    episodes = [rollout.episode for rollout in rollouts]
-    scores = rubric.score_played(episodes)
-    gains = [_process_reward_of(x, process) if process and y else 0.0 for x, y in zip(episodes, scores, strict=True)]
+    scores = rubric.score_played([rollout.episode for rollout in rollouts])
     groups = {}
     start = 0
     for number, (_, seeds) in plan.items():
         own = slice(start, start + len(seeds))
-        groups[number] = Group(rollouts[own], scores[own], gains[own])
+        groups[number] = Group(rollouts[own], scores[own])
         start = own.stop
     return groups
-
-
-def _process_reward_of(episode: Episode, reward: ProcessReward) -> float:
-    try:
-        return reward(episode)
-    except VideoError:  # gone since the policy saw it. The next episodes will name it
-        return 0.0

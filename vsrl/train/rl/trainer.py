@@ -29,9 +29,9 @@ from vsrl.train.base import PolicyTrainer
 from vsrl.train.monitoring import health
 from vsrl.train.monitoring.callback import save_samples
 from vsrl.train.options import LearningOptions
-from vsrl.train.rl.advantages import Example, compute_advantages, episode_advantages, turn_advantages, users_advantages
+from vsrl.train.rl.advantages import Example, episode_advantages, examples_of, turn_advantages, users_advantages
 from vsrl.train.rl.batch import as_batch
-from vsrl.train.rl.collect import Group, Plan, ProcessReward, collect
+from vsrl.train.rl.collect import Group, Plan, collect
 from vsrl.train.rl.curriculum import Curriculum
 from vsrl.train.rl.exploration import nudges_for
 from vsrl.train.rl.loss import batch_loss, users_loss
@@ -59,7 +59,6 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
 
     engine_class: type[PlainEngine] | None = None  # the model's own
     scorer: Callable[..., TokenScores] = staticmethod(score)
-    process_reward: ProcessReward | None = None
     write_call: WriteCall | None = None  # for the nudges of `explore`
     plays_episodes = True
     skips_idle_rows = True
@@ -150,8 +149,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             group = self._without_masked(groups[number])
             of_episodes = [advantages[number][row % self.num_generations] for row in own]
             if self._options.explore and not self._options.advantages:
-                of_episodes = turn_advantages(group, of_episodes, 0)  # their mean is 0 over all ranks
-            examples += compute_advantages(group, of_episodes, self._options.likelihood)
+                of_episodes = turn_advantages(group, of_episodes)
+            examples += examples_of(group, of_episodes)
         return [x if x.trace.targets else Example(self.policy.vlm.placeholder(), [0.0], counts=False) for x in examples]
 
     def _micro_batches_to_join(self, examples: list[Example]) -> int:
@@ -238,20 +237,19 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         again = f" again {attempt}" if attempt else ""
         size, place = self.num_generations, row % self.num_generations
         group = f"{self.args.seed} {first_row + row - place}{again}"
-        write = self.write_call
-        nudges = nudges_for(group, size, self._options.explore, self.policy.setup, write) if write else {}
+        write, share = self.write_call, self._options.explore
+        nudges = nudges_for(group, size, share, self.policy.setup, write) if write and share else {}
         return nudges.get(place, f"{self.args.seed} {first_row + row}{again}")
 
     def _collect(self, plan: Plan) -> dict[int, Group]:
-        process = self.process_reward
         if served := self.served:
-            return collect(lambda x, seeds: served.roll_out(x, self.temperature, seeds), self._rubric, plan, process)
+            return collect(lambda x, seeds: served.roll_out(x, self.temperature, seeds), self._rubric, plan)
         with self.generating() as network:
 
             def rollout(tasks: list[Task], seeds: list[Seed]) -> list[Rollout]:
                 return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.engine_class)
 
-            return collect(rollout, self._rubric, plan, process)
+            return collect(rollout, self._rubric, plan)
 
     def _counts(self, stop: Stop) -> bool:
         return not (self.mask_truncated_completions and stop is Stop.BUDGET)
@@ -263,13 +261,8 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         return dataclasses.replace(group, scores=scores)
 
     def _outcomes(self, group: Group) -> list[health.Outcome]:
-        examples = compute_advantages(
-            self._without_masked(group), [0.0] * len(group.rollouts), self._options.likelihood
-        )
-        return [
-            health.outcome_of(rollout.episode, scores, any(example.advantages), rollout.nudged is not None)
-            for rollout, scores, example in zip(group.rollouts, group.scores, examples, strict=True)
-        ]
+        pairs = zip(group.rollouts, group.scores, strict=True)
+        return [health.outcome_of(rollout.episode, scores, rollout.nudged is not None) for rollout, scores in pairs]
 
     def _log_health(self, groups: list[list[health.Outcome]], kept: list[list[health.Outcome]]) -> None:
         figures = health.figures(groups, self.policy.setup.tools) | health.mean_rewards(kept, self._rubric)
