@@ -35,7 +35,8 @@ grpo:
   gradient_accumulation_steps: 4  # questions of a step. With two, it swung to whichever tool had last paid
   max_steps: 125
   learning_rate: 2.0e-4
-  lr_scheduler_type: constant_with_warmup
+  lr_scheduler_type: warmup_stable_decay
+  lr_scheduler_kwargs: {num_decay_steps: 30}
   warmup_steps: 3
   temperature: 1.0
   save_steps: 25

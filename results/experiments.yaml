@@ -11,10 +11,10 @@ rl:
   summary: runs/rl/summary.json
   rows: [sft, grpo]
 
-rl-seed1:
-  commands: ["python recipes/rl.py --name seed1 --grpo '{seed: 1}'"]
+rl-seed2:
+  commands: ["python recipes/rl.py --name seed2 --grpo '{seed: 2}'"]
   summary: runs/rl/summary.json
-  rows: [seed1]
+  rows: [seed2]
 
 rl-no-explore:
   commands: ["python recipes/rl.py --name no_explore --grpo '{explore: 0}'"]

@@ -1,5 +1,6 @@
 """The three functions of reinforcement learning, and that together they raise a reward."""
 
+import dataclasses
 from statistics import fmean
 
 import numpy as np
@@ -66,6 +67,14 @@ def test_after_a_miss_another_look_beats_a_guess_and_the_shared_turn_gets_nothin
     scripts = [[SEEK, ZOOM, "Answer: 1"], [SEEK, ZOOM, "Answer: 1"], [SEEK, "Answer: 2"], [SEEK, "Answer: 3"]]
     group = collected(policy, task, scripts)
     assert turn_advantages(group, [0.5, 0.5, -0.5, -0.5]) == [[0, 0.5, 0], [0, 0.5, 0], [0, -0.5], [0, -0.5]]
+
+
+def test_a_nudge_is_set_against_what_the_policy_does_unaided(policy, task):
+    scripts = [[SEEK, "Answer: 1"]] * 2 + [[SEEK, ZOOM, "Answer: 1"], [SEEK, SEEK, "Answer: 1"], [ZOOM, "Answer: 1"]]
+    group = collected(policy, task, scripts)
+    nudged = [dataclasses.replace(x, nudged=y) for x, y in zip(group.rollouts, [None, None, 1, 1, 0], strict=True)]
+    by_turn = turn_advantages(dataclasses.replace(group, rollouts=nudged), [0, 0, 0.5, -0.25, -1])
+    assert by_turn == [[0, 0], [0, 0], [0, 0.5, 0.5], [0, -0.25, -0.25], [-1, -1]]
 
 
 def test_a_group_with_no_signal_gets_other_tasks(smolvlm, tasks_file, tmp_path):

@@ -42,25 +42,27 @@ def examples_of(group: Group, of_episodes: Sequence[Advantage]) -> list[Example]
 
 
 def turn_advantages(group: Group, returns: Sequence[float]) -> list[list[float]]:
-    """Q(state, turn) - V(state), each as the mean return of the group's episodes that came that way.
+    """Q(state, turn) - V(state), each as the mean return of the episodes that the policy played on from there.
 
-    `returns` have a mean of 0 over the whole group, which ranks may share, so that is the first state's V. Where an
-    episode is alone in its state, the baseline is that of the last state which it shared.
+    `returns` are measured from the first state's V, since ranks may share a group. Where no other episode is in a
+    state, the baseline is that of the last state which has one.
     """
     paths = [tuple(step.action for step in rollout.episode.steps) for rollout in group.rollouts]
-    reached = defaultdict(list)
-    for path, value, scores in zip(paths, returns, group.scores, strict=True):
-        for depth in range(len(path) + 1) if scores is not None else ():
-            reached[path[:depth]].append(value)
+    reached: defaultdict[tuple[str, ...], dict[int, float]] = defaultdict(dict)
+    for row, (rollout, scores) in enumerate(zip(group.rollouts, group.scores, strict=True)):
+        # Counted before its nudge, an episode would lower the baselines, and poor nudges would then beat them.
+        first = 0 if rollout.nudged is None else rollout.nudged + 1
+        for depth in range(first, len(paths[row]) + 1) if scores is not None else ():
+            reached[paths[row][:depth]][row] = returns[row]
 
-    def advantage(path: tuple[str, ...], turn: int) -> float:
-        shared = max((depth for depth in range(turn + 1) if len(reached[path[:depth]]) > 1), default=0)
-        baseline = mean(reached[path[:shared]]) if shared else 0
-        return mean(reached[path[: turn + 1]]) - baseline
+    def advantage(row: int, turn: int) -> float:
+        *states, after = (reached[paths[row][:depth]] for depth in range(turn + 2))
+        baseline = next((mean(each.values()) for each in reversed(states[1:]) if each.keys() - {row}), 0)
+        return mean(after.values()) - baseline if after else 0.0
 
     return [
-        [0.0 if scores is None else advantage(path, turn) for turn in range(len(rollout.turns))]
-        for path, rollout, scores in zip(paths, group.rollouts, group.scores, strict=True)
+        [0.0 if scores is None else advantage(row, turn) for turn in range(len(rollout.turns))]
+        for row, (rollout, scores) in enumerate(zip(group.rollouts, group.scores, strict=True))
     ]
 
 

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import torch
@@ -149,7 +150,9 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             group = self._without_masked(groups[number])
             of_episodes = [advantages[number][row % self.num_generations] for row in own]
             if self._options.explore and not self._options.advantages:
-                of_episodes = turn_advantages(group, of_episodes)
+                pairs = zip(advantages[number], outcomes[number], strict=True)
+                unaided = [x for x, y in pairs if y.scores is not None and self._counts(y.stop) and not y.is_nudged]
+                of_episodes = turn_advantages(group, [each - fmean(unaided or [0]) for each in of_episodes])
             examples += examples_of(group, of_episodes)
         return [x if x.trace.targets else Example(self.policy.vlm.placeholder(), [0.0], counts=False) for x in examples]
 
