@@ -55,3 +55,13 @@ receipts:
     - vsrl learn --tasks ../shared/real/receipts/train.csv --validation ../shared/real/receipts/validation.csv
       --test ../shared/real/receipts/test.csv --output runs/receipts --no-controls
   summary: runs/receipts/summary.json
+
+throughput:
+  commands:
+    - python benchmarks/throughput.py --json runs/throughput.json
+  files: {overlapped: runs/throughput.json}
+
+overlap:
+  commands:
+    - python benchmarks/overlap.py runs/rl/sft runs/rl/data/train.jsonl --vllm vllm-env --json runs/overlap.json
+  files: {grpo: runs/overlap.json}
