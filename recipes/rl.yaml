@@ -13,7 +13,7 @@ env:  # at 128 pixels, the cold start cannot even name a colour
   max_frames: 5
   max_turn_tokens: 24
 
-# Options of `vsrl generate`. They are the quickstart's, so the two share the frames that they encode.
+# Options of `vsrl generate`, which are the quickstart's.
 generate:
   families: [read, corner, flash, steady]  # which need seek; seek and zoom; scan; and no call
   train: 240

@@ -33,7 +33,8 @@ grpo:
   gradient_accumulation_steps: 4
   max_steps: 50
   learning_rate: 2.0e-4
-  lr_scheduler_type: constant_with_warmup
+  lr_scheduler_type: warmup_stable_decay
+  lr_scheduler_kwargs: {num_decay_steps: 12}
   warmup_steps: 3
   temperature: 1.0
   save_steps: 25

@@ -12,11 +12,8 @@ def test_the_shipped_recipe_runs_with_a_tiny_model_and_another_run_shares_its_co
     recipe = RECIPE | {"model": smolvlm, "output": tmp_path}
     recipe["generate"] = RECIPE["generate"] | {"train": 8, "validation": 0, "test": 4, "size": 128}
     recipe["sft"] = RECIPE["sft"] | {"max_steps": 1}
-    recipe["grpo"] = RECIPE["grpo"] | {
-        "max_steps": 2,
-        "lr_scheduler_kwargs": {"num_decay_steps": 1},
-        "max_completion_length": 4,
-    }
+    recipe["grpo"] = RECIPE["grpo"] | {"max_steps": 2, "max_completion_length": 4}
+    recipe["grpo"] |= {"warmup_steps": 0, "lr_scheduler_kwargs": {"num_decay_steps": 1}}
     RUN(recipe, "grpo")
     trained = (tmp_path / "sft" / "adapter_model.safetensors").stat().st_mtime_ns
     RUN(recipe | {"grpo": recipe["grpo"] | {"max_steps": 1}}, "short")
