@@ -25,16 +25,16 @@ generate:
 sft: {lora_layers: 15, learning_rate: 1.0e-3, warmup_steps: 3, per_device_train_batch_size: 4, max_steps: 40}
 
 grpo:
-  curriculum: {seconds: [30], steps: 15}
+  curriculum: {seconds: [30], steps: 12}
   rewards: {accuracy: 1, evidence_seen: 1, evidence: 0.5, economy: 0.05, valid_format: 0.1}
   explore: 0.5
   num_generations: 8
   per_device_train_batch_size: 8
   gradient_accumulation_steps: 4
-  max_steps: 50
+  max_steps: 40
   learning_rate: 2.0e-4
   lr_scheduler_type: warmup_stable_decay
-  lr_scheduler_kwargs: {num_decay_steps: 12}
+  lr_scheduler_kwargs: {num_decay_steps: 10}
   warmup_steps: 3
   temperature: 1.0
   save_steps: 25
