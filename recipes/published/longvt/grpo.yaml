@@ -8,6 +8,7 @@ tasks: runs/longvt/tasks.jsonl
 output: runs/longvt/grpo
 vllm: vllm-env  # its environment, as docs/scaling.md makes it. With null, the trainer samples
 rewards: {judged_answer: 1, strict_format: 1, look_overlap: 1}
+explore: 0
 
 # It samples 16 groups of 16, and learns from them in two steps.
 num_generations: 16

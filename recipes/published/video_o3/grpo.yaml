@@ -8,6 +8,7 @@ videos: data/video_o3/videos
 output: runs/video_o3/grpo
 vllm: vllm-env  # its environment, as docs/scaling.md makes it. With null, the trainer samples
 rewards: {accuracy: 1, strict_format: 1, bonus.py:tool_bonus: 1}
+explore: 0
 resample: 2  # it too draws a group with no signal again. This limit is not its own
 
 # A step has 32 groups of 8.

@@ -8,6 +8,7 @@ videos: data/videoseeker/videos
 output: runs/videoseeker/grpo
 vllm: vllm-env  # its environment, as docs/scaling.md makes it. With null, the trainer samples
 rewards: {judged_answer: 0.8, strict_format: 0.2}  # as in its code. Its paper has 0.15, and 0.05 for few calls
+explore: 0
 
 # A step has 32 groups of 8.
 num_generations: 8
