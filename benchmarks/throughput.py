@@ -17,20 +17,20 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+from unittest import mock
 
 import av
 import torch
 from PIL import Image
 from transformers import TrainerCallback
 
+import vsrl
 from vsrl.engines.endpoint import data_url
 from vsrl.models import Chat, TokenScores
 from vsrl.models.loading import load_architecture
 from vsrl.models.tokens import Image as Picture
 from vsrl.records import Task
 from vsrl.support import write_jsonl
-from vsrl.train.grpo import grpo
-from vsrl.train.options import GRPOOptions
 from vsrl.train.rl.trainer import EpisodeTrainer
 from vsrl.video import Clip, render_all
 
@@ -159,10 +159,6 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
         logprobs = torch.full([sum(len(trace.targets) for trace in traces)], LOGPROB) + 0 * weight.sum().cpu()
         return TokenScores(logprobs.to(vlm.device), None)
 
-    class Trainer(EpisodeTrainer):
-        scorer = staticmethod(score)
-        skips_idle_rows = False
-
     class Clock(TrainerCallback):
         def on_step_end(self, *_: Any, **__: Any) -> None:
             ends.append(time.perf_counter())
@@ -183,7 +179,8 @@ def measure(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     given |= {"max_steps": options.steps, "sample_steps": 0, "bf16": False, "callbacks": [Clock()]}
     given |= {} if options.in_turns else {"overlap": True}
     try:
-        grpo(GRPOOptions(**given, vllm_url=f"http://127.0.0.1:{listener.server_port}"), Trainer)
+        with mock.patch.multiple(EpisodeTrainer, scorer=staticmethod(score), skips_idle_rows=False):
+            vsrl.grpo(**given, vllm_url=f"http://127.0.0.1:{listener.server_port}")
     finally:
         server.kill()
     assert len(episodes) == options.steps * options.groups * GROUP and {len(x.steps) for x in episodes} == {TURNS}
