@@ -1,5 +1,5 @@
 # A task on which the curriculum over length can matter: `make rl ARGS='--config recipes/rl_lengths.yaml'`.
-# No question gives a time. Its evidence fills most of a video of 11 s, and a 36th of one of 286 s.
+# No question gives a time. Its evidence fills half of a video of 16 s, and a 36th of one of 286 s.
 model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
 output: runs/rl_lengths
 
@@ -19,7 +19,7 @@ generate:
   train: 160
   validation: 0
   test: 120
-  durations: [286, 11, 11, 11, 11, 11, 11, 11, 11, 11, 11, 11, 11, 11, 11]  # a long video has 26 questions, and a short one has one
+  durations: [286, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16]  # a long video has 26 questions, and a short one has one
   size: 256
 
 sft: {lora_layers: 15, learning_rate: 1.0e-3, warmup_steps: 3, per_device_train_batch_size: 4, max_steps: 40}
