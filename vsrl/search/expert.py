@@ -12,7 +12,7 @@ from vsrl.records import Episode, Task
 from vsrl.rewards import accuracy
 from vsrl.search.arguments import numbers_in
 from vsrl.search.evidence import EvidenceMeter, label_of, quotation, spans_of
-from vsrl.search.options import GUESS, WORTH_READING, SearchOptions
+from vsrl.search.options import GUESS, MARGIN, SearchOptions
 from vsrl.search.proposals import result_of, shown_in
 from vsrl.search.tree import OWN, Node, grow
 from vsrl.search.values import Estimate, Plan, Regression, estimates, mean_before
@@ -35,7 +35,7 @@ class Expert:
         known = self._estimates(task)
         best = _best(root, known)
         options = self._options
-        least = known[best.plan].mean * WORTH_READING if best else 0
+        least = known[best.plan].mean * MARGIN if best else 0
 
         def upper_bound(plan: Plan, prior: float) -> float:
             mean, spread, _ = known.get(plan) or Estimate(mean_before(known, plan), prior)
@@ -117,9 +117,14 @@ class Expert:
 
 
 def _best(root: Node, known: dict[Plan, Estimate]) -> Node | None:
-    """Of the confirmed plans that this question can follow."""
-    plans = sorted((x for x in known if known[x].is_confirmed and known[x].mean > 0), key=lambda x: -known[x].mean)
+    """Of the confirmed plans that this question can follow. One that adds little to its own start is passed over."""
+    useful = (x for x in known if known[x].is_confirmed and known[x].mean > MARGIN * _confirmed_before(known, x))
+    plans = sorted(useful, key=lambda x: -known[x].mean)
     return next(filter(None, map(root.follow, plans)), None)
+
+
+def _confirmed_before(known: dict[Plan, Estimate], plan: Plan) -> float:
+    return mean_before(known, plan) if plan[:-1] in known and known[plan[:-1]].is_confirmed else 0
 
 
 def _is_good(own: Episode | None) -> bool:
