@@ -177,6 +177,13 @@ def test_a_question_that_needs_no_look_gets_no_call(video):
     assert calls_of(turns) == [[]] * 24
 
 
+def test_a_call_that_adds_little_is_dropped_however_sure_its_gain(video):
+    """A zoom shows the answer to one question in eight that the seek alone does not."""
+    tasks = asking(video, [f"What is at the top at {n % 12 + 1}s?" for n in range(96)])
+    turns = found(tasks, lambda n, frame: frame.time == n % 12 + 1 and bool(n % 8 or frame.region), wording=0)
+    assert calls_of(turns) == [[f"seek({n % 12 + 1})"] for n in range(96)]
+
+
 def test_noise_seldom_confirms_a_plan(video):
     """It does for one table in the first twelve, as a test at two standard errors must now and then."""
     tables = [asking(video, [f"What is at {(n + seed) % 12 + 1}s?" for n in range(30)]) for seed in range(8)]
