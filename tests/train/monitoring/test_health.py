@@ -65,9 +65,10 @@ def test_a_warning_is_given_once_when_things_go_wrong():
     assert "no signal" in first and "no signal" in second
 
 
-def test_a_tool_that_dies_out_is_named_once_and_one_that_suits_few_questions_is_not():
+@pytest.mark.parametrize(("mean", "batches"), [(0.3, 20), (0.1, 5)])
+def test_a_tool_that_dies_out_is_named_once_and_one_that_suits_few_questions_is_not(mean, batches):
     alarms, usual = Alarms(has_tools=True), {"accuracy": 0.5, "episodes/used_tools": 1, "groups/no_signal": 0}
-    calls = [{"calls/zoom": 0.3 * (x < 20), "calls/scan": 0.5 * (x % 8 == 0), "calls/play": 0} for x in range(80)]
+    calls = [{"calls/zoom": mean * (x < batches), "calls/scan": 0.5 * (x % 8 == 0), "calls/play": 0} for x in range(80)]
     [warning] = [said for each in calls for said in alarms.check(usual | each)]
     assert "The tool zoom has died out" in warning
 

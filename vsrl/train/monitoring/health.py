@@ -98,7 +98,7 @@ class Alarms:
             self._most_tool_use = max(self._most_tool_use, self._mean("episodes/used_tools"))
         for name in (name for name in latest if name.startswith("calls/")):
             self._calls[name].append(latest[name])
-            self._most_calls[name] = max(self._most_calls[name], sum(self._calls[name]) / TOOL_WINDOW)
+            self._most_calls[name] = max(self._most_calls[name], sum(list(self._calls[name])[-WINDOW:]) / WINDOW)
         if len(self._recent) < WINDOW:
             return []
         tool_use = self._mean("episodes/used_tools")
