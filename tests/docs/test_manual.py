@@ -54,7 +54,7 @@ def test_every_tool_reward_and_key_is_in_the_manual():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for path, anchor in re.findall(r"\]\((?!http)([^)# ]*)#?([^) ]*)[^)]*\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
