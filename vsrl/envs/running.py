@@ -195,6 +195,9 @@ class RunningEpisode:
         if self.must_answer and self.stop is None:
             self.stop = Stop.BUDGET
             step = step.model_copy(update={"error": "the budget is spent.", "observation": None})
+        elif self.setup.settings.repeat_question and step.observation and step.observation.frames:
+            reminded = step.observation.model_copy(update={"reminder": _encodable(self.task.text)})
+            step = step.model_copy(update={"observation": reminded})
         self.steps.append(step)
         if self.stop is None:
             self._check_budget()
@@ -210,7 +213,7 @@ class RunningEpisode:
 
 
 def with_request_for_answer(observation: Observation) -> Observation:
-    return Observation(text=f"{observation.text}\n{ANSWER_NOW}".lstrip(), frames=observation.frames)
+    return observation.model_copy(update={"text": f"{observation.text}\n{ANSWER_NOW}".lstrip()})
 
 
 def _mistake(step: Step, error: ToolError) -> Step:

@@ -41,6 +41,7 @@ class Overview(Settings):
 class EnvSettings(Settings):
     tools: dict[str, dict[str, Any]] = {"seek": {}, "play": {}, "scan": {}, "zoom": {}, "status": {}}
     overview: Overview = Overview()
+    repeat_question: bool = Field(False, exclude_if=lambda value: not value)
     max_steps: int = Field(6, ge=0)
     max_calls_per_turn: int = Field(1, ge=1, exclude_if=lambda value: value == 1)
     max_frames: int = Field(24, ge=0)

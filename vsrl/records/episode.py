@@ -33,13 +33,18 @@ class Record(BaseModel):
 class Observation(Record):
     text: str = ""
     frames: tuple[Frame, ...] = ()
+    reminder: str = ""  # the question again, which is no part of a tool's result
+
+    @property
+    def words(self) -> str:
+        return "\n".join(filter(None, (self.text, self.reminder)))
 
     def parts(self) -> list[str | Frame]:
         """Each frame after its time, and then the text: the order in which every policy is shown them."""
         parts: list[str | Frame] = []
         for frame in self.frames:
             parts += ["Picture:" if frame.time is None else f"{format_seconds(frame.time)}:", frame, "\n"]
-        return [*parts, self.text] if self.text else parts[:-1]
+        return [*parts, self.words] if self.words else parts[:-1]
 
     def as_text(self) -> str:
         return "".join(part if isinstance(part, str) else " [image]" for part in self.parts())
@@ -122,7 +127,7 @@ class Episode(Record):
 
     def with_frames(self, convert: Callable[[Frame], Frame]) -> Self:
         def converted(observation: Observation | None) -> Observation | None:
-            return observation and Observation(text=observation.text, frames=tuple(map(convert, observation.frames)))
+            return observation and observation.model_copy(update={"frames": tuple(map(convert, observation.frames))})
 
         def in_steps(steps: tuple[Step, ...]) -> tuple[Step, ...]:
             changes = ({"observation": converted(x.observation), "parallel": in_steps(x.parallel)} for x in steps)

@@ -1,7 +1,6 @@
 """The expert of expert iteration: it finds out which plan suits each question, and demonstrates that."""
 
 import contextlib
-import itertools
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -38,20 +37,22 @@ class Expert:
         least = known[best.plan].mean * MARGIN if best else 0
 
         def upper_bound(plan: Plan, prior: float) -> float:
+            """On what it gains over the best plan."""
             mean, spread, _ = known.get(plan) or Estimate(mean_before(known, plan), prior)
-            return mean + options.confidence * options.deviation * spread
+            return mean + options.confidence * options.deviation * spread - least
 
         def promise(plan: Plan, prior: float) -> float:
             """A call that shows nothing is still made for the sake of what may follow it."""
             longer = [x for x in (*known, (*plan, "")) if x[: len(plan)] == plan != x] if plan and plan in known else []
-            return max(upper_bound(x, prior if x == plan else prior * GUESS) for x in (plan, *longer)) - least
+            return max(upper_bound(x, prior if x == plan else prior * GUESS) for x in (plan, *longer))
 
         values: dict[Plan, float] = {}
         most_readings = self._evidence.readings + options.looks
-        bounds = {x: upper_bound(x.plan, x.prior) for x in itertools.islice(grow(root, promise), options.calls)}
-        for node in sorted(bounds, key=lambda node: -bounds[node]):
-            if node is not best and bounds[node] > least and self._evidence.readings < most_readings:
+        for node in grow(root, upper_bound, promise, options.calls):
+            if node is not best:
                 self._learn_from(node, values)
+            if self._evidence.readings >= most_readings:
+                break
         if best and values:
             self._learn_from(best, values)
 

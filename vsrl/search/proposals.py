@@ -103,7 +103,7 @@ def result_of(running: RunningEpisode) -> Observation:
 
 
 def without_request(observation: Observation) -> Observation:
-    """A result is the same whether or not the budget ends with it."""
+    """What the tool gave, whether or not the budget ends with it or the question is repeated."""
     return Observation(text=observation.text.removesuffix(ANSWER_NOW).strip(), frames=observation.frames)
 
 

@@ -16,6 +16,8 @@ from vsrl.search.values import Plan
 
 OWN = "the policy's own calls"
 
+Rank = Callable[[Plan, float], float]  # of a plan and its prior
+
 
 @dataclass(eq=False)
 class Node:
@@ -70,21 +72,26 @@ class Node:
             self.children[OWN] = Node([running], (OWN,), 1, self)
 
 
-def grow(root: Node, rank: Callable[[Plan, float], float]) -> Iterator[Node]:
-    """The nodes whose plan and prior have a rank above 0, the highest first."""
+def grow(root: Node, bound: Rank, promise: Rank, most_calls: int) -> Iterator[Node]:
+    """The nodes whose bound is above 0, the highest first. `promise` is the most that a plan or a longer one has."""
     order = itertools.count()
-    frontier: list[tuple[float, int, Plan]] = []
-    for plan in ((OWN,), ()):
-        heapq.heappush(frontier, (-rank(plan, 1), next(order), plan))
+    frontier: list[tuple[float, int, Plan | Node]] = []  # a plan's call is not made until its turn comes
+
+    def offer(rank: float, item: Plan | Node) -> None:
+        if rank > 0:
+            heapq.heappush(frontier, (-rank, next(order), item))
 
     def expand(node: Node) -> None:
+        offer(bound(node.plan, node.prior), node)
         for source in node.proposals:
             plan = (*node.plan, source)
-            heapq.heappush(frontier, (-rank(plan, node.prior_of(source)), next(order), plan))
+            offer(promise(plan, node.prior_of(source)), plan)
 
+    offer(promise((OWN,), 1), (OWN,))
     expand(root)
-    while frontier and frontier[0][0] < 0:
-        if (node := root.follow(heapq.heappop(frontier)[2])) and not node.is_redundant:
-            yield node
-            if node is not root:
-                expand(node)
+    while frontier:
+        if isinstance(item := heapq.heappop(frontier)[2], Node):
+            yield item
+        elif most_calls and (node := root.follow(item)) and not node.is_redundant:
+            most_calls -= 1
+            expand(node)

@@ -40,7 +40,7 @@ def shown_parts(observation: Observation, pixels: Sequence[Pixels], as_video: bo
             parts.append(Pair(pixels[first], pixels[second], round(middle, 1)))
         parts.append("\n")
         start = end
-    return [*parts, observation.text] if observation.text else parts[:-1]
+    return [*parts, observation.words] if observation.words else parts[:-1]
 
 
 def _end_of_stretch(frames: Sequence[Frame], pixels: Sequence[Pixels], start: int) -> int:

@@ -26,6 +26,7 @@ def default_environment(model: str, tasks: list[Task], thinking: bool = False) -
         tools["zoom"] = {"size": size}
     overview = {"frames": OVERVIEW_FRAMES, "size": max(size // 2, architecture.least_size)}
     env = {"tools": tools, "overview": overview, "max_steps": 3, "max_frames": 8} | architecture.turn_settings(thinking)
+    env["repeat_question"] = True  # a model has learnt to answer what follows a picture, not what came long before
     if duration > 2 * OVERVIEW_FRAMES * SECONDS_A_LOOK:
         tools |= {"locate": {}, "scene": {"size": size}}
         env["memory"] = {"parts": ["changes", "embeddings"], "segment_seconds": 4}
