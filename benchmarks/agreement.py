@@ -85,7 +85,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         maker = Footage(GenerateOptions(**recipe | {"videos": video, "output": folder}), setup)
         tasks = [
-            draft.task for draft in maker.drafts({"train": [SourceVideo(video.name, Clip(str(video), 0, SECONDS))]})
+            exercise.task
+            for exercise in maker.exercises({"train": [SourceVideo(video.name, Clip(str(video), 0, SECONDS))]})
         ]
     checked = [task for task in tasks if task.about["kind"] == "person"]
     results = defaultdict(list)

@@ -10,52 +10,52 @@ import yaml
 
 import vsrl
 
-Plan = dict[str, Any]
+Recipe = dict[str, Any]
 Reports = dict[str, dict[str, Any]]
 
 
-def reproduce(plan: Plan) -> None:
+def reproduce(recipe: Recipe) -> None:
     """Whatever is finished is skipped, so the same command goes on after a stop."""
     results = {}
-    for seed in plan["seeds"]:
-        folder = Path(plan["output"], f"seed-{seed}")
-        reports = results[f"seed-{seed}"] = learn(plan, seed, folder).summary
-        if plan["controls"] and seed == plan["seeds"][0]:
-            reports |= ablations(plan, seed, folder)
-        Path(plan["output"], "summary.json").write_text(json.dumps(results, indent=2))
+    for seed in recipe["seeds"]:
+        folder = Path(recipe["output"], f"seed-{seed}")
+        reports = results[f"seed-{seed}"] = learn(recipe, seed, folder).summary
+        if recipe["controls"] and seed == recipe["seeds"][0]:
+            reports |= ablations(recipe, seed, folder)
+        Path(recipe["output"], "summary.json").write_text(json.dumps(results, indent=2))
     for name, reports in results.items():
         print(f"{name}:", ", ".join(f"{row} {report['accuracy']:.0%}" for row, report in reports.items()))
 
 
-def learn(plan: Plan, seed: int, folder: Path, name: str = "learn", **changes: Any) -> vsrl.Run:
+def learn(recipe: Recipe, seed: int, folder: Path, name: str = "learn", **changes: Any) -> vsrl.Run:
     """It is told each training question's video and answer, and nothing of its evidence."""
     planted = folder / "planted"
     if not (planted / "demonstrations.jsonl").exists():
-        vsrl.generate(output=planted, env=plan["learn"]["env"], seed=seed, **plan["generate"])
+        vsrl.generate(output=planted, env=recipe["learn"]["env"], seed=seed, **recipe["generate"])
     tasks = vsrl.read_tasks(planted / "train.jsonl")
     return vsrl.learn(
         tasks=[{"video": task.video, "question": task.question, "answer": task.answer} for task in tasks],
         validation=planted / "validation.jsonl",
         test=planted / "test.jsonl",
-        model=plan["model"],
+        model=recipe["model"],
         output=folder / name,
         seed=seed,
-        **plan["learn"] | changes,
+        **recipe["learn"] | changes,
     )
 
 
-def ablations(plan: Plan, seed: int, folder: Path) -> Reports:
+def ablations(recipe: Recipe, seed: int, folder: Path) -> Reports:
     """Each is a whole run with some options changed. What the reader has read is kept, so it is the quicker."""
     reports = {}
-    for name, sections in plan["ablations"].items():
-        changes = {section: plan["learn"].get(section, {}) | options for section, options in sections.items()}
-        reports[name] = learn(plan, seed, folder, name, **changes).summary["grpo"]
+    for name, sections in recipe["ablations"].items():
+        changes = {section: recipe["learn"].get(section, {}) | options for section, options in sections.items()}
+        reports[name] = learn(recipe, seed, folder, name, **changes).summary["grpo"]
     return reports
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, argument_default=argparse.SUPPRESS)
-    parser.add_argument("--config", type=Path, required=True, help="The plan. Flags override it.")
+    parser.add_argument("--config", type=Path, required=True, help="The recipe. Flags override it.")
     parser.add_argument("--model")
     parser.add_argument("--output")
     parser.add_argument("--seeds", type=int, nargs="+")

@@ -19,8 +19,8 @@ from support import read_rows, scripted, vsrl, write_rows, write_video
 from vsrl.agent import actor, roll_out
 from vsrl.cli import COMMANDS
 from vsrl.exporter import folder as exporter
+from vsrl.jobs.output import Dependencies, Output
 from vsrl.support import InputError, write_json
-from vsrl.support.output import Dependencies, Output
 
 MINE = "mine, and not to be lost"
 TRAINING = "--model base --env env.yaml --output out --max-steps 2 --save-steps 1"

@@ -6,6 +6,8 @@ from vsrl import InputError, read_episodes
 from vsrl.envs import EnvSetup, RunningEpisode, load_settings
 from vsrl.records import Mark, write_episodes
 from vsrl.rewards import no_repeats, valid_format
+from vsrl.search.proposals import result_of
+from vsrl.video.pairs import shown_parts
 
 CROP = {"name": "crop", "parameters": {"path": None, "span": ["start", "end"]}, "fps": 1, "frames": 9, "clamp": True}
 
@@ -78,3 +80,17 @@ def test_the_overview_is_drawn_only_on_request_and_keeps_to_its_rate(task):
     assert len(begun(task, overview={"frames": 512, "fps": 0.5}).opening.frames) == 8
     with pytest.raises(InputError, match="min_frames"):
         begun(task, overview={"min_frames": 9})
+
+
+def test_the_question_is_repeated_last_after_frames_and_after_nothing_else(task, tmp_path):
+    running = begun(task, repeat_question=True, max_steps=3)
+    status, mistake, look = (
+        running.step(f"Action: {call}").observation for call in ("status()", "seek(99)", "seek(3)")
+    )
+    assert task.question not in status.as_text() + mistake.as_text()
+    assert look.as_text() == f"3s: [image]\nNo more tools. Answer now.\n{task.text}"
+    assert shown_parts(look, [None], False)[-1] == look.parts()[-1]
+    assert result_of(running).as_text() == "3s: [image]"  # or a question that names its answer would be its evidence
+    running.step("Answer: 7")
+    write_episodes(tmp_path / "saved.jsonl", [running.episode()])
+    assert read_episodes(tmp_path / "saved.jsonl") == [running.episode()]

@@ -14,12 +14,12 @@ from vsrl import InputError
 from vsrl.agent import write_card
 from vsrl.agent.footage import footage_after
 from vsrl.envs import EnvSettings, EnvSetup
+from vsrl.jobs.output import Output
 from vsrl.pipelines.learn import data
 from vsrl.pipelines.learn.folder import FILES, Folder
 from vsrl.pipelines.learn.options import LearnOptions
 from vsrl.pipelines.learn.state import State
 from vsrl.records import read_tasks
-from vsrl.support.output import Output
 
 SPLITS = ("train", "validation", "test")
 # What each file really shows: a recording, from when, and for how long.

@@ -136,7 +136,7 @@ def test_a_run_goes_on_with_more_rows_and_then_with_more_minutes(learn, tmp_path
     (run / "grpo" / "notes.txt").write_text("Mine.")
     search = Round.search
     monkeypatch.setattr(Round, "search", lambda self, tasks, x: searched.append(len(tasks)) or search(self, tasks, x))
-    monkeypatch.setattr("vsrl.pipelines.learn.training.LEAST_QUESTIONS", 0)
+    monkeypatch.setattr("vsrl.pipelines.learn.cold_start.LEAST_QUESTIONS", 0)
     capsys.readouterr()
 
     more += [(f"{number}.mp4", "What else?", "a bowl") for number in range(3)] + [("0.mp4", "And?", "")]
@@ -163,7 +163,7 @@ def test_a_run_goes_on_with_more_rows_and_then_with_more_minutes(learn, tmp_path
 
 
 def test_under_a_clock_only_what_can_be_imitated_is_demonstrated(learn, tmp_path, monkeypatch):
-    monkeypatch.setattr("vsrl.pipelines.learn.training.FIRST_ROUND", 3)
+    monkeypatch.setattr("vsrl.pipelines.learn.cold_start.FIRST_ROUND", 3)
     monkeypatch.setattr(sft, "sft", lambda options: (_ for _ in ()).throw(KeyboardInterrupt))
     with pytest.raises(SystemExit, match="130"):
         learn("--minutes", 50, more=[(f"{n % 5}.mp4", f"What is number {n}?", "a cup") for n in range(2000)])

@@ -5,11 +5,11 @@ import textwrap
 from vsrl.agent import Agent
 from vsrl.agent.asking import why_no_answer
 from vsrl.agent.card import policy_in
-from vsrl.envs.dependencies import dependencies
 from vsrl.eval.options import AskOptions
 from vsrl.eval.picture import draw_episode
+from vsrl.jobs.dependencies import dependencies
+from vsrl.jobs.output import output_file
 from vsrl.records import Step
-from vsrl.support.output import output_file
 from vsrl.video import Clip
 
 

@@ -47,8 +47,8 @@ def draw_contact_sheet(tasks: Sequence[Task], path: Path, seed: int) -> None:
         pen.text((left, top + FRAME_HEIGHT), "\n".join(lines), "black", FONT)
         truth = textwrap.shorten(f"{task.answer}   ({', '.join(filter(None, [task.family, task.id]))})", CHARACTERS)
         pen.text((left, top + FRAME_HEIGHT + len(lines) * LINE + 2), truth, "#0550ae", FONT)
-    with replacing(path) as draft:
-        sheet.save(draft, compress_level=1)
+    with replacing(path) as staged:
+        sheet.save(staged, compress_level=1)
 
 
 def _frames(task: Task) -> list[Frame]:

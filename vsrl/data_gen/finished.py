@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from vsrl.data_gen.drafts import Batch
+from vsrl.data_gen.batches import Batch
 from vsrl.data_gen.filters.shortcuts import Reply
 from vsrl.data_gen.teachers.script import FAILED
 from vsrl.data_gen.teachers.teacher import Demonstration

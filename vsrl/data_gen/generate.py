@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from vsrl.data_gen.drafts import Batch, FilterCounts, TaskMaker
+from vsrl.data_gen.batches import Batch, FilterCounts, TaskMaker
 from vsrl.data_gen.filters.balance import lopsided
 from vsrl.data_gen.filters.shortcuts import NO_VIDEO, OVERVIEW, known_answers, try_shortcuts
 from vsrl.data_gen.finished import FinishedTask, batch_file, is_saved, load_rows, save_rows
@@ -19,10 +19,10 @@ from vsrl.data_gen.report import CONTACT_SHEET, REPORT, write_report
 from vsrl.data_gen.teachers.script import FAILED, guess
 from vsrl.data_gen.teachers.teacher import Teacher
 from vsrl.envs import EnvSetup, load_settings
-from vsrl.envs.dependencies import dependencies
+from vsrl.jobs.dependencies import dependencies
+from vsrl.jobs.output import Output, released_json
 from vsrl.records import Episode, write_episodes, write_tasks
 from vsrl.support import InputError
-from vsrl.support.output import Output, released_json
 from vsrl.support.progress import progress
 from vsrl.support.stopping import stop_if_asked
 
@@ -84,12 +84,12 @@ def _finish_all(
 
 
 def _finish(batch: Batch, teacher: Teacher, setup: EnvSetup, options: GenerateOptions) -> list[FinishedTask]:
-    drafts = batch.make()
-    rows = [FinishedTask(draft.split, draft.task, {}, None) for draft in drafts]
+    exercises = batch.make()
+    rows = [FinishedTask(exercise.split, exercise.task, {}, None) for exercise in exercises]
     if options.checker:
         for row, replies in zip(rows, try_shortcuts(options.checker, setup, [x.task for x in rows]), strict=True):
             row.replies = replies
-    demonstrations = iter(teacher.teach([draft for draft in drafts if draft.split == "train"]))
+    demonstrations = iter(teacher.teach([exercise for exercise in exercises if exercise.split == "train"]))
     for row in rows:
         row.demonstration = next(demonstrations) if row.split == "train" else None
     return rows

@@ -4,8 +4,8 @@ import logging
 from collections import Counter, defaultdict
 from typing import Any
 
+from vsrl.data_gen.batches import FilterCounts
 from vsrl.data_gen.contact_sheet import draw_contact_sheet
-from vsrl.data_gen.drafts import FilterCounts
 from vsrl.data_gen.filters.balance import guessing
 from vsrl.data_gen.filters.shortcuts import NO_VIDEO, OVERVIEW
 from vsrl.data_gen.finished import FinishedTask

@@ -13,15 +13,15 @@ from vsrl.agent.frame_size import own_frame_size
 from vsrl.agent.room import with_room_to_answer
 from vsrl.engines.vllm_launch import serving
 from vsrl.envs import EnvSetup
-from vsrl.envs.dependencies import dependencies, video_entries
 from vsrl.eval.batches import play_batches, saved_batches
 from vsrl.eval.controls import controlled_setup, controlled_tasks
 from vsrl.eval.options import EvalOptions
 from vsrl.eval.results import REPORT, costs_table, describe_tasks, output_of, rubric_for, write_results
+from vsrl.jobs.dependencies import dependencies, video_entries
+from vsrl.jobs.output import Dependencies, Output, output_file
 from vsrl.memory.build import try_indexing
 from vsrl.records import Task, read_tasks
 from vsrl.support import InputError, read_json, write_json_by_name
-from vsrl.support.output import Dependencies, Output, output_file
 from vsrl.support.progress import progress
 
 Report = dict[str, Any]

@@ -35,8 +35,8 @@ def draw_turns(
     for block in blocks:
         picture.paste(block, (MARGIN, top))
         top += block.height + GAP
-    with replacing(path) as draft:
-        picture.save(draft, optimize=True)
+    with replacing(path) as staged:
+        picture.save(staged, optimize=True)
 
 
 def _text(speaker: str, text: str, ink: str) -> list[Image.Image]:

@@ -12,18 +12,18 @@ from vsrl.agent.actor import describe_actor
 from vsrl.agent.card import policy_in
 from vsrl.agent.room import with_room_to_think
 from vsrl.envs import EnvSetup
-from vsrl.envs.dependencies import dependencies
 from vsrl.eval.batches import play_batches, saved_batches
 from vsrl.eval.calibration import DIGITS, LEAST_ANSWERS, Calibration, calibration_from, stored_calibration
 from vsrl.eval.options import PredictOptions
 from vsrl.eval.questions import KEY, check_some_are_left, prepare, questions_in
 from vsrl.eval.results import EPISODES, REPORT, SCORES, announce_failures, episodes_beside
+from vsrl.jobs.dependencies import dependencies
+from vsrl.jobs.output import Output
 from vsrl.records import Episode, Stop, Task, read_episodes, write_episodes
 from vsrl.records.task_files import Failures, expected_columns
 from vsrl.rewards.outcome import final_answer
 from vsrl.support import InputError, folder_of, read_json, read_jsonl, replacing, split_endpoint, table_digest
 from vsrl.support.files import write_json, write_jsonl
-from vsrl.support.output import Output
 from vsrl.support.progress import as_table, progress
 from vsrl.support.tables import split_sheet
 from vsrl.support.whole_table import Row, WholeTable, read_whole_table
@@ -211,10 +211,10 @@ def _check_replaceable(options: PredictOptions) -> None:
 
 
 def _write_table(table: WholeTable, added: dict[str, Row], options: PredictOptions) -> None:
-    with replacing(options.output) as draft:
-        table.write(draft, added)
+    with replacing(options.output) as staged:
+        table.write(staged, added)
         _check_replaceable(options)  # again, since the questions may have taken hours
-        both = [table_digest(path) for path in (options.output, draft) if path.exists()]  # a kill may leave either
+        both = [table_digest(path) for path in (options.output, staged) if path.exists()]  # a kill may leave either
         write_json(_record_of_table(options.output), {"digests": both})
 
 

@@ -10,12 +10,12 @@ from typing import Any
 from vsrl.eval.metrics import benchmark_metrics, write_submission
 from vsrl.eval.options import ResultOptions
 from vsrl.eval.report import are_scored, build_report
+from vsrl.jobs.output import Dependencies, Output, released_json
 from vsrl.records import Episode, Stop, Task, write_episodes
 from vsrl.rewards.judges import is_right_when_judged, judge_all
 from vsrl.rewards.outcome import fair_accuracy, final_answer
 from vsrl.rewards.rubric import WEIGHTS, Rubric, rewards_for
 from vsrl.support import InputError, RequestError, table_digest, write_json, write_jsonl
-from vsrl.support.output import Dependencies, Output, released_json
 from vsrl.support.progress import as_table
 
 REPORT, EPISODES, SCORES = "report.json", "episodes.jsonl", "scores.jsonl"

@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from vsrl.envs import EnvSettings, EnvSetup, RunningEpisode, load_settings
-from vsrl.envs.dependencies import dependencies
 from vsrl.eval.options import ScoreOptions
 from vsrl.eval.results import EPISODES, REPORT, SCORES, describe_tasks, output_of, rubric_for, write_results
+from vsrl.jobs.dependencies import dependencies
 from vsrl.records import Episode, Observation, Seconds, Stop, Task, read_episodes, read_tasks
 from vsrl.records.matching import is_positional, match_tasks
 from vsrl.records.paths import video_exists

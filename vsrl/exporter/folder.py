@@ -14,7 +14,6 @@ from transformers import GenerationConfig
 from vsrl.agent import CARD, Prompter, settings_for, write_card
 from vsrl.agent.card import calls_at_once, footage_of, policy_in
 from vsrl.envs import EnvSetup
-from vsrl.envs.dependencies import dependencies
 from vsrl.eval.calibration import store_calibration, stored_calibration
 from vsrl.exporter.base_files import TOKENIZER_FILES, save_config, save_processor
 from vsrl.exporter.check import Probe, check_export, probe
@@ -22,6 +21,8 @@ from vsrl.exporter.hub import check_repository, push
 from vsrl.exporter.model_card import find_reports, model_card
 from vsrl.exporter.options import ExportOptions
 from vsrl.exporter.own_tools import ExportedTools
+from vsrl.jobs.dependencies import dependencies
+from vsrl.jobs.output import Dependencies, Output, released_json
 from vsrl.models import VLM
 from vsrl.models.loading import NEEDS_FLOAT32, base_of, find_file, is_adapter, load_unmerged
 from vsrl.models.lora import share_kept
@@ -30,7 +31,6 @@ from vsrl.models.vlm import banned_tokens
 from vsrl.support import InputError
 from vsrl.support.files import write_text
 from vsrl.support.kept_tools import keep_tools
-from vsrl.support.output import Dependencies, Output, released_json
 
 SCHEMAS = "tools.json"
 LEAST_KEPT = 0.95  # of an adapter's update
@@ -55,25 +55,25 @@ def export(options: ExportOptions) -> Path:
     output = Output(options.output, "export", names, options.overwrite, inputs, released=released and {})
     if options.push_to_hub:
         check_repository(options, options.push_to_hub)
-    with output.drafting() as draft:
-        tools.check_copies(draft / "trial")
-        expected, kept = _save_model(options, setup, draft)
+    with output.staging() as staged:
+        tools.check_copies(staged / "trial")
+        expected, kept = _save_model(options, setup, staged)
         gc.collect()  # the check loads it again
-        drift = check_export(draft, expected, setup)
-        tools.write(draft)
-        write_text(draft / SCHEMAS, json.dumps(tools.schemas, indent=2) + "\n")
-        write_card(draft, tools.settings, footage_of(options.model), own, calls_at_once(options.model))
+        drift = check_export(staged, expected, setup)
+        tools.write(staged)
+        write_text(staged / SCHEMAS, json.dumps(tools.schemas, indent=2) + "\n")
+        write_card(staged, tools.settings, footage_of(options.model), own, calls_at_once(options.model))
         if options.env is None:  # it holds only in the environment that it was measured in
-            store_calibration(draft, stored_calibration(options.model))
-        is_apart = is_adapter(str(draft))
-        write_text(draft / "README.md", model_card(options, setup, own, reports, drift, kept, is_apart))
-        files = [x.relative_to(draft).as_posix() for x in draft.rglob("*") if x.is_file()]
+            store_calibration(staged, stored_calibration(options.model))
+        is_apart = is_adapter(str(staged))
+        write_text(staged / "README.md", model_card(options, setup, own, reports, drift, kept, is_apart))
+        files = [x.relative_to(staged).as_posix() for x in staged.rglob("*") if x.is_file()]
         if own:
             keep_tools(own.key, tools.kept)
         with output:  # only now, so that an export which fails leaves the last one whole
             output.clear()
             output.record()
-            output.publish(draft, options.output)
+            output.publish(staged, options.output)
     log.info(
         f"Exported to {options.output}. It has its checkpoint's prompt and predictions (KL {drift:.1e}), "
         f"and {kept:.0%} of its update."
@@ -90,7 +90,7 @@ def export(options: ExportOptions) -> Path:
     return options.output
 
 
-def _save_model(options: ExportOptions, setup: EnvSetup, draft: Path) -> tuple[Probe, float]:
+def _save_model(options: ExportOptions, setup: EnvSetup, staged: Path) -> tuple[Probe, float]:
     """With the share of the adapter's update that the saved weights keep."""
     network, architecture = load_unmerged(options.model)
     vlm = VLM(network, architecture)
@@ -100,12 +100,12 @@ def _save_model(options: ExportOptions, setup: EnvSetup, draft: Path) -> tuple[P
     in_bfloat16 = share_kept(network, torch.bfloat16)  # in which a model is run, whatever it is saved in
     is_fragile, kept = in_bfloat16 < LEAST_KEPT, 1.0
     if options.adapter_only:
-        network.save_pretrained(draft)
+        network.save_pretrained(staged)
     elif is_fragile and options.dtype == "auto":
         log.warning(
             f"Merged, only {in_bfloat16:.0%} of the update would be left, so the export keeps the adapter apart."
         )
-        network.save_pretrained(draft)
+        network.save_pretrained(staged)
     else:
         network, kept = _merged(network, options)
         # In place of the base's own, whose top_k, top_p and repetition penalty the policy was not trained with.
@@ -113,16 +113,16 @@ def _save_model(options: ExportOptions, setup: EnvSetup, draft: Path) -> tuple[P
         network.generation_config = GenerationConfig(
             use_cache=True, eos_token_id=vlm.end_of_turn, pad_token_id=pad, suppress_tokens=banned_tokens(architecture)
         )
-        network.save_pretrained(draft)
+        network.save_pretrained(staged)
         precision = {NEEDS_FLOAT32: True} if is_fragile and options.dtype == "float32" else {}
-        save_config(base, draft, str(network.dtype).removeprefix("torch."), precision)
+        save_config(base, staged, str(network.dtype).removeprefix("torch."), precision)
     processor = architecture.processor
     if setup.calls_through_template and not Prompter(architecture, setup).chat.knows_tools:
         processor.chat_template = with_plain_tools(processor.chat_template, bool(architecture.vision_modules))
     if setup.settings.thinking not in (None, architecture.thinks(None)):
         processor.chat_template = with_thinking(processor.chat_template, bool(setup.settings.thinking))
     architecture.fit_processor(size)
-    save_processor(base, draft, processor)
+    save_processor(base, staged, processor)
     return expected, kept
 
 

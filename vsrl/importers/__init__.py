@@ -5,14 +5,14 @@ import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from vsrl.envs.dependencies import dependencies
 from vsrl.importers import charades, egoschema, longvideobench, longvt, lvbench, mlvu, mvbench, nextqa, v2p, videomme
 from vsrl.importers.options import ImportOptions
 from vsrl.importers.published import PublishedFiles
+from vsrl.jobs.dependencies import dependencies
+from vsrl.jobs.output import Output, released_json
 from vsrl.records import Task, write_episodes, write_tasks
 from vsrl.support import InputError, unknown, write_json
 from vsrl.support.files import write_text
-from vsrl.support.output import Output, released_json
 
 MAX_NAMED = 5
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from vsrl.memory.draft import open_draft
 from vsrl.memory.on_demand import ON_DEMAND
 from vsrl.memory.store import Indexes
+from vsrl.memory.unfinished import open_unfinished
 from vsrl.perception import Perception
 from vsrl.perception.backends import backends
 from vsrl.support import EPISODE_FAILURES, InputError, VideoError
@@ -77,11 +77,11 @@ def _estimate(indexes: Indexes, clips: list[Clip], perception: Perception) -> No
     seconds = 0.0
     size = 0.0
     log.info(f"Videos to index: {len(clips)}, of {in_words(total)} in all. Timing a sample ...")
-    with open_draft(indexes, clips[0], perception) as draft:
+    with open_unfinished(indexes, clips[0], perception) as building:
         for part in indexes.settings.parts:
-            if (start := draft.done_until(part)) < clips[0].duration:
+            if (start := building.done_until(part)) < clips[0].duration:
                 began = time.perf_counter() - backends.seconds_loading
-                until, rows = draft.advance(part)
+                until, rows = building.advance(part)
                 scale = total / (until - start)
                 seconds += scale * (time.perf_counter() - backends.seconds_loading - began)
                 values = (value for table in rows.values() for row in table for value in row)
@@ -95,10 +95,10 @@ def _estimate(indexes: Indexes, clips: list[Clip], perception: Perception) -> No
 
 
 def _index(indexes: Indexes, clip: Clip, perception: Perception, bar: tqdm, per_second: float) -> None:
-    with open_draft(indexes, clip, perception) as draft:
+    with open_unfinished(indexes, clip, perception) as building:
         bar.set_postfix_str(Path(clip.path).name, refresh=False)
-        bar.update(per_second * sum(map(draft.done_until, indexes.settings.parts)))
-        while unfinished := [part for part in indexes.settings.parts if not draft.is_whole(part)]:
-            part = min(unfinished, key=lambda each: (draft.done_until(each), each != "changes"))  # they go in step
-            start = draft.done_until(part)
-            bar.update(per_second * (draft.advance(part).until - start))
+        bar.update(per_second * sum(map(building.done_until, indexes.settings.parts)))
+        while unfinished := [part for part in indexes.settings.parts if not building.is_whole(part)]:
+            part = min(unfinished, key=lambda each: (building.done_until(each), each != "changes"))  # they go in step
+            start = building.done_until(part)
+            bar.update(per_second * (building.advance(part).until - start))

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from vsrl.data_gen import GenerateOptions, generate
 from vsrl.envs import load_settings
-from vsrl.envs.dependencies import dependencies
+from vsrl.jobs.dependencies import dependencies
+from vsrl.jobs.output import Output
 from vsrl.pipelines.learn.options import LearnOptions, Section
 from vsrl.records import read_tasks
 from vsrl.support.files import write_csv
-from vsrl.support.output import Output
 from vsrl.video.folder import find_videos
 
 log = logging.getLogger(__name__)

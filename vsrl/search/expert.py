@@ -41,14 +41,14 @@ class Expert:
             mean, spread, _ = known.get(plan) or Estimate(mean_before(known, plan), prior)
             return mean + options.confidence * options.deviation * spread - least
 
-        def promise(plan: Plan, prior: float) -> float:
+        def branch_bound(plan: Plan, prior: float) -> float:
             """A call that shows nothing is still made for the sake of what may follow it."""
             longer = [x for x in (*known, (*plan, "")) if x[: len(plan)] == plan != x] if plan and plan in known else []
             return max(upper_bound(x, prior if x == plan else prior * GUESS) for x in (plan, *longer))
 
         values: dict[Plan, float] = {}
         most_readings = self._evidence.readings + options.looks
-        for node in grow(root, upper_bound, promise, options.calls):
+        for node in grow(root, upper_bound, branch_bound, options.calls):
             if node is not best:
                 self._learn_from(node, values)
             if self._evidence.readings >= most_readings:

@@ -72,8 +72,8 @@ class Node:
             self.children[OWN] = Node([running], (OWN,), 1, self)
 
 
-def grow(root: Node, bound: Rank, promise: Rank, most_calls: int) -> Iterator[Node]:
-    """The nodes whose bound is above 0, the highest first. `promise` is the most that a plan or a longer one has."""
+def grow(root: Node, bound: Rank, branch_bound: Rank, most_calls: int) -> Iterator[Node]:
+    """The nodes whose bound is above 0, the highest first. `branch_bound` covers the longer plans too."""
     order = itertools.count()
     frontier: list[tuple[float, int, Plan | Node]] = []  # a plan's call is not made until its turn comes
 
@@ -85,9 +85,9 @@ def grow(root: Node, bound: Rank, promise: Rank, most_calls: int) -> Iterator[No
         offer(bound(node.plan, node.prior), node)
         for source in node.proposals:
             plan = (*node.plan, source)
-            offer(promise(plan, node.prior_of(source)), plan)
+            offer(branch_bound(plan, node.prior_of(source)), plan)
 
-    offer(promise((OWN,), 1), (OWN,))
+    offer(branch_bound((OWN,), 1), (OWN,))
     expand(root)
     while frontier:
         if isinstance(item := heapq.heappop(frontier)[2], Node):

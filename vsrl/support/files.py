@@ -109,19 +109,19 @@ def write_json_by_name(path: Path, records: dict[str, dict[str, Any]]) -> None:
 
 
 def write_jsonl(path: Path, records: Iterable[dict[str, Any]]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+    with replacing(path) as staged, staged.open("w", encoding="utf-8") as file:
         file.writelines(
             json.dumps({**record, FORMAT_KEY: record.get(FORMAT_KEY) or ROW_VERSION}) + "\n" for record in records
         )
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="replace")
+    with replacing(path) as staged:
+        staged.write_text(text, encoding="utf-8", errors="replace")
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as staged, staged.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows((no_formula(x) if isinstance(x, str) else x for x in row) for row in rows)
 
 
@@ -132,22 +132,22 @@ def no_formula(text: str) -> str:
 
 
 def copy_file(source: Path, path: Path) -> None:
-    with replacing(path) as draft:
-        shutil.copyfile(source, draft)
+    with replacing(path) as staged:
+        shutil.copyfile(source, staged)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a draft path that becomes `path` only if the block completes."""
+    """Give a path beside it that becomes `path` only if the block completes."""
     for watcher in reversed(watchers):
         watcher([path])
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name[-100:]}")
+    staged = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name[-100:]}")
     try:
-        yield draft
-        draft.replace(path)
+        yield staged
+        staged.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        staged.unlink(missing_ok=True)
 
 
 def is_full(folder: Path) -> bool:

@@ -125,8 +125,8 @@ def _name_of(function: Callable[..., Any], must_save: bool) -> str:
         return f"{UNSAVED}{_digest(repr(code and (code.co_code, code.co_names, constants)))}:{name}"
     path = data_folder().resolve() / "functions" / _digest(source) / f"{name}.py"
     if not path.exists():
-        with replacing(path) as draft:
-            draft.write_text(source, encoding="utf-8")
+        with replacing(path) as staged:
+            staged.write_text(source, encoding="utf-8")
     return f"{path}:{name}"
 
 

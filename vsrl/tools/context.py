@@ -54,6 +54,6 @@ class ToolContext:
         path = cache_folder() / "pictures" / f"{name}.png"
         Image.fromarray(pixels).save(png := io.BytesIO(), "PNG")
         if not (path.exists() and path.read_bytes() == png.getvalue()):
-            with replacing(path) as draft:
-                draft.write_bytes(png.getvalue())
+            with replacing(path) as staged:
+                staged.write_bytes(png.getvalue())
         return Frame(str(path), None, self.options["size"])

@@ -7,12 +7,12 @@ from accelerate.utils import gather_object
 
 from vsrl.agent import Policy, checkpoints_in, write_card
 from vsrl.agent.card import Footage
+from vsrl.jobs.output import Output
 from vsrl.rewards.cost import after_calls
 from vsrl.support import Stopped, stopping
-from vsrl.support.output import Output
 
 
-def validation_worths(history: list[dict[str, Any]]) -> dict[str, float]:
+def validation_values(history: list[dict[str, Any]]) -> dict[str, float]:
     return {
         f"checkpoint-{entry['step']}": after_calls(entry["validation/accuracy"], entry["validation/tool_calls"])
         for entry in history
@@ -22,13 +22,13 @@ def validation_worths(history: list[dict[str, Any]]) -> dict[str, float]:
 
 def best_checkpoint(run: Path, history: list[dict[str, Any]]) -> Path | None:
     """Of those that were validated. Of equals, the earliest."""
-    worths = validation_worths(history)
-    validated = [path for path in checkpoints_in(run) if path.name in worths]
-    return max(validated, key=lambda path: worths[path.name], default=None)
+    values = validation_values(history)
+    validated = [path for path in checkpoints_in(run) if path.name in values]
+    return max(validated, key=lambda path: values[path.name], default=None)
 
 
 class WholeCheckpoints:
-    """A base for trainers. Transformers writes in place and deletes the old ones early, so it is given a draft."""
+    """A base for trainers. Transformers writes in place and deletes the old ones early, so it writes aside."""
 
     accelerator: Any
     args: Any
@@ -39,7 +39,7 @@ class WholeCheckpoints:
     footage: Footage
     calls_at_once = False  # for the card
     keeps_best = False
-    _is_drafting = _is_save_due = _must_stop = False
+    _is_staging = _is_save_due = _must_stop = False
 
     def can_save(self) -> bool:
         """A save that is due waits until this is true."""
@@ -65,7 +65,7 @@ class WholeCheckpoints:
         """TRL would write a README.md over the user's. An export has a model card of its own."""
 
     def _get_output_dir(self, trial: Any = None) -> str:
-        return str(self.output.scratch if self._is_drafting else self.args.output_dir)
+        return str(self.output.scratch if self._is_staging else self.args.output_dir)
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         self.policy.vlm.drafter.forget()  # drafts shape the passes, and so their rounding. A resumed run has none
@@ -74,16 +74,16 @@ class WholeCheckpoints:
         if self.args.should_save:
             self.output.finish()  # of a save that was killed
         self.accelerator.wait_for_everyone()
-        self._is_drafting = True
+        self._is_staging = True
         super()._save_checkpoint(model, trial)  # type: ignore[misc]
-        self._is_drafting = False
+        self._is_staging = False
         self.accelerator.wait_for_everyone()
         if self.args.should_save:
-            draft = self.output.scratch / name
-            self.save_extras(draft)
-            write_card(draft, self.policy.setup.settings, self.footage, at_once=self.calls_at_once)
+            staged = self.output.scratch / name
+            self.save_extras(staged)
+            write_card(staged, self.policy.setup.settings, self.footage, at_once=self.calls_at_once)
             self.output.clear(folder / name)
-            self.output.publish(draft, folder / name)
+            self.output.publish(staged, folder / name)
             for old in checkpoints_in(folder)[: -max(self.args.save_total_limit or 0, 0)]:
                 if not (self.keeps_best and old == best_checkpoint(folder, self.state.log_history)):
                     self.output.clear(old)

@@ -14,12 +14,12 @@ from vsrl.agent.footage import footage_after
 from vsrl.agent.trust import remember_consent
 from vsrl.engines.vllm_sleep import asleep_in_passes_of
 from vsrl.envs import EnvSetup
-from vsrl.envs.dependencies import dependencies
+from vsrl.jobs.dependencies import dependencies
+from vsrl.jobs.output import Output, released_json
 from vsrl.models import Lora, load_for_training
 from vsrl.records import Task
 from vsrl.records.run import LOG, Run, read_history
 from vsrl.support import InputError, write_json
-from vsrl.support.output import Output, released_json
 from vsrl.support.shared_disks import wait_for
 from vsrl.train.budget import TimeBudget
 from vsrl.train.checkpoints import best_checkpoint
@@ -141,15 +141,15 @@ def _publish(trainer: Any, options: RunOptions, output: Output) -> None:
     if {row["episodes/failed"] for row in history if "episodes/failed" in row} == {1}:
         output.clear()  # so that the same command tries again
         raise InputError("every episode failed, so nothing was learnt; the warnings above say why")
-    draft = output.scratch / "adapter"
-    shutil.rmtree(draft / "ref", ignore_errors=True)  # TRL's copy of the first adapter, for the KL term
-    (draft / "README.md").unlink(missing_ok=True)  # PEFT's blank model card
+    staged = output.scratch / "adapter"
+    shutil.rmtree(staged / "ref", ignore_errors=True)  # TRL's copy of the first adapter, for the KL term
+    (staged / "README.md").unlink(missing_ok=True)  # PEFT's blank model card
     if options.keep_best and (best := best_checkpoint(output.folder, history)):
         log.info(f"Keeping {best.name}, which did best on the validation tasks")
         for file in best.glob("adapter_*"):
-            shutil.copyfile(file, draft / file.name)
-    write_card(draft, trainer.policy.setup.settings, trainer.footage, at_once=trainer.calls_at_once)
-    output.publish(draft, output.folder)
+            shutil.copyfile(file, staged / file.name)
+    write_card(staged, trainer.policy.setup.settings, trainer.footage, at_once=trainer.calls_at_once)
+    output.publish(staged, output.folder)
     output.finish()
     log.info(f"Saved the adapter to {output.folder}")
 

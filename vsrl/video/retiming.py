@@ -46,10 +46,10 @@ def steadily_timed(path: Path, container: InputContainer) -> Path:
     if not (note.exists() and note.read_bytes() == size()):
         lacks_stamps, has_jump = _faults(path)
         if lacks_stamps or has_jump:
-            with replacing(copy) as draft:
-                _copy(path, draft, lacks_stamps)
-        with replacing(note) as draft:
-            draft.write_bytes(size())
+            with replacing(copy) as staged:
+                _copy(path, staged, lacks_stamps)
+        with replacing(note) as staged:
+            staged.write_bytes(size())
     return copy if copy.exists() else path
 
 

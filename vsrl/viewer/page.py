@@ -10,9 +10,9 @@ from typing import Any
 from zlib import crc32
 
 from vsrl.eval.report import good_calls
+from vsrl.jobs.output import Dependencies, output_file
 from vsrl.records import Episode, Frame, Observation
 from vsrl.support import InputError, replacing
-from vsrl.support.output import Dependencies, output_file
 from vsrl.viewer.options import ViewOptions
 from vsrl.viewer.pictures import encode_frames, missed_evidence
 from vsrl.viewer.results import result_rows
@@ -36,7 +36,7 @@ def view(options: ViewOptions) -> Path:
     pictures = encode_frames([each for run in runs for each in run.sets], options.max_frames)
     own = files(__package__)
     head, tail = own.joinpath("page.html").read_text("utf-8").split("<!-- data -->")
-    with held, replacing(output) as draft, draft.open("w", encoding="utf-8") as page:
+    with held, replacing(output) as staged, staged.open("w", encoding="utf-8") as page:
         page.write(head.replace("/* style */", own.joinpath("page.css").read_text("utf-8")))
         for id, value in _blocks(runs, pictures):
             text = json.dumps(value, separators=(",", ":")).replace("<", r"\u003c")  # so that no text ends the script

@@ -189,11 +189,11 @@ def test_answers_from_a_file_of_tracks_are_true_and_need_no_model(footage, tmp_p
 def test_shards_and_a_stopped_run_give_the_same_files(made, footage, tmp_path, monkeypatch):
     teach, taught = Teacher.teach, []
 
-    def stopping(self, drafts):
-        taught.append(drafts)
+    def stopping(self, exercises):
+        taught.append(exercises)
         if len(taught) == 2:
             raise KeyboardInterrupt
-        return teach(self, drafts)
+        return teach(self, exercises)
 
     monkeypatch.setattr(Teacher, "teach", stopping)
     with pytest.raises(KeyboardInterrupt):
@@ -203,7 +203,7 @@ def test_shards_and_a_stopped_run_give_the_same_files(made, footage, tmp_path, m
     make(tmp_path, footage, shards=2, shard=0)
     for name in ("train.jsonl", "test.jsonl", "demonstrations.jsonl", "data-report.json"):
         assert (tmp_path / name).read_text() == (made / name).read_text()
-    assert sum(drafts[:1] == taught[0][:1] for drafts in taught) == 1
+    assert sum(exercises[:1] == taught[0][:1] for exercises in taught) == 1
 
 
 def test_the_checker_drops_what_it_knows_but_not_its_lucky_habits(made, footage, tmp_path):

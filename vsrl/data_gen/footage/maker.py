@@ -7,7 +7,7 @@ import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from vsrl.data_gen.drafts import Batch, Draft, FilterCounts, in_batches, ready_batches
+from vsrl.data_gen.batches import Batch, Exercise, FilterCounts, in_batches, ready_batches
 from vsrl.data_gen.filters.balance import lopsided
 from vsrl.data_gen.footage.asking import FILTERS, LOPSIDED, Candidate, ask_about, choose, windows_of
 from vsrl.data_gen.footage.mot import labelled_things, video_of
@@ -58,7 +58,7 @@ class Footage:
             splits = {split: [each for each in some if each in usable] for split, some in stretches.items()}
         else:
             splits = split_sources(self._indexed(self._sources), options.wanted)
-        batches = ready_batches(self.drafts(splits))
+        batches = ready_batches(self.exercises(splits))
         if options.reword_share:
             batches = [Batch(batch.content, functools.partial(self._reworded, batch)) for batch in batches]
         return [*batches, *self._proposals(splits)]
@@ -72,16 +72,16 @@ class Footage:
             seconds = used * detection_cost(self._setup, sources[0].clip)
             log.info(f"Expect about {in_words(seconds)} to find the objects in it.")
 
-    def drafts(self, splits: dict[str, list[SourceVideo]]) -> list[Draft]:
-        drafts = [
-            Draft(split, self._task(f"{split}-{number:05}", each), each.asked.question.solve)
+    def exercises(self, splits: dict[str, list[SourceVideo]]) -> list[Exercise]:
+        exercises = [
+            Exercise(split, self._task(f"{split}-{number:05}", each), each.asked.question.solve)
             for split, sources in splits.items()
             for number, each in enumerate(self._choose(split, sources))
         ]
-        dropped = lopsided([(draft.split, draft.task) for draft in drafts])
+        dropped = lopsided([(exercise.split, exercise.task) for exercise in exercises])
         self.filtered.questions[LOPSIDED] += len(dropped)
-        kept = (draft for draft in drafts if draft.task.id not in dropped)
-        return sorted(kept, key=lambda draft: (draft.split, draft.task.video, draft.task.start))
+        kept = (exercise for exercise in exercises if exercise.task.id not in dropped)
+        return sorted(kept, key=lambda exercise: (exercise.split, exercise.task.video, exercise.task.start))
 
     def _read_tracks(self) -> list[SourceVideo]:
         stretches = []
@@ -176,16 +176,16 @@ class Footage:
             about=asked.about,
         )
 
-    def _reworded(self, batch: Batch) -> list[Draft]:
-        drafts = batch.make()
+    def _reworded(self, batch: Batch) -> list[Exercise]:
+        exercises = batch.make()
         options = self._options
         some = [
             x.task
-            for x in drafts
+            for x in exercises
             if random.Random(f"{options.seed} reword {x.task.id}").random() < options.reword_share
         ]
         reworded = {task.id: task for task in self._writer.reword(some)}
-        return [draft._replace(task=reworded.get(draft.task.id, draft.task)) for draft in drafts]
+        return [exercise._replace(task=reworded.get(exercise.task.id, exercise.task)) for exercise in exercises]
 
     def _proposals(self, splits: dict[str, list[SourceVideo]]) -> Iterator[Batch]:
         options = self._options
@@ -201,13 +201,13 @@ class Footage:
             for some in in_batches(moments, PROPOSALS_AT_ONCE):
                 yield Batch([id for id, _ in some], functools.partial(self._propose, split, some))
 
-    def _propose(self, split: str, moments: Sequence[tuple[str, Moment]]) -> list[Draft]:
-        drafts = []
+    def _propose(self, split: str, moments: Sequence[tuple[str, Moment]]) -> list[Exercise]:
+        exercises = []
         shared = {"family": PROPOSED, "answer_source": f"model-labelled: {self._writer.name}"}
         for (id, (clip, *_)), question in zip(moments, self._writer.propose([x for _, x in moments]), strict=True):
             if question:
                 task = question.as_task(
                     id=id, video=clip.path, start=clip.start, end=clip.start + clip.duration, **shared
                 )
-                drafts.append(Draft(split, task, question.solve))
-        return drafts
+                exercises.append(Exercise(split, task, question.solve))
+        return exercises

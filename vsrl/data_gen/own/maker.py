@@ -4,7 +4,7 @@ import functools
 import logging
 from pathlib import Path
 
-from vsrl.data_gen.drafts import Batch, Draft, FilterCounts, ready_batches
+from vsrl.data_gen.batches import Batch, Exercise, FilterCounts, ready_batches
 from vsrl.data_gen.index import index_together
 from vsrl.data_gen.options import GenerateOptions
 from vsrl.data_gen.own.division import announce
@@ -48,11 +48,11 @@ class OwnTasks:
         setup = self._setup
         videos = setup.videos_to_index(self._tasks)
         failed = index_together(setup.indexes, videos, self._options, self.filtered.videos)
-        drafts = [
-            draft_of(x, split, setup) for split, each in self._splits.items() for x in each if x.video not in failed
+        exercises = [
+            exercise_of(x, split, setup) for split, each in self._splits.items() for x in each if x.video not in failed
         ]
         self.filtered.questions[UNREADABLE] = self._count - sum(x.video not in failed for x in self.given_tasks)
-        return ready_batches(sorted(drafts, key=lambda draft: (draft.task.video, draft.task.start)))
+        return ready_batches(sorted(exercises, key=lambda exercise: (exercise.task.video, exercise.task.start)))
 
     def dry_run(self) -> None:
         counts = ", ".join(f"{len(tasks)} for {split}" for split, tasks in self._splits.items() if tasks)
@@ -60,11 +60,11 @@ class OwnTasks:
         build_indexes(self._setup.indexes, self._setup.videos_to_index(self._tasks), dry_run=True)
 
 
-def draft_of(task: Task, split: str, setup: EnvSetup) -> Draft:
+def exercise_of(task: Task, split: str, setup: EnvSetup) -> Exercise:
     if not task.evidence and task.needs_tools is not False:
-        return Draft(split, task)
+        return Exercise(split, task)
     duration = Clip(task.video, task.start, task.end).duration
-    return Draft(split, task, functools.partial(visit_evidence, task, duration, setup))
+    return Exercise(split, task, functools.partial(visit_evidence, task, duration, setup))
 
 
 def readable(tasks: list[Task], table: Path, left_out: list[str]) -> list[Task]:

@@ -1,4 +1,4 @@
-"""Questions about planted instances: plan the videos, and plant and film each."""
+"""Questions about planted instances: choose the videos, and plant and film each."""
 
 import functools
 import logging
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from vsrl.data_gen.drafts import Batch, Draft, FilterCounts, in_batches
+from vsrl.data_gen.batches import Batch, Exercise, FilterCounts, in_batches
 from vsrl.data_gen.options import GenerateOptions
 from vsrl.data_gen.planted.backgrounds import drawn_scene, excerpt, split_backgrounds
 from vsrl.data_gen.planted.families import ALL_FAMILIES, NEEDLE, ONE_A_VIDEO, needle
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class VideoPlan:
+class VideoSpec:
     """One video to make."""
 
     name: str
@@ -51,23 +51,25 @@ class Planted:
         if NEEDLE in options.weights and not setup.tools.keys() >= {"search", "seek"}:
             raise InputError(f"families: `{NEEDLE}` needs the tools `search` and `seek`, as in envs/long.yaml")
         # In this order, neighbours reuse each other's decoded footage.
-        self._plans = sorted(self._plan(), key=lambda plan: (plan.source.name, plan.start) if plan.source else ("", 0))
-        self.recipe = sorted({(plan.source.name, plan.source.clip.duration) for plan in self._plans if plan.source})
-        self.videos = list(dict.fromkeys(plan.source.clip.path for plan in self._plans if plan.source))
+        self._specs = sorted(
+            self._choose_videos(), key=lambda spec: (spec.source.name, spec.start) if spec.source else ("", 0)
+        )
+        self.recipe = sorted({(spec.source.name, spec.source.clip.duration) for spec in self._specs if spec.source})
+        self.videos = list(dict.fromkeys(spec.source.clip.path for spec in self._specs if spec.source))
         self.given_tasks: list[Task] = []
 
     def batches(self) -> list[Batch]:
-        size = min(VIDEOS_PER_BATCH, max(len(self._plans) // self._options.shards, 1))
+        size = min(VIDEOS_PER_BATCH, max(len(self._specs) // self._options.shards, 1))
         return [
-            Batch([plan.name for plan in plans], functools.partial(self._make_all, plans))
-            for plans in in_batches(self._plans, size)
+            Batch([spec.name for spec in specs], functools.partial(self._make_all, specs))
+            for specs in in_batches(self._specs, size)
         ]
 
     def dry_run(self) -> None:
-        length, tasks = in_words(sum(plan.duration for plan in self._plans)), sum(self._options.wanted.values())
-        log.info(f"Would make {len(self._plans)} videos, of {length} in all, for {tasks} tasks.")
+        length, tasks = in_words(sum(spec.duration for spec in self._specs)), sum(self._options.wanted.values())
+        log.info(f"Would make {len(self._specs)} videos, of {length} in all, for {tasks} tasks.")
 
-    def _plan(self) -> Iterator[VideoPlan]:
+    def _choose_videos(self) -> Iterator[VideoSpec]:
         options, footage = self._options, None
         if options.videos:
             sources = find_sources(options.videos, self.filtered.videos, options.fps, made=options.output / "videos")
@@ -83,46 +85,46 @@ class Planted:
                     start = rng.randint(0, max(int(source.clip.duration) - duration, 0)) if source else 0
                     together = 1 if family in ONE_A_VIDEO else _stretches_in(family, duration)
                     numbers = range(first, min(first + together, count))
-                    yield VideoPlan(f"{split}-{made:05}", split, family, numbers, duration, source, start)
+                    yield VideoSpec(f"{split}-{made:05}", split, family, numbers, duration, source, start)
                     first, made = numbers.stop, made + 1
 
-    def _make_all(self, plans: Sequence[VideoPlan]) -> list[Draft]:
+    def _make_all(self, specs: Sequence[VideoSpec]) -> list[Exercise]:
         with ThreadPoolExecutor(usable_cores()) as pool:
-            drafts = [draft for made in pool.map(self._make, plans) for draft in made]
-        build_indexes(self._setup.indexes, self._setup.videos_to_index(draft.task for draft in drafts))
-        return drafts
+            exercises = [exercise for made in pool.map(self._make, specs) for exercise in made]
+        build_indexes(self._setup.indexes, self._setup.videos_to_index(exercise.task for exercise in exercises))
+        return exercises
 
-    def _make(self, plan: VideoPlan) -> list[Draft]:
+    def _make(self, spec: VideoSpec) -> list[Exercise]:
         options = self._options
-        rng = random.Random(f"{options.seed} {plan.name}")
+        rng = random.Random(f"{options.seed} {spec.name}")
         size = options.size
-        if plan.source:  # with only a few backgrounds to train on, a policy takes any new one's colours for a ball's
-            varying = random.Random(f"{options.seed} {plan.name} colours") if plan.split == "train" else None
-            background = excerpt(plan.source, plan.start, size, varying)
+        if spec.source:  # with only a few backgrounds to train on, a policy takes any new one's colours for a ball's
+            varying = random.Random(f"{options.seed} {spec.name} colours") if spec.split == "train" else None
+            background = excerpt(spec.source, spec.start, size, varying)
         else:
-            background = drawn_scene(rng, size, plan.duration)
+            background = drawn_scene(rng, size, spec.duration)
         width, height = background(0).size
-        scene = Scene(rng, plan.duration, width / height, self._setup.overview_times(plan.duration))
-        parts = _stretches_in(plan.family, plan.duration)
-        edges = [1 + (plan.duration - 1) * part // parts for part in range(parts + 1)]
+        scene = Scene(rng, spec.duration, width / height, self._setup.overview_times(spec.duration))
+        parts = _stretches_in(spec.family, spec.duration)
+        edges = [1 + (spec.duration - 1) * part // parts for part in range(parts + 1)]
         questions = []
-        for number, part in zip(plan.numbers, rng.sample(range(parts), len(plan.numbers)), strict=True):
+        for number, part in zip(spec.numbers, rng.sample(range(parts), len(spec.numbers)), strict=True):
             scene.stretch = range(edges[part], edges[part + 1])
-            scene.question_key = f"{options.seed} {plan.split} {plan.family}", number
-            question = ALL_FAMILIES[plan.family](scene)
-            if options.vary_wording and plan.family in WORDINGS:
+            scene.question_key = f"{options.seed} {spec.split} {spec.family}", number
+            question = ALL_FAMILIES[spec.family](scene)
+            if options.vary_wording and spec.family in WORDINGS:
                 wording_rng = random.Random(f"{scene.question_key} wording")  # so that the videos stay the same
-                question = replace(question, text=reworded(plan.family, plan.split, question.slots, wording_rng))
+                question = replace(question, text=reworded(spec.family, spec.split, question.slots, wording_rng))
             questions.append(question)
 
-        path = options.output.resolve() / "videos" / f"{plan.name}.mp4"
+        path = options.output.resolve() / "videos" / f"{spec.name}.mp4"
         if not path.exists():
             stop_if_asked()
             write_video(path, scene, background)
-        shared = {"video": str(path), "family": plan.family, "answer_source": PLANTED}
-        shared["background"] = plan.source.name if plan.source else "drawn"
+        shared = {"video": str(path), "family": spec.family, "answer_source": PLANTED}
+        shared["background"] = spec.source.name if spec.source else "drawn"
         return [
-            Draft(plan.split, question.as_task(id=f"{plan.name}-{index}", **shared), question.solve)
+            Exercise(spec.split, question.as_task(id=f"{spec.name}-{index}", **shared), question.solve)
             for index, question in enumerate(questions)
         ]
 

@@ -16,7 +16,7 @@ ENCODING = {"preset": "ultrafast", "crf": "21", "g": str(4 * FPS), "threads": "1
 
 
 def write_video(path: Path, scene: Scene, background: Background) -> None:
-    with replacing(path) as draft, av.open(str(draft), "w") as container:
+    with replacing(path) as staged, av.open(str(staged), "w") as container:
         stream = container.add_stream("libx264", rate=FPS, options=ENCODING)
         stream.width, stream.height = (max(2, side - side % 2) for side in background(0).size)
         for index in range(scene.duration * FPS):

@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from vsrl.data_gen.drafts import Draft
+from vsrl.data_gen.batches import Exercise
 from vsrl.data_gen.options import GenerateOptions
 from vsrl.data_gen.planted.families import NEEDLE
 from vsrl.data_gen.teachers.model import ModelTeacher
@@ -24,11 +24,11 @@ class Teacher:
         self._options, self._setup = options, setup
         self._model = ModelTeacher(options, setup)
 
-    def teach(self, drafts: Sequence[Draft]) -> list[Demonstration]:
-        tasks = [draft.task for draft in drafts]
+    def teach(self, exercises: Sequence[Exercise]) -> list[Demonstration]:
+        tasks = [exercise.task for exercise in exercises]
         with ThreadPoolExecutor(usable_cores()) as pool:
             demonstrations = (
-                self._model.teach(tasks) if self._options.teacher else list(pool.map(self._by_script, drafts))
+                self._model.teach(tasks) if self._options.teacher else list(pool.map(self._by_script, exercises))
             )
         return list(map(self._or_at_random, tasks, demonstrations)) if self._options.random_calls else demonstrations
 
@@ -37,15 +37,15 @@ class Teacher:
         rng = random.Random(f"{self._options.seed} {task.id}")
         return rng, rng.random() < self._options.guess_share and bool(task.needs_tools) and not self._options.tasks
 
-    def _by_script(self, draft: Draft) -> Demonstration:
-        options, setup, task = self._options, self._setup, draft.task
-        if draft.solve is None or task.answer is None:
+    def _by_script(self, exercise: Exercise) -> Demonstration:
+        options, setup, task = self._options, self._setup, exercise.task
+        if exercise.solve is None or task.answer is None:
             return "no script fits; give evidence, other tools, a --teacher or --random-calls"
         if options.is_planted and setup.settings.text_only:
             return ask_the_observer(setup, task) or "the observer is wrong"
         try:
             chances = options.recovery_share, options.budget_end_share
-            return demonstrate(setup, task, draft.solve, self.rng(task)[0], *chances)
+            return demonstrate(setup, task, exercise.solve, self.rng(task)[0], *chances)
         except GaveUp as cause:
             if options.is_planted and task.family != NEEDLE:  # a search may miss, but the other scripts cannot
                 raise InputError(f"the family `{task.family}` cannot be solved here: {cause}") from cause

@@ -9,6 +9,7 @@ from vsrl.data_gen.options import SPLITS
 from vsrl.data_gen.own.division import Division, announce
 from vsrl.envs import EnvSetup
 from vsrl.eval.results import EPISODES, REPORT, SCORES
+from vsrl.jobs.output import Output
 from vsrl.pipelines.learn import data
 from vsrl.pipelines.learn.options import LearnOptions
 from vsrl.pipelines.learn.stages import RECORD, quiet, timed
@@ -16,7 +17,6 @@ from vsrl.pipelines.learn.state import STATE, State, rows_of
 from vsrl.pipelines.learn.summary import ROWS
 from vsrl.records import Episode, read_episodes, read_tasks, write_episodes, write_tasks
 from vsrl.support.files import write_text
-from vsrl.support.output import Output
 from vsrl.train.monitoring.tracking import WANDB
 from vsrl.train.run import RUN_FILES
 

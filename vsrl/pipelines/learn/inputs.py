@@ -10,8 +10,9 @@ from vsrl.agent.card import with_own_frames
 from vsrl.agent.room import with_room_for_thoughts, with_room_to_answer
 from vsrl.engines.vllm_launch import check_servable
 from vsrl.envs import EnvSetup, load_settings
-from vsrl.envs.dependencies import dependencies
 from vsrl.importers.demonstrations import Demonstrations
+from vsrl.jobs.dependencies import dependencies
+from vsrl.jobs.output import Dependencies
 from vsrl.models import Lora, find_file
 from vsrl.models.loading import load_outline
 from vsrl.pipelines.learn import data
@@ -22,7 +23,6 @@ from vsrl.pipelines.learn.state import State
 from vsrl.rewards.judges import DEFAULT_JUDGE, has_sentence_label
 from vsrl.rewards.rubric import Rubric
 from vsrl.support import InputError, validate
-from vsrl.support.output import Dependencies
 from vsrl.train import grpo, sft
 from vsrl.train.hardware import Hardware
 from vsrl.train.options import GRPOOptions, SFTOptions

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from vsrl.agent.actor import LocalActor, ServedActor, sampler_of
 from vsrl.data_gen.options import GenerateOptions
-from vsrl.data_gen.own.maker import draft_of
+from vsrl.data_gen.own.maker import exercise_of
 from vsrl.data_gen.teachers.teacher import Teacher
 from vsrl.envs import EnvSetup
 from vsrl.models import best_device
@@ -67,7 +67,7 @@ class Round:
         done = 0
         with progress("Searching", len(tasks), "question") as bar:
             while batch := tasks[done : done + BATCH * self._ranks.size]:
-                scripted = teacher.teach([draft_of(task, "train", self._setup) for task in batch])
+                scripted = teacher.teach([exercise_of(task, "train", self._setup) for task in batch])
                 found += [each for each in scripted if isinstance(each, Episode)]
                 unsolved = [x for x, each in zip(batch, scripted, strict=True) if isinstance(each, str)]
                 self._search_together(unsolved, bar.update)

@@ -14,20 +14,23 @@ from vsrl.eval.options import EvalOptions
 from vsrl.eval.results import REPORT, accuracy_of
 from vsrl.exporter.folder import export
 from vsrl.exporter.options import ExportOptions
+from vsrl.jobs.output import Output
 from vsrl.models.loading import fingerprint, reusing_models
 from vsrl.pipelines.learn.check.dry_run import dry_run
+from vsrl.pipelines.learn.cold_start import start_cold
 from vsrl.pipelines.learn.folder import FILES, Folder
 from vsrl.pipelines.learn.inputs import Inputs
 from vsrl.pipelines.learn.options import LearnOptions
 from vsrl.pipelines.learn.ranks import Ranks
+from vsrl.pipelines.learn.reinforce import reinforce
 from vsrl.pipelines.learn.stages import quiet
 from vsrl.pipelines.learn.state import STATE, State, rows_of
 from vsrl.pipelines.learn.summary import summarise, table, verdict
 from vsrl.pipelines.learn.training import Training
+from vsrl.pipelines.learn.uniform import train_control
 from vsrl.records.run import Run, read_history
 from vsrl.rewards.cost import after_calls
 from vsrl.support import read_json, table_digest
-from vsrl.support.output import Output
 from vsrl.train.monitoring.tracking import wandb_run
 
 log = logging.getLogger(__name__)
@@ -98,14 +101,14 @@ class Pipeline:
         models = {"base": self.options.model}
         if self.state.earlier:
             models["earlier"] = str(self.folder / self.state.earlier)
-        worths = {row: self._test_and_validate(row, model) for row, model in models.items()}
-        models["sft"] = training.start_cold(models.get("earlier", models["base"]))
-        worths["sft"] = self._test_and_validate("sft", models["sft"])
-        models["grpo"] = training.reinforce(models["sft"], worths["sft"])
-        worths["grpo"] = self._test_and_validate("grpo", models["grpo"])
+        scores = {row: self._test_and_validate(row, model) for row, model in models.items()}
+        models["sft"] = start_cold(training, models.get("earlier", models["base"]))
+        scores["sft"] = self._test_and_validate("sft", models["sft"])
+        models["grpo"] = reinforce(training, models["sft"], scores["sft"])
+        scores["grpo"] = self._test_and_validate("grpo", models["grpo"])
         # The test has no say, and GRPO must do better than the cold start, unless there is no validation to tell.
-        preferred = [row for row in ("sft", "grpo", "earlier", "base") if row in worths]
-        best = "grpo" if worths["grpo"] is None else max(preferred, key=lambda row: worths[row] or 0)
+        preferred = [row for row in ("sft", "grpo", "earlier", "base") if row in scores]
+        best = "grpo" if scores["grpo"] is None else max(preferred, key=lambda row: scores[row] or 0)
         rows = [*models, *(self._test_controls(best, models[best]) if self.options.controls else ())]
         self.state, summary = self.ranks.on_first(lambda: self._finish(best, models[best], rows))
         return Run(self.folder, read_history(self.folder / "grpo"), summary)
@@ -116,7 +119,7 @@ class Pipeline:
         if self.inputs.setup.settings.text_only:  # its model may be unable to see
             return ["no_tools", "blank_frames"]
         frames = max(math.ceil(read_json(self.folder / "eval" / best / REPORT)["mean_frames"]), 1)
-        self._test("uniform", self.training.train_control(frames, self.training.steps_of(best)), env=None)
+        self._test("uniform", train_control(self.training, frames, self.training.steps_of(best)), env=None)
         return ["no_tools", "blank_frames", "uniform"]
 
     def _finish(self, best: str, model: str, rows: list[str]) -> tuple[State, dict[str, Any]]:

@@ -34,13 +34,11 @@ def shares_of(rounds: dict[str, tuple[int, int]]) -> dict[str, float]:
 class Stages:
     def __init__(self, folder: Path, ranks: Ranks, minutes: float | None, shares: dict[str, float]) -> None:
         self._folder, self._ranks, self._minutes, self._shares = folder, ranks, minutes, shares
-        self._left: float | None = None  # minutes, as last reckoned
-        self._spent_then = 0.0
 
     def run(self, title: str, last_file: Path, work: Callable[[], object]) -> None:
         """Work that the clock may cut short returns the share of it that was done."""
         is_finished = self._ranks.on_first(last_file.exists)
-        log.info(f"\n== {title}" + (": already finished" if is_finished else self._time_left(title)))
+        log.info(f"\n== {title}" + (": already finished" if is_finished else self._clock()))
         if not is_finished:
             look_again(last_file)  # the first rank may have deleted a stale one
             with timed(self._folder, title, self._ranks.is_first) as stage, quiet():
@@ -65,16 +63,12 @@ class Stages:
         """By stage, the share that was done."""
         return {title: stage["done"] for title, stage in _record(self._folder).items() if stage.get("done", 1) < 1}
 
-    def _time_left(self, title: str) -> str:
-        """With no limit, it is judged by how long the stages so far have taken."""
+    def _clock(self) -> str:
+        """With no limit, the stages so far say little of the rest, so only each stage's own bar gives a time left."""
         spent = self._spent()
-        if self._minutes is not None:
-            return f" ({in_words(60 * max(self._minutes - spent, 0))} left)"
-        if title in self._shares and (to_do := self._share_from(title)) < 0.99:
-            self._left, self._spent_then = spent * to_do / (1 - to_do), spent
-        if self._left is None:
-            return ""
-        return f" (about {in_words(60 * max(self._left - spent + self._spent_then, 0.1))} left)"
+        if self._minutes is None:
+            return f" ({in_words(60 * spent)} so far)" if spent else ""
+        return f" ({in_words(60 * max(self._minutes - spent, 0))} left)"
 
     def _share_from(self, title: str) -> float:
         return sum(list(self._shares.values())[list(self._shares).index(title) :])

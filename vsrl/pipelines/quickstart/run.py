@@ -7,6 +7,7 @@ from pathlib import Path
 
 from vsrl.eval.picture import draw_episode
 from vsrl.eval.results import EPISODES
+from vsrl.jobs.output import Dependencies, Output, output_file
 from vsrl.models import find_file
 from vsrl.models.tiny import save_tiny_model
 from vsrl.pipelines.learn.run import Pipeline
@@ -17,14 +18,13 @@ from vsrl.records import Run, read_episodes
 from vsrl.rewards import accuracy
 from vsrl.support import InputError
 from vsrl.support.machine import peak_memory_bytes
-from vsrl.support.output import Dependencies, Output, output_file
 from vsrl.train.options import DEFAULT_MODEL
 
 
 def quickstart(options: QuickstartOptions) -> Run:
     began = time.monotonic()
     folder = options.folder
-    plan = stage_options(options.smoke, bool(options.videos))
+    recipe = stage_options(options.smoke, bool(options.videos))
     if options.videos and not options.videos.exists():
         raise InputError(f"{options.videos}: no such folder")
     model = options.model or DEFAULT_MODEL
@@ -35,9 +35,9 @@ def quickstart(options: QuickstartOptions) -> Run:
                 save_tiny_model(output.scratch)
                 output.publish(output.scratch, Path(model))
     find_file(model, "config.json")  # a misspelt name is reported before any work
-    planting = plan["generate"] | {"videos": options.videos and options.videos.resolve()}
+    planting = recipe["generate"] | {"videos": options.videos and options.videos.resolve()}
     run = Pipeline(
-        plant_questions(folder, planting, plan["learn"] | {"model": model, "overwrite": options.overwrite})
+        plant_questions(folder, planting, recipe["learn"] | {"model": model, "overwrite": options.overwrite})
     ).all_stages()
 
     over = "held-out footage of yours, not about what the footage shows" if options.videos else "drawn scenes"

@@ -72,8 +72,8 @@ def plot_curves(entries: Entries, title: str, path: Path) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         axes.legend(fontsize="small")
         axes.grid(alpha=0.3)
-    with replacing(path) as draft:
-        figure.savefig(draft, dpi=90)
+    with replacing(path) as staged:
+        figure.savefig(staged, dpi=90)
 
 
 def _panels(entries: Entries) -> Iterator[tuple[str, Panel]]:

@@ -8,7 +8,7 @@ from vsrl.records import Task
 from vsrl.rewards.rubric import Rubric, Scores
 
 RollOut = Callable[[list[Task], list[Seed]], list[Rollout]]  # one episode for each task, from its seed
-Plan = Mapping[int, tuple[Task, list[Seed]]]  # for each group, its task and the seeds of its episodes
+Assignments = Mapping[int, tuple[Task, list[Seed]]]  # for each group, its task and the seeds of its episodes
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,14 @@ class Group:
     scores: list[Scores | None]  # None for an episode that says nothing about the policy
 
 
-def collect(roll_out: RollOut, rubric: Rubric, plan: Plan) -> dict[int, Group]:
+def collect(roll_out: RollOut, rubric: Rubric, assignments: Assignments) -> dict[int, Group]:
     """All are played at once."""
-    tasks = [task for task, seeds in plan.values() for _ in seeds]
-    rollouts = roll_out(tasks, [seed for _, seeds in plan.values() for seed in seeds])
+    tasks = [task for task, seeds in assignments.values() for _ in seeds]
+    rollouts = roll_out(tasks, [seed for _, seeds in assignments.values() for seed in seeds])
     scores = rubric.score_played([rollout.episode for rollout in rollouts])
     groups = {}
     start = 0
-    for number, (_, seeds) in plan.items():
+    for number, (_, seeds) in assignments.items():
         own = slice(start, start + len(seeds))
         groups[number] = Group(rollouts[own], scores[own])
         start = own.stop

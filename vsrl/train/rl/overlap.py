@@ -14,7 +14,7 @@ from vsrl.agent.rollout import Rollout, Seed, play
 from vsrl.engines.vllm_server import Server, ServerEngine
 from vsrl.records import Task
 from vsrl.support.stopwatch import stopwatch
-from vsrl.train.rl.collect import Plan
+from vsrl.train.rl.collect import Assignments
 from vsrl.train.served import ServedAdapter
 
 SAMPLER = "sampler.safetensors"  # in a checkpoint: the adapter that samples the batch after it
@@ -38,7 +38,7 @@ class OverlappedAdapter(ServedAdapter):
         self._weights = b""  # that the server has. Their file may be gone by the next save
         self._checkpoint: Path | None = None  # whose sampler the next batch needs
 
-    def start(self, plan: Plan, temperature: float) -> None:
+    def start(self, assignments: Assignments, temperature: float) -> None:
         """All ranks call it together."""
         if checkpoint := self._checkpoint:
             self._checkpoint = None
@@ -47,8 +47,8 @@ class OverlappedAdapter(ServedAdapter):
             self.sync_weights()
         policy = self._trainer.policy
         engine = ServerEngine(self.server, temperature, policy.turn_tokens)
-        tasks = [task for task, seeds in plan.values() for _ in seeds]
-        seeds = [seed for _, seeds in plan.values() for seed in seeds]
+        tasks = [task for task, seeds in assignments.values() for _ in seeds]
+        seeds = [seed for _, seeds in assignments.values() for seed in seeds]
         self._next = _Batch(seeds, self._weights, engine, self._thread.submit(play, policy, engine, tasks, seeds))
 
     def sync_weights(self) -> None:

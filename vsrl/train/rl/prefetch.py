@@ -8,7 +8,7 @@ from vsrl.envs import EnvSetup
 from vsrl.records import Frame, Task
 from vsrl.support import VideoError
 from vsrl.support.stopwatch import stopwatch
-from vsrl.train.rl.collect import Plan
+from vsrl.train.rl.collect import Assignments
 from vsrl.video import Clip, render_all
 
 
@@ -20,8 +20,8 @@ class Prefetcher:
         self._thread = ThreadPoolExecutor(1)
         self._batches: deque[Future[object]] = deque(maxlen=2)  # one that is being sampled, and the next
 
-    def start(self, plan: Plan) -> None:
-        self._batches.append(self._thread.submit(self._decode, [task for task, _ in plan.values()]))
+    def start(self, assignments: Assignments) -> None:
+        self._batches.append(self._thread.submit(self._decode, [task for task, _ in assignments.values()]))
 
     def wait(self) -> None:
         """Before sampling, since two readers of one video would keep seeking away from each other."""

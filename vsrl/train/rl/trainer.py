@@ -32,7 +32,7 @@ from vsrl.train.monitoring.callback import save_samples
 from vsrl.train.options import LearningOptions
 from vsrl.train.rl.advantages import Example, episode_advantages, examples_of, turn_advantages, users_advantages
 from vsrl.train.rl.batch import as_batch
-from vsrl.train.rl.collect import Group, Plan, collect
+from vsrl.train.rl.collect import Assignments, Group, collect
 from vsrl.train.rl.curriculum import Curriculum
 from vsrl.train.rl.exploration import nudges_for
 from vsrl.train.rl.loss import batch_loss, users_loss
@@ -193,7 +193,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         played: list[list[health.Outcome]] = []  # with those that are replaced, or the figures would be of hard tasks
         idle = list(range(self.args.generation_batch_size // self.num_generations))
         for attempt in range(self._options.resample + 1):
-            own = self._plan(self.curriculum, self._first_row, idle, attempt)
+            own = self._assign(self.curriculum, self._first_row, idle, attempt)
             groups |= self._collect(own)
             gathered = gather_object([(number, each) for number in own for each in self._outcomes(groups[number])])
             outcomes |= {number: [each for owner, each in gathered if owner == number] for number in idle}
@@ -205,7 +205,7 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         self._log_health(played, list(outcomes.values()))
         return groups, list(outcomes.values())
 
-    def _plan(self, curriculum: Curriculum, first_row: int, numbers: Sequence[int], attempt: int) -> Plan:
+    def _assign(self, curriculum: Curriculum, first_row: int, numbers: Sequence[int], attempt: int) -> Assignments:
         """Draw a task for each of these groups, and give this rank's part of them."""
         own_rows = self._own_rows(self.args.generation_batch_size // self.accelerator.num_processes)
         tasks = dict(zip(numbers, curriculum.sample(len(numbers)), strict=True))
@@ -217,24 +217,24 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
             if n in tasks
         }
 
-    def _plans_from(self, first_step: int) -> Iterator[Plan]:
+    def _assignments_from(self, first_step: int) -> Iterator[Assignments]:
         """Of the batches from this micro-step on, with no draw from the curriculum. Only the first is certain."""
         curriculum, args = copy.copy(self.curriculum), self.args
         curriculum.restore(self.curriculum.state())
         steps, size = args.gradient_accumulation_steps, args.generation_batch_size
         for step in range(first_step, self.state.max_steps * steps, self._steps_a_generation):
             curriculum.advance_if_due(step // steps)
-            yield self._plan(
+            yield self._assign(
                 curriculum, step // self._steps_a_generation * size, range(size // self.num_generations), 0
             )
 
     def _work_ahead(self, first_step: int) -> None:
         """Begin to sample the batch of this micro-step, under `overlap`, and decode the first that is not begun."""
-        plans = self._plans_from(first_step)
-        if isinstance(self.served, OverlappedAdapter) and (plan := next(plans, None)):
-            self.served.start(plan, self.temperature)
-        if plan := next(plans, None):
-            self._prefetcher.start(plan)
+        coming = self._assignments_from(first_step)
+        if isinstance(self.served, OverlappedAdapter) and (assignments := next(coming, None)):
+            self.served.start(assignments, self.temperature)
+        if assignments := next(coming, None):
+            self._prefetcher.start(assignments)
 
     def _seed(self, first_row: int, row: int, attempt: int) -> Seed:
         again = f" again {attempt}" if attempt else ""
@@ -244,15 +244,15 @@ class EpisodeTrainer(PolicyTrainer, GRPOTrainer):
         nudges = nudges_for(group, size, share, self.policy.setup, write) if write and share else {}
         return nudges.get(place, f"{self.args.seed} {first_row + row}{again}")
 
-    def _collect(self, plan: Plan) -> dict[int, Group]:
+    def _collect(self, assignments: Assignments) -> dict[int, Group]:
         if served := self.served:
-            return collect(lambda x, seeds: served.roll_out(x, self.temperature, seeds), self._rubric, plan)
+            return collect(lambda x, seeds: served.roll_out(x, self.temperature, seeds), self._rubric, assignments)
         with self.generating() as network:
 
             def rollout(tasks: list[Task], seeds: list[Seed]) -> list[Rollout]:
                 return roll_out(self.policy, tasks, self.temperature, seeds, None, network, self.engine_class)
 
-            return collect(rollout, self._rubric, plan)
+            return collect(rollout, self._rubric, assignments)
 
     def _counts(self, stop: Stop) -> bool:
         return not (self.mask_truncated_completions and stop is Stop.BUDGET)

@@ -10,12 +10,12 @@ from vsrl.data_gen.teachers.person.console import Console, usage
 from vsrl.data_gen.teachers.person.handover import Handover, handover
 from vsrl.data_gen.teachers.person.options import DemonstrateOptions
 from vsrl.envs import EnvSetup, load_settings
-from vsrl.envs.dependencies import dependencies
+from vsrl.jobs.dependencies import dependencies
+from vsrl.jobs.output import Dependencies, Output
 from vsrl.memory.build import try_indexing
 from vsrl.records import Episode, Task, read_episodes, read_tasks, write_episodes
 from vsrl.records.matching import is_positional
 from vsrl.support import EPISODE_FAILURES, InputError
-from vsrl.support.output import Dependencies, Output
 
 
 def demonstrate(options: DemonstrateOptions) -> Path:

@@ -6,6 +6,7 @@ import time
 from vsrl.data_gen.contact_sheet import draw_contact_sheet
 from vsrl.data_gen.own.division import Splits, announce
 from vsrl.envs import EnvSetup
+from vsrl.jobs.output import Dependencies, output_file
 from vsrl.models import Lora, best_device, load_for_training
 from vsrl.models.loading import precision_for
 from vsrl.models.vision import FEATURE_CACHE_BYTES
@@ -19,7 +20,6 @@ from vsrl.pipelines.learn.state import State
 from vsrl.records import Run
 from vsrl.search.reader import Reader
 from vsrl.support.machine import peak_memory_bytes
-from vsrl.support.output import Dependencies, output_file
 from vsrl.support.progress import as_table, in_words
 from vsrl.video import Clip
 

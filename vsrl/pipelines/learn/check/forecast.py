@@ -19,7 +19,7 @@ from vsrl.models.tokens import Image, images_in
 from vsrl.pipelines.learn.check.looks import Sample
 from vsrl.pipelines.learn.choices import batch_of
 from vsrl.pipelines.learn.inputs import Inputs
-from vsrl.pipelines.learn.plateau import PATIENCE
+from vsrl.pipelines.learn.reinforce import PATIENCE
 from vsrl.pipelines.learn.rounds import BATCH, epochs_for, round_sizes
 from vsrl.records import Episode, Task
 

@@ -89,31 +89,31 @@ class Output:
         write_json(self._records / "record.json", record)
 
     @contextlib.contextmanager
-    def drafting(self) -> Iterator[Path]:
+    def staging(self) -> Iterator[Path]:
         """A folder to `publish`, which can be filled before the job begins. What a kill left in it is deleted."""
-        draft = self._records / "draft"
+        staged = self._records / "draft"
         self._records.mkdir(parents=True, exist_ok=True)
         with contextlib.ExitStack() as undo:
             try:
                 undo.enter_context(FileLock(self._records / "draft.lock", timeout=0))
             except Timeout:
                 raise self._busy() from None
-            shutil.rmtree(draft, ignore_errors=True)
-            undo.callback(shutil.rmtree, draft, ignore_errors=True)
-            yield draft
+            shutil.rmtree(staged, ignore_errors=True)
+            undo.callback(shutil.rmtree, staged, ignore_errors=True)
+            yield staged
 
-    def publish(self, draft: Path, target: Path) -> None:
+    def publish(self, staged: Path, target: Path) -> None:
         """Move in a folder that a library wrote. A new one appears whole, and in an old one the mark comes last."""
-        files = [path.relative_to(draft) for path in draft.rglob("*") if not path.is_dir()]
+        files = [path.relative_to(staged) for path in staged.rglob("*") if not path.is_dir()]
         for watcher in reversed(watchers):
             watcher([target / name for name in files])
         if not target.exists():
-            draft.rename(target)
+            staged.rename(target)
             return
         for name in sorted(files, key=lambda name: name.match(self.names[0])):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).replace(target / name)
-        shutil.rmtree(draft)
+            (staged / name).replace(target / name)
+        shutil.rmtree(staged)
 
     def clear(self, part: Path | None = None) -> None:
         """Delete what this job wrote, or only what it wrote in a part of the folder. The marks go first."""

@@ -23,7 +23,7 @@ from vsrl.support.machine import cache_folder
 from vsrl.video import Clip
 
 
-class DraftIndex:
+class UnfinishedIndex:
     def __init__(self, index: sqlite3.Connection, source: IndexInput) -> None:
         self._index, self._source = index, source
 
@@ -56,8 +56,8 @@ class DraftIndex:
 
 
 @contextmanager
-def open_draft(indexes: Indexes, clip: Clip, perception: Perception) -> Iterator[DraftIndex]:
-    """Go on with an earlier draft, or else with a copy of the index. A part with another recipe starts again."""
+def open_unfinished(indexes: Indexes, clip: Clip, perception: Perception) -> Iterator[UnfinishedIndex]:
+    """Go on with an unfinished one, or else with a copy of the index. A part with another recipe starts again."""
     video = Path(clip.path)
     final = indexes.path(video)
     # In the cache, because SQLite is not safe to write on a network disk, which is where indexes often are.
@@ -80,9 +80,9 @@ def open_draft(indexes: Indexes, clip: Clip, perception: Perception) -> Iterator
                     )
                     for part in parts:
                         _begin(index, part, json.dumps(indexes.recipe(part, video), sort_keys=True))
-                draft = DraftIndex(index, IndexInput(clip, indexes.settings, perception))
-                yield draft
-                if is_whole := all(map(draft.is_whole, parts)):
+                building = UnfinishedIndex(index, IndexInput(clip, indexes.settings, perception))
+                yield building
+                if is_whole := all(map(building.is_whole, parts)):
                     with index:  # left by a run that asked for other parts
                         for (part,) in index.execute("SELECT name FROM parts WHERE NOT is_whole").fetchall():
                             _remove(index, part)

@@ -8,14 +8,14 @@ import pytest
 from huggingface_hub import constants
 
 from vsrl.envs import load_settings
-from vsrl.envs.dependencies import dependencies
 from vsrl.eval.options import EvalOptions
+from vsrl.jobs.dependencies import dependencies
+from vsrl.jobs.output import Output
 from vsrl.records import Task
 from vsrl.support import InputError, write_json
 from vsrl.support.files import write_text
 from vsrl.support.functions import naming_functions
 from vsrl.support.machine import base_model_at
-from vsrl.support.output import Output
 
 FILES = {
     "cam1/video.mp4": "one",
@@ -164,3 +164,11 @@ def test_work_with_an_observer_on_a_server_is_never_taken_to_be_the_same():
     env = {"tools": ["describe"], "perception": {"observer": "mine@http://127.0.0.1:8000/v1"}}
     finish(env=env)
     assert_refused("a model on a server", env=env)
+
+
+@pytest.mark.parametrize("tool", ["search", "locate", "scene"])
+def test_the_embedder_counts_for_each_tool_that_reads_embeddings(tool):
+    env = {"tools": [tool], "perception": {"embedder": "observer"}}
+    finish(env=env)
+    Path("observer/model.safetensors").write_text("another")
+    assert_refused("the embedder", env=env)

@@ -13,7 +13,7 @@ T = TypeVar("T")
 BATCH = 32
 
 
-class Draft(NamedTuple):
+class Exercise(NamedTuple):
     split: str
     task: Task
     solve: Callable[[], Script] | None = None
@@ -23,7 +23,7 @@ class Batch(NamedTuple):
     """The unit of work that is shared among jobs, and kept when one stops."""
 
     content: Any  # in JSON types, and equal only for batches that make the same
-    make: Callable[[], list[Draft]]
+    make: Callable[[], list[Exercise]]
 
 
 @dataclass
@@ -50,10 +50,10 @@ def in_batches(items: Sequence[T], size: int = BATCH) -> list[Sequence[T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def ready_batches(drafts: Sequence[Draft]) -> list[Batch]:
-    def batch(some: Sequence[Draft]) -> Batch:
+def ready_batches(exercises: Sequence[Exercise]) -> list[Batch]:
+    def batch(some: Sequence[Exercise]) -> Batch:
         # Without paths, since each machine may mount the videos elsewhere.
         rows = [task.model_dump(mode="json", exclude={"video", "subtitles", "image"}) for _, task, _ in some]
-        return Batch([rows, [draft.split for draft in some]], lambda: list(some))
+        return Batch([rows, [exercise.split for exercise in some]], lambda: list(some))
 
-    return list(map(batch, in_batches(drafts)))
+    return list(map(batch, in_batches(exercises)))

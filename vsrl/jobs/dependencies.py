@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from vsrl.envs.settings import EnvSettings
+from vsrl.jobs.output import UNREADABLE, Dependencies
 from vsrl.records import Episode, Task
 from vsrl.support import Settings, split_endpoint
 from vsrl.support.data_files import data_files
 from vsrl.support.functions import UNSAVED, file_of
 from vsrl.support.local_modules import is_the_users, local_modules
 from vsrl.support.model_files import base_named_in, config_of, files_in
-from vsrl.support.output import UNREADABLE, Dependencies
 from vsrl.video.frames import file_digest
 
 _TABLES = ("tasks", "validation", "test", "demonstrations", "predictions", "pass_rates", "annotations", "tracks", "env")
 _MODELS = ("model", "teacher", "checker", "writer", "judge")
 _TOOLS_THAT_ASK = {
     "detector": {"detect", "count", "track", "objects", "objects_between"},
-    "embedder": {"detect", "count", "track", "search", "find"},
+    "embedder": {"detect", "count", "track", "search", "find", "locate", "scene"},
     "observer": {"describe", "inspect", "find", "captions"},
 }
 _NO_EFFECT = {"output", "overwrite", "shard", "shards", "trust_remote_code", "videos", "columns", "config"}

@@ -1,0 +1,1 @@
+"""What makes a command safe to stop and to run again: its output, and what that depends on."""
