@@ -29,8 +29,9 @@ TRUST = "--trust-remote-code"
 # CHANGELOG.md has the upgrade steps.
 IMPORTS_GIVEN_UP = {"from vsrl.cli import REPRODUCE, run", "from vsrl.cli import NEEDLES, run"}
 OPTIONS_GIVEN_UP = {"grpo": {"imitation", "detours", "analogies", "replays", "focus", "demonstrations", "likelihood"}}
+OPTIONS_GIVEN_UP["grpo"] |= {"branching"}
 OPTIONS_GIVEN_UP["export"] = {"share_constants"}
-PLANS = {"recipes/reproduce.yaml", "recipes/needles.yaml"}  # of a release's experiments, which only its own code runs
+EXPERIMENTS = {"recipes/reproduce.yaml", "recipes/needles.yaml"}  # which only a release's own code runs
 
 
 def upgraded(code):
@@ -81,7 +82,7 @@ def test_its_yaml_files_are_accepted(surface):
         elif top != "recipes":
             name = "generate" if top == "data_gen" else "eval"
             assert COMMANDS[name].options_class(**required[name] | values).output
-        elif file not in PLANS:
+        elif file not in EXPERIMENTS:
             name = next((name for name in ("rft", "grpo") if name in file), "sft")
             values = {key: value for key, value in values.items() if key not in OPTIONS_GIVEN_UP.get(name, ())}
             options = COMMANDS[name].options_class(**values | {"use_cpu": True, "bf16": False, "dry_run": True})

@@ -66,9 +66,11 @@ if __name__ == "__main__":
     for line in COMMAND_LINES:
         main(line.split())
     Path("surface.json").write_text(json.dumps(surface(checkout)) + "\n")
-    record = json.loads((file := Path("sft/.vsrl/train/record.json")).read_text())
-    del record["digests"]["the demonstrations"]  # they name their tool by this folder, which the tests cannot have
-    file.write_text(json.dumps(record, indent=2) + "\n")
+    # These files name this folder, which the tests cannot have.
+    for run, name in {"sft": "the demonstrations", "grpo": "the model's adapter_config.json"}.items():
+        record = json.loads((file := Path(run, ".vsrl/train/record.json")).read_text())
+        del record["digests"][name]
+        file.write_text(json.dumps(record, indent=2) + "\n")
     for needless in ("base", "indexes/.locks", "sft/checkpoint-2", "grpo/checkpoint-2"):
         shutil.rmtree(needless, ignore_errors=True)
     for path in [path for path in folder.rglob("*") if path.is_file()]:

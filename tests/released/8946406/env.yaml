@@ -1,0 +1,1 @@
+{"tools": ["seek", "scan", "zoom", "mine.py:level"], "system_prompt": "Look.", "max_turn_tokens": 40}

@@ -1,0 +1,1 @@
+{"tools": ["search", "captions"], "perception": {"detector": "stand-in", "embedder": "stand-in", "text_embedder": "stand-in", "observer": "stand-in", "transcriber": "stand-in", "detector_size": 160, "observer_size": 160}, "memory": {"folder": "indexes"}}

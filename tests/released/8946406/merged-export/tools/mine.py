@@ -1,0 +1,3 @@
+def level(context, time: float):
+    """Tell how bright."""
+    return "Bright."
