@@ -1,4 +1,4 @@
-"""How often tasks made from PETS without its labels agree with those labels. docs/results.md has the method."""
+"""How often tasks made from PETS without its labels agree with those labels. docs/footage.md has the method."""
 
 import argparse
 import math

@@ -44,7 +44,7 @@ RESPONSE_TEMPLATE = {
 
 
 def build(model_name: str, case: Case, tasks: list[Task], arguments: dict[str, Any]) -> GRPOTrainer:
-    processor = _processor(model_name)
+    processor = processor_for(model_name, FRAME_SIZE)
     model = AutoModelForImageTextToText.from_pretrained(
         model_name, dtype="bfloat16" if arguments["bf16"] else "float32"
     )
@@ -70,21 +70,23 @@ def build(model_name: str, case: Case, tasks: list[Task], arguments: dict[str, A
             lambda batch: {key: [rows[row][key] for row in batch["row"]] for key in rows[0]}
         ),
         processing_class=processor,
-        peft_config=LoraConfig(
-            r=Lora.rank, lora_alpha=Lora.alpha, target_modules=r"model\.text_model\.layers\..*_proj"
-        ),
+        peft_config=adapter_config(),
         tools=[_seek_in(lambda: tasks[trainer.state.global_step])] if case.calls else None,
     )
     skip_input_casts(trainer.model)
     return trainer
 
 
-def _processor(model_name: str) -> Any:
+def adapter_config() -> LoraConfig:
+    return LoraConfig(r=Lora.rank, lora_alpha=Lora.alpha, target_modules=r"model\.text_model\.layers\..*_proj")
+
+
+def processor_for(model_name: str, size: int) -> Any:
     processor = AutoProcessor.from_pretrained(model_name, chat_template=TEMPLATE)
     processor.chat_template, processor.tokenizer.response_template = TEMPLATE, RESPONSE_TEMPLATE
     images = processor.image_processor
-    images.do_resize, images.do_image_splitting, images.max_image_size = False, False, {"longest_edge": FRAME_SIZE}
-    processor.image_seq_len = (FRAME_SIZE // 64) ** 2
+    images.do_resize, images.do_image_splitting, images.max_image_size = False, False, {"longest_edge": size}
+    processor.image_seq_len = (size // 64) ** 2
 
     class RowPerImage(type(images)):  # type: ignore[misc]
         """After a tool call, TRL passes one flat list, which SmolVLM would take for the images of one episode."""
@@ -100,7 +102,7 @@ def _processor(model_name: str) -> Any:
     return processor
 
 
-def _content(observation: Observation) -> list[dict[str, Any]]:
+def content_of(observation: Observation) -> list[dict[str, Any]]:
     return [
         {"type": "text", "text": part}
         if isinstance(part, str)
@@ -111,7 +113,7 @@ def _content(observation: Observation) -> list[dict[str, Any]]:
 
 def _row(setup: EnvSetup, task: Task) -> dict[str, Any]:
     system = {"role": "system", "content": [{"type": "text", "text": setup.system_prompt}]}
-    return {"prompt": [system, {"role": "user", "content": _content(RunningEpisode(setup, task).observation)}]}
+    return {"prompt": [system, {"role": "user", "content": content_of(RunningEpisode(setup, task).observation)}]}
 
 
 def _seek_in(current_task: Callable[[], Task]) -> Callable[[float], list[dict[str, Any]]]:
@@ -122,7 +124,7 @@ def _seek_in(current_task: Callable[[], Task]) -> Callable[[float], list[dict[st
             time: In seconds.
         """
         task = current_task()  # TRL gets vsrl's reader, with its caches
-        return _content(Observation(frames=(Clip(task.video, task.start, task.end).frame(time, FRAME_SIZE),)))
+        return content_of(Observation(frames=(Clip(task.video, task.start, task.end).frame(time, FRAME_SIZE),)))
 
     return seek
 

@@ -1,4 +1,4 @@
-"""How quick the viewer's page is with many episodes. docs/evaluation.md has the figures."""
+"""How quick the viewer's page is with many episodes. docs/viewer.md has the figures."""
 
 import argparse
 import dataclasses

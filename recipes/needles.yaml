@@ -1,4 +1,4 @@
-# Finding a moment in an hour of video: `make needles`. docs/results.md has the results.
+# Finding a moment in an hour of video: `make needles`. docs/long-videos.md describes it.
 model: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
 output: runs/needles
 videos: ../shared/footage/videos  # footage to plant the needles over. Every third video is kept for the test

@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -31,23 +32,30 @@ def episodes_played(trained: Path) -> int:
     return round(last_step["episodes/trained"])
 
 
-def run(recipe: dict[str, Any], name: str, trainer: str = "grpo") -> dict[str, Any]:
+def run(recipe: dict[str, Any], name: str, trainer: str = "grpo", overwrite: bool = False) -> dict[str, Any]:
+    def stage(command: Callable[..., Any], **options: Any) -> Any:
+        """Finished work is kept. If what it depends on has changed, the command refuses, and says what."""
+        try:
+            return command(**options)
+        except vsrl.AlreadyFinished:
+            return None
+        except vsrl.InputError:
+            if not overwrite:
+                raise
+            return command(**options, overwrite=True)
+
     folder, env = Path(recipe["output"]), recipe["env"]
     data, random, cold, trained = (folder / each for each in ("data", "random", "sft", name))
-    if not (data / "train.jsonl").exists():
-        vsrl.generate(output=data, env=env, **recipe["generate"])
-    if not (demonstrations := random / "demonstrations.jsonl").exists():
-        questions = without_evidence(data / "train.jsonl", data / "sft.jsonl")
-        vsrl.generate(tasks=questions, output=random, env=env, random_calls=True, validation=0, test=0)
-    if not (cold / "vsrl.json").exists():
-        vsrl.sft(model=recipe["model"], demonstrations=demonstrations, output=cold, **recipe["sft"])
-    if not (trained / "vsrl.json").exists():
-        TRAINERS[trainer](model=cold, tasks=data / "train.jsonl", output=trained, **recipe[trainer])
+    stage(vsrl.generate, output=data, env=env, **recipe["generate"])
+    questions = without_evidence(data / "train.jsonl", data / "sft.jsonl")
+    stage(vsrl.generate, tasks=questions, output=random, env=env, random_calls=True, validation=0, test=0)
+    stage(vsrl.sft, model=recipe["model"], demonstrations=random / "demonstrations.jsonl", output=cold, **recipe["sft"])
+    stage(TRAINERS[trainer], model=cold, tasks=data / "train.jsonl", output=trained, **recipe[trainer])
 
     path = folder / "summary.json"
     summary = json.loads(path.read_text()) if path.exists() else {}
     for row in ("sft", name):
-        summary[row] = vsrl.evaluate(model=folder / row, tasks=data / "test.jsonl", output=folder / "eval" / row)
+        summary[row] = stage(vsrl.evaluate, model=folder / row, tasks=data / "test.jsonl", output=folder / "eval" / row)
     summary[name]["episodes_trained"] = episodes_played(trained)
     path.write_text(json.dumps(summary, indent=2))
     return summary
@@ -61,11 +69,16 @@ if __name__ == "__main__":
         "--name", help="of this run, which shares the cold start with others; by default, the trainer's"
     )
     parser.add_argument("--grpo", type=yaml.safe_load, default={}, help="other options of GRPO, as in '{seed: 1}'")
+    parser.add_argument("--overwrite", action="store_true", help="redo the stages whose options or code have changed")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("vsrl").setLevel(logging.INFO)
     recipe = yaml.safe_load(arguments.config.read_text())
     recipe["grpo"] |= arguments.grpo
-    for row, report in run(recipe, arguments.name or arguments.trainer, arguments.trainer).items():
+    try:
+        summary = run(recipe, arguments.name or arguments.trainer, arguments.trainer, arguments.overwrite)
+    except vsrl.InputError as error:
+        raise SystemExit(error) from None
+    for row, report in summary.items():
         families = ", ".join(f"{name} {each['accuracy']:.0%}" for name, each in report["breakdowns"]["family"].items())
         print(f"{row}: {report['accuracy']:.0%} of the test ({families})")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from vsrl.support import InputError, ToolError, VideoError
+from vsrl.support.errors import AlreadyFinished, InputError, ToolError, VideoError
 
 if TYPE_CHECKING:
     from vsrl import rewards
@@ -60,7 +60,7 @@ __all__ += [
 ]
 __all__ += ["Agent", "Episode", "Run", "Task", "ToolContext", "ToolResult", "Video"]
 __all__ += ["Call", "Protocol", "Turn"]
-__all__ += ["InputError", "ToolError", "VideoError"]
+__all__ += ["AlreadyFinished", "InputError", "ToolError", "VideoError"]
 
 _MODULES = {
     "Agent": "vsrl.agent",

@@ -30,8 +30,8 @@ from vsrl.train.options import CurriculumOptions
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *DOCS.glob("*.md")]
 # Later pages use what earlier ones made.
-IN_ORDER = ["training", "environment", "evaluation", "export", "rewards", "extending", "python", "perception", "data"]
-IN_ORDER += ["predict", "scaling"]
+IN_ORDER = ["rl", "training", "environment", "evaluation", "benchmarks", "export", "rewards", "extending", "python"]
+IN_ORDER += ["perception", "generating", "predict", "scaling"]
 
 
 def examples(page):
@@ -62,9 +62,15 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_readme_leads_to_a_page_and_no_paragraph_joins_a_table(page):
+    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
+    assert not re.search(r"^\|.*\|\n[^|\n]", page.read_text(), re.MULTILINE)
+
+
 def test_the_examples_run(tiny_models, video, stand_ins, tmp_path, monkeypatch):
     """As written, in one process, with flags added for a tiny model and little data."""
-    assert {page.stem for page in DOCS.glob("*.md") if examples(page)} == {*IN_ORDER, "guide"}
+    assert {page.stem for page in DOCS.glob("*.md") if examples(page)} == {*IN_ORDER, "guide", "footage"}
     for folder in ("data_gen", "envs", "eval", "recipes"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
@@ -95,7 +101,7 @@ def test_the_examples_run(tiny_models, video, stand_ins, tmp_path, monkeypatch):
     assert all(Path("runs", made).exists() for made in ("report.html", "mine-export/tools/mine.py", "large/vsrl.json"))
 
 
-def test_the_guide_runs(tiny_models, stand_ins, tmp_path, monkeypatch):
+def test_the_first_two_guides_run(tiny_models, stand_ins, tmp_path, monkeypatch):
     for folder in ("data_gen", "envs", "recipes"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
@@ -112,7 +118,7 @@ def test_the_guide_runs(tiny_models, stand_ins, tmp_path, monkeypatch):
     small = {"sft": ["--model", tiny_models / "smolvlm", "--max_steps=1", "--bf16=false"], "eval": ["--limit=2"]}
     small["learn"] = ["--model", tiny_models / "smolvlm", "--grpo", "max_steps=1", "gradient_accumulation_steps=1"]
     small["learn"] += ["--search", "rounds=1", "looks=2", "--sft", "max_steps=1"]
-    for _, text in examples(DOCS / "guide.md"):
+    for _, text in examples(DOCS / "guide.md") + examples(DOCS / "footage.md"):
         if "questions.csv answers.csv" in text:  # the step at which the user labels
             Path("answers.csv").write_text(Path("answers.csv").read_text().replace("?,,", "?,3,", 1))
         run_lines(text, small)

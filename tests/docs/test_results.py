@@ -1,6 +1,7 @@
 """The figures of the manual are those of the files in results/."""
 
 import json
+import re
 import runpy
 import shutil
 
@@ -27,6 +28,20 @@ def test_it_does_not_once_a_figure_is_edited(page, tmp_path):
     (edited / "rl.json").write_text(json.dumps(result))
     text = (ROOT / page).read_text()
     assert PAGES["rendered"](text, edited) != text
+
+
+def unsourced_numbers(text):
+    """Those in its sentences and tables, other than years, versions and the level of the intervals."""
+    text = PAGES["TABLE"].sub("", PAGES["FIGURE"].sub("", text))
+    text = re.sub(r"```.*?```|`[^`]*`|<[^>]*>|Python 3\.\d+|95% interval|\b20\d\d\b(?!%)", "", text, flags=re.DOTALL)
+    return re.findall(r"(?<![\w.-])\d[\d.,]*%?", text)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_a_page_of_results_has_no_figure_of_its_own(page):
+    text = (ROOT / page).read_text()
+    assert unsourced_numbers(text) == []
+    assert unsourced_numbers(f"{text}It scores 63% in 9 minutes.") == ["63%", "9"]
 
 
 def test_each_file_is_of_an_experiment_as_it_now_stands():

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Self
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
-from vsrl.support.errors import InputError
+from vsrl.support.errors import AlreadyFinished, InputError
 from vsrl.support.files import read_json, watchers, write_json
 from vsrl.support.release import VERSION
 
@@ -167,9 +167,8 @@ class Output:
         if not self.overwrite and change and (is_begun or is_finished):
             raise InputError(f"{self.folder}: holds work with {change}; restore that, or pass --overwrite")
         if not self.overwrite and is_finished and not self.reuses:
-            raise InputError(
-                f"{min(self.folder.glob(self.names[0]))} exists; choose another --output, or pass --overwrite"
-            )
+            error = InputError if self.depends.unchecked else AlreadyFinished
+            raise error(f"{min(self.folder.glob(self.names[0]))} exists; choose another --output, or pass --overwrite")
         return bool(change) or (self.overwrite and is_finished)
 
     def _change(self, before: dict[str, Any]) -> str | None:

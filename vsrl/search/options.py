@@ -1,4 +1,4 @@
-"""Every number that shapes the search. docs/learning.md gives the method, and the reasons for the defaults."""
+"""Every number that shapes the search. docs/method.md gives the method, and the reasons for the defaults."""
 
 from pydantic import Field
 

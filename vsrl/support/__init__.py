@@ -1,4 +1,4 @@
-"""What every layer uses: settings, files, tables, resuming, progress and errors."""
+"""What every layer uses: settings, files, tables, progress and errors."""
 
 from vsrl.support.config import Settings, first_problem, read_yaml, split_endpoint, unknown, validate
 from vsrl.support.errors import EPISODE_FAILURES, InputError, OutsideVideo, RequestError, Stopped, ToolError, VideoError

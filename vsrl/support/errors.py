@@ -5,6 +5,10 @@ class InputError(ValueError):
     """A user's mistake. The message is one line that names the file, row or option."""
 
 
+class AlreadyFinished(InputError):
+    """The output holds this very work, finished. A script that is run again can go on to its next stage."""
+
+
 class VideoError(InputError):
     """A video or picture that cannot be read."""
 

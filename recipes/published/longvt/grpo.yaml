@@ -1,4 +1,4 @@
-# LongVT's GRPO, for 8 GPUs. Never run with real weights; see docs/training.md.
+# LongVT's GRPO, for 8 GPUs. Never run with real weights; see docs/published.md.
 # Source: EvolvingLMMs-Lab/LongVT, examples/video_tools/ and custom_rewards/.
 # Differs: it trains every text weight, and this a LoRA adapter at the same rate. Its judge may give a half.
 #   vsrl import longvt data/longvt/rl.parquet --env recipes/published/longvt/env.yaml --output runs/longvt/tasks.jsonl

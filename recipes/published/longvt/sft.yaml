@@ -1,4 +1,4 @@
-# SFT on LongVT's traces, for 8 GPUs. Never run with real weights or with its own traces; see docs/training.md.
+# SFT on LongVT's traces, for 8 GPUs. Never run with real weights or with its own traces; see docs/published.md.
 # Differs: it trains every text weight, and this a LoRA adapter. The rate and the batch are not LongVT's, but those of
 # the other two recipes. Its rows about images are left out.
 #   accelerate launch --config_file recipes/accelerate/zero2.yaml recipes/sft.py --config recipes/published/longvt/sft.yaml

@@ -1,4 +1,4 @@
-# Video-o3's GRPO, for 8 GPUs. Never run with real weights; see docs/training.md.
+# Video-o3's GRPO, for 8 GPUs. Never run with real weights; see docs/published.md.
 # Source: MCG-NJU/Video-o3, RL/scripts/train/train_RL_video_single.sh and RL/verl/utils/reward_score/.
 # Differs: it trains every text weight, and this a LoRA adapter at the same rate.
 #   accelerate launch --config_file recipes/accelerate/zero2.yaml recipes/grpo.py --config recipes/published/video_o3/grpo.yaml

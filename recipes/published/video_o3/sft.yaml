@@ -1,4 +1,4 @@
-# Video-o3's SFT, for 8 GPUs. Never run with real weights or with its own traces; see docs/training.md.
+# Video-o3's SFT, for 8 GPUs. Never run with real weights or with its own traces; see docs/published.md.
 # Source: MCG-NJU/Video-o3, SFT/examples/video_o3_sft_stage1.yaml. The model is that of its script for RL.
 # Differs: it trains every text weight and the projector, and this a LoRA adapter at the same rate. It has a second stage.
 #   accelerate launch --config_file recipes/accelerate/zero2.yaml recipes/sft.py --config recipes/published/video_o3/sft.yaml

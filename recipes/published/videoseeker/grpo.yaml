@@ -1,4 +1,4 @@
-# VideoSeeker's GRPO, for 8 GPUs. Never run with real weights; see docs/training.md.
+# VideoSeeker's GRPO, for 8 GPUs. Never run with real weights; see docs/published.md.
 # Source: gaotiexinqu/VideoSeeker, verl/recipe/start_train.sh and verl/verl/custom_rewards/.
 # Differs: it trains every text weight, and this a LoRA adapter at the same rate. Its judge of open answers may give a half.
 #   accelerate launch --config_file recipes/accelerate/zero2.yaml recipes/grpo.py --config recipes/published/videoseeker/grpo.yaml

@@ -1,4 +1,4 @@
-# VideoSeeker's SFT, for 8 GPUs. Never run with real weights or with its own traces; see docs/training.md.
+# VideoSeeker's SFT, for 8 GPUs. Never run with real weights or with its own traces; see docs/published.md.
 # Source: gaotiexinqu/VideoSeeker, LLaMA-Factory/recipe/qwen3vl_full_sft_non_streaming.yaml.
 # Differs: it trains every text weight and the projector, and this a LoRA adapter at the same rate.
 #   accelerate launch --config_file recipes/accelerate/zero2.yaml recipes/sft.py --config recipes/published/videoseeker/sft.yaml
