@@ -53,7 +53,8 @@ class Expert:
                 self._learn_from(node, values)
             if self._evidence.readings >= most_readings:
                 break
-        if best and values:
+        # A plan is confirmed at its luckiest, so it is read on until it is twice as sure, or has fallen back.
+        if best and (values or not self._regressions(task)[best.plan].beats_chance(2 * options.confidence)):
             self._learn_from(best, values)
 
     def demonstration(self, task: Task, own: Episode | None = None, reads: bool = True) -> Episode | None:

@@ -36,9 +36,9 @@ class SearchOptions(Settings):
 
 
 GUESS = 0.5  # the prior of an argument that is not simply copied, and of one more call
-# The factor by which a plan must promise more than the best to be read, or be worth more than its start to be followed.
-# With enough questions any gain is confirmed, but a call that adds little costs a small policy more than it gives.
-MARGIN = 1.25
+# The factor by which a plan's upper bound must beat the best plan to be read, and its value its own start to be
+# followed. Any second look at the same thing adds about a quarter, since it gives a noisy reader another try.
+MARGIN = 1.5
 NEAR_SECONDS = 3  # before and after a stated time
 
 # A small model needs about so many demonstrations to learn its calls, so those of a smaller table are repeated.
