@@ -11,7 +11,7 @@ from vsrl.records import Episode, Task
 from vsrl.rewards import accuracy
 from vsrl.search.arguments import numbers_in
 from vsrl.search.evidence import EvidenceMeter, label_of, quotation, spans_of
-from vsrl.search.options import GUESS, MARGIN, SearchOptions
+from vsrl.search.options import CLEAR, GUESS, MARGIN, SearchOptions
 from vsrl.search.proposals import result_of, shown_in
 from vsrl.search.tree import OWN, Node, grow
 from vsrl.search.values import Estimate, Plan, Regression, estimates, mean_before
@@ -28,12 +28,14 @@ class Expert:
         self.kept = Counter[str]()  # how many demonstrations follow each plan
 
     def search(self, task: Task, own: Episode | None = None) -> None:
-        """Reads the paths that may be worth more than the best one, by an upper confidence bound. Often none is."""
+        """Reads the paths that may be worth more than the best one, by an upper confidence bound, until that is clear."""
         if _is_good(own) or not (root := self._root(task, own)):
             return
         known = self._estimates(task)
         best = _best(root, known)
         options = self._options
+        if best and self._regressions(task)[best.plan].beats_chance(CLEAR * options.confidence):
+            return
         least = known[best.plan].mean * MARGIN if best else 0
 
         def upper_bound(plan: Plan, prior: float) -> float:
@@ -53,8 +55,7 @@ class Expert:
                 self._learn_from(node, values)
             if self._evidence.readings >= most_readings:
                 break
-        # A plan is confirmed at its luckiest, so it is read on until it is twice as sure, or has fallen back.
-        if best and (values or not self._regressions(task)[best.plan].beats_chance(2 * options.confidence)):
+        if best:  # it was confirmed at its luckiest, so it is read on until it is clear, or has fallen back
             self._learn_from(best, values)
 
     def demonstration(self, task: Task, own: Episode | None = None, reads: bool = True) -> Episode | None:

@@ -39,6 +39,7 @@ GUESS = 0.5  # the prior of an argument that is not simply copied, and of one mo
 # The factor by which a plan's upper bound must beat the best plan to be read, and its value its own start to be
 # followed. Any second look at the same thing adds about a quarter, since it gives a noisy reader another try.
 MARGIN = 1.5
+CLEAR = 2  # times the standard errors that confirm a plan. A question whose best plan has so many is not searched
 NEAR_SECONDS = 3  # before and after a stated time
 
 # A small model needs about so many demonstrations to learn its calls, so those of a smaller table are repeated.
