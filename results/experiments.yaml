@@ -56,6 +56,14 @@ receipts:
       --test ../shared/real/receipts/test.csv --output runs/receipts --no-controls
   summary: runs/receipts/summary.json
 
+needles:
+  commands: [python recipes/needles.py --config recipes/needles.yaml]
+  summary: runs/needles/summary.json
+
+commands:
+  commands: [python benchmarks/commands.py --json runs/commands.json]
+  files: {timed: runs/commands.json}
+
 throughput:
   commands:
     - python benchmarks/throughput.py --json runs/throughput.json

@@ -103,6 +103,13 @@ def test_reading_stops_once_the_best_plan_is_clear(video):
     assert calls_of(turns) == [[f"seek({n % 12 + 1})"] for n in range(200)] and max(read) < 100
 
 
+def test_reading_stops_too_where_the_reader_is_right_for_only_some_wordings(video):
+    things = random.Random(0).choices(["sofa", "lamp", "wall", "cup", "door", "rug"], k=200)
+    tasks, read = asking(video, [f"What colour is the {x} at {n % 12 + 1}s?" for n, x in enumerate(things)]), Counter()
+    found(tasks, lambda n, frame: read.update([n]) or (frame.time == n % 12 + 1 and things[n] > "m"), noise=0.3)
+    assert max(read) < 120
+
+
 def test_the_wording_chooses_between_plans_though_the_reader_often_errs(video, tmp_path):
     (tmp_path / "mine.py").write_text(
         "from typing import Literal\nfrom vsrl import ToolResult\n"

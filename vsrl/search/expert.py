@@ -28,7 +28,7 @@ class Expert:
         self.kept = Counter[str]()  # how many demonstrations follow each plan
 
     def search(self, task: Task, own: Episode | None = None) -> None:
-        """Reads the paths that may be worth more than the best one, by an upper confidence bound, until that is clear."""
+        """Until the best plan is clear, reads the paths whose upper confidence bound beats it."""
         if _is_good(own) or not (root := self._root(task, own)):
             return
         known = self._estimates(task)
