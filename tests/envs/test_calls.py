@@ -72,6 +72,14 @@ def test_with_its_tool_a_mark_is_shown_only_when_asked_for(task):
     assert "nothing is marked" in begun(task, tools=["marked"]).step("Action: marked()").error
 
 
+def test_a_zoom_on_the_mark_goes_back_to_its_frame(task):
+    running = begun(task.model_copy(update={"mark": Mark(time=3, box=(0, 0.5, 0.25, 0.75))}))
+    running.step("Action: seek(9)")
+    [frame] = running.step('Action: zoom("the marked sign")').observation.frames
+    assert (frame.time, running.cursor) == (3, 3) and frame.region == pytest.approx((0, 0.45, 0.3, 0.8))
+    assert "region must be" in begun(task).step('Action: zoom("marked")').error
+
+
 def test_the_overview_is_drawn_only_on_request_and_keeps_to_its_rate(task):
     setup = EnvSetup(load_settings({"overview": {"min_frames": 2, "frames": 5}}))
     drawn = [setup.with_drawn_overview(task, str(seed)) for seed in range(40)]

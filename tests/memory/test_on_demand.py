@@ -27,6 +27,7 @@ def player(scene, stand_ins, tmp_path):
 
 def test_only_what_is_asked_for_is_made_and_it_is_kept(player):
     rollout = player()
+    assert "syntax error" in rollout('objects_between(12, 14, "How many?")')
     assert not calls["observe"] and not calls["detect"]
     for _ in range(2):
         rollout("captions(10, 13)")

@@ -216,6 +216,17 @@ def test_a_right_guess_is_not_taught_but_wrong_calls_get_the_right_answer_where_
     assert found(tasks, lambda n, frame: False, own=own) == {1: ["seek(0.5)", f"Answer: {tasks[1].answer}"]}
 
 
+def test_words_may_follow_from_a_text_but_a_figure_is_not_taught_unless_it_is_shown(video, tmp_path):
+    (tmp_path / "tell.py").write_text('def tell(context) -> str:\n    """Say."""\n    return "A dog barks."')
+    setup, options = EnvSetup(load_settings(ENV | {"tools": [f"{tmp_path}/tell.py:tell"]})), SearchOptions()
+    tasks = asking(video, ["What is there?"] * 24, ["animals", "pets", "3"])
+    meter = EvidenceMeter(tasks, lambda task, shown, answers: [2 * (x == task.answer) for x in answers], options)
+    expert = Expert(setup, meter, options)
+    for task in tasks:
+        expert.search(task)
+    assert {task.answer for task in tasks if expert.demonstration(task)} == {"animals", "pets"}
+
+
 def test_a_text_that_holds_the_answer_counts_and_its_number_is_quoted(video, tmp_path):
     """The dial's own number is the answer to some questions too, by chance."""
     (tmp_path / "meter.py").write_text(METER)

@@ -100,10 +100,13 @@ class Memory:
         span = self._clip.start + start, self._clip.start + end
         models = self._perception.settings.model_dump_json(), self._settings.object_fps, self._settings.reidentify
 
-        def compute() -> Any:
-            made = None if self.has("objects") else objects_between(self._source(), *span)
+        def run(made: dict[str, list[Any]] | None) -> Any:
             with copy_window(self._path, self._window, self._settings, span, made) as copy:
                 return run_query(copy, sql)
+
+        def compute() -> Any:
+            indexed = run(None)  # first, so that a mistaken query costs no detection
+            return indexed if self.has("objects") else run(objects_between(self._source(), *span))
 
         return self._remember(("sql", sql, span, models), compute)
 

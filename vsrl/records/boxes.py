@@ -13,6 +13,11 @@ def area(box: Box) -> float:
     return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
 
 
+def widened(box: Box, margin: float) -> Box:
+    """On each side, as far as the picture goes."""
+    return max(box[0] - margin, 0), max(box[1] - margin, 0), min(box[2] + margin, 1), min(box[3] + margin, 1)
+
+
 def iou(a: Box, b: Box) -> float:
     shared = area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
     return shared / (area(a) + area(b) - shared)

@@ -136,10 +136,11 @@ def _is_good(own: Episode | None) -> bool:
 
 
 def _answered(running: RunningEpisode, may_guess: bool) -> Episode | None:
-    """What a text gives is quoted, or a table's few answers would be learnt by heart. None if nothing shows it."""
+    """What a text gives is quoted, or a table's few answers would be learnt by heart. None if a figure is not shown."""
     task, running = running.task, running.fork()
     quoted = quotation(task, label_of(task), result_of(running).text)
-    if not (quoted or may_guess or any(each.frames for each in shown_in(running))):
+    is_a_figure = bool(numbers_in(label_of(task))) and not task.choices  # words may follow from other words
+    if is_a_figure and not (quoted or may_guess or any(each.frames for each in shown_in(running))):
         return None
     cue, answer = quoted if quoted and not task.choices else ("", str(task.answer))
     running.step(running.setup.protocol.write(Turn(cue and f"{cue} {answer}", answer=answer)))

@@ -5,10 +5,13 @@ import dataclasses
 import numpy as np
 
 from vsrl.records import Frame, Seconds, format_seconds
+from vsrl.records.boxes import widened
 from vsrl.records.task import drawings_by_time
 from vsrl.support import ToolError
 from vsrl.tools.context import ToolContext, ToolResult
-from vsrl.tools.regions import parse_region
+from vsrl.tools.regions import named_mark, parse_region
+
+AROUND_MARK = 0.05  # of the picture, since a thing is hard to name with nothing around it
 
 
 def seek(context: ToolContext, time: Seconds) -> ToolResult:
@@ -39,7 +42,10 @@ def scan(context: ToolContext, start: Seconds, end: Seconds, frames: int | None 
 
 def zoom(context: ToolContext, region: str | list[float]) -> ToolResult:
     """Enlarge "top left", cells "B2:D5" of A1:H8, or a box."""
-    box = parse_region(region)
+    if mark := named_mark(context.workspace.marks, str(region)):
+        context.cursor, box = mark.time, widened(mark.region, AROUND_MARK)
+    else:
+        box = parse_region(region)
     return ToolResult(frames=[context.frame(context.cursor, box)], data={"box": list(box)})
 
 

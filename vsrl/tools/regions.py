@@ -1,7 +1,9 @@
 """Parts of the picture, named by words, grid cells or a box."""
 
 import re
+from collections.abc import Sequence
 
+from vsrl.records import Mark
 from vsrl.records.units import Box, check_box, from_thousandths
 from vsrl.support import ToolError
 
@@ -15,6 +17,17 @@ _MIDDLE = {"center", "centre", "middle"}
 _FILLER = {"the", "corner", "half", "side", "quadrant"}
 _CELLS = re.compile(r"([a-h])([1-8])(?: ?[:-] ?([a-h])([1-8]))?")
 _HELP = 'region must be words such as "top left", cells from A1 to H8 such as "B2:D5", or [x0, y0, x1, y1] from 0 to 1.'
+
+
+def named_mark(marks: Sequence[Mark], words: str) -> Mark | None:
+    if not (marks and MARKED.search(words)):
+        return None
+    if len(marks) == 1:
+        return marks[0]
+    by_number = {str(number): mark for number, mark in enumerate(marks, start=1)}
+    if not (mark := by_number.get("".join(filter(str.isdigit, words)))):
+        raise ToolError(f'say which, from "mark 1" to "mark {len(marks)}".')
+    return mark
 
 
 def parse_region(region: str | list[float]) -> Box:

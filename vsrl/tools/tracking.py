@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from vsrl.perception import Detection
 from vsrl.perception.tracking import PATIENCE_SECONDS, Sighting, Track, Tracker
-from vsrl.records import Box, Drawing, Mark, Seconds, format_seconds
+from vsrl.records import Box, Drawing, Seconds, format_seconds
 from vsrl.records.boxes import area, centre, edge, iou, place
 from vsrl.support import ToolError
 from vsrl.tools.context import ToolContext, ToolResult
 from vsrl.tools.detection import detect_at, select
-from vsrl.tools.regions import MARKED, parse_region
+from vsrl.tools.regions import named_mark, parse_region
 
 MIN_IOU = 0.2
 MIN_MOVE = 0.03
@@ -75,29 +75,20 @@ def track(context: ToolContext, target: int | str | list[float], duration: Secon
 def _find(context: ToolContext, target: int | str | list[float]) -> _Target:
     workspace = context.workspace
     words = str(target).strip().lower()
-    if len(workspace.marks) > 1 and MARKED.search(words):
-        by_number = {str(number): mark for number, mark in enumerate(workspace.marks, start=1)}
-        if not (mark := by_number.get("".join(filter(str.isdigit, words)))):
-            raise ToolError(f'say which, from "mark 1" to "mark {len(by_number)}".')
-        return _at_mark(context, mark)
+    if mark := named_mark(workspace.marks, words):
+        return _in_box(context, mark.time, mark.region, is_point=mark.box is None)
     if named := _ID.fullmatch(words):
         time, detection = workspace.instances.nearest(int(named[1]), context.cursor)
         is_own_label = (
             workspace.perception.known_labels() is None and detection.label not in workspace.perception.settings.labels
         )
         return _Target(time, detection, int(named[1]), (detection.label,) if is_own_label else ())
-    if workspace.marks and MARKED.search(words):
-        return _at_mark(context, workspace.marks[0])
     if not re.search(r"[^\W\d_]", words) or not isinstance(target, str):
         return _in_box(context, context.cursor, parse_region(target if isinstance(target, list) else words or "?"))
     selection = select(context, target)
     if not selection.chosen:
         raise ToolError(f"found no {reprlib.repr(target)} at {format_seconds(context.cursor)}. Go to where it shows.")
     return _Target(context.cursor, selection.chosen[0], labels=selection.labels)
-
-
-def _at_mark(context: ToolContext, mark: Mark) -> _Target:
-    return _in_box(context, mark.time, mark.region, is_point=mark.box is None)
 
 
 def _in_box(context: ToolContext, time: float, box: Box, is_point: bool = False) -> _Target:
