@@ -5,13 +5,15 @@ text_only: true
 
 tools:
   captions: {}                        # the paper's caption retrieval
-  search: {results: 5}                # its segment localisation
+  describe: {}                        # the caption of one moment
+  locate: {}                          # its segment localisation
+  scene: {}                           # and a step to the segment before or after
   inspect: {frames: 3}                # its visual question answering
   objects_between: {max_seconds: 30}  # its object memory. Here the policy writes the SQL itself
 
 memory:
-  parts: [embeddings]  # the paper makes captions and objects beforehand; add them here to do the same
-  segment_seconds: 2
+  parts: [changes, embeddings]  # the paper makes captions and objects beforehand; add them here to do the same
+  segment_seconds: 4
 
 perception:
   observer: HuggingFaceTB/SmolVLM2-256M-Video-Instruct  # a larger one is far better: NAME@http://localhost:8000/v1
@@ -27,9 +29,15 @@ system_prompt: |
 
   An example, for "How many people are there when the door opens?":
   Thought: I must find that moment.
-  Action: search("a door opens")
-  (the result lists 12s-14s first)
-  Thought: I will read what happens around it.
+  Action: locate("a door opens")
+  (the result is 12s to 16s)
+  Thought: I will check what that shows.
+  Action: describe()
+  (the caption tells of an open door)
+  Thought: I need to know how long this scene lasts.
+  Action: scene("this")
+  (the result is 10s to 16s)
+  Thought: I will read what happens in it.
   Action: captions(10, 16)
   (the captions tell of people in a hall)
   Thought: The object memory can count them.

@@ -60,6 +60,18 @@ needles:
   commands: [python recipes/needles.py --config recipes/needles.yaml]
   summary: runs/needles/summary.json
 
+videoagent:
+  commands: [python recipes/agents.py videoagent]
+  summary: runs/videoagent/summary.json
+
+lenswalk:
+  commands: [python recipes/agents.py lenswalk]
+  summary: runs/lenswalk/summary.json
+
+videoseeker:
+  commands: [python recipes/agents.py videoseeker]
+  summary: runs/videoseeker/summary.json
+
 commands:
   commands: [python benchmarks/commands.py --json runs/commands.json]
   files: {timed: runs/commands.json}
