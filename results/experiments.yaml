@@ -44,6 +44,12 @@ reels:
       --test ../shared/real/reels/test.csv --output runs/reels
   summary: runs/reels/summary.json
 
+choices:
+  commands:
+    - vsrl learn --tasks ../shared/real/reels/train-choices.csv --validation ../shared/real/reels/validation-choices.csv
+      --test ../shared/real/reels/test-choices.csv --output runs/choices --no-controls
+  summary: runs/choices/summary.json
+
 rooms:
   commands:
     - vsrl learn --tasks ../shared/real/rooms/train.csv --validation ../shared/real/rooms/validation.csv

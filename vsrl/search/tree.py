@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vsrl.envs import RunningEpisode
-from vsrl.records import Episode
+from vsrl.records import Episode, Observation
 from vsrl.search.arguments import RESULT
 from vsrl.search.options import GUESS
 from vsrl.search.proposals import Proposal, after_turn, make, proposals_for, result_of, shown_in
@@ -34,14 +34,19 @@ class Node:
         return {x.source: x for x in proposals_for(self.stops[0], self.propose)} if len(self.stops) == 1 else {}
 
     @property
+    def results(self) -> list[Observation]:
+        return list(map(result_of, self.stops))
+
+    @property
     def is_redundant(self) -> bool:
-        """Whether a likelier call shows the same, or its last call does without the call before it."""
-        siblings = filter(None, self.parent.children.values() if self.parent else ())
-        if any(x.prior > self.prior and shown_in(x.stops[-1]) == shown_in(self.stops[-1]) for x in siblings):
+        """Whether a likelier path ends with the same, or its last call does without the call before it."""
+        earlier = self.parent and self.parent.parent
+        others = (x for start in (self.parent, earlier) if start for x in start.children.values() if x)
+        if any(x.prior > self.prior and x.results == self.results for x in others):
             return True
-        if not (self.parent and self.parent.parent) or RESULT in self.plan[-1]:
+        if not earlier or RESULT in self.plan[-1]:
             return False
-        directly = after_turn(self.parent.parent.stops[0], self.stops[0].steps[-1].action)
+        directly = after_turn(earlier.stops[0], self.stops[0].steps[-1].action)
         return directly is not None and result_of(directly) == result_of(self.stops[0])
 
     def prior_of(self, source: str) -> float:

@@ -1,0 +1,24 @@
+"""Which paths the search leaves out."""
+
+from vsrl.envs import EnvSetup, RunningEpisode, load_settings
+from vsrl.records import Task
+from vsrl.search.tree import Node
+
+STEP = '''
+from typing import Literal
+
+def step(context, to: Literal["back", "here", "on"]) -> str:
+    """Move by a second."""
+    context.cursor += {"back": -1, "here": 0, "on": 1}[to]
+    return f"Second {context.cursor}."
+'''
+
+
+def test_a_detour_to_what_a_shorter_path_shows_is_redundant(video, tmp_path):
+    (tmp_path / "tools.py").write_text(STEP)
+    setup = EnvSetup(load_settings({"tools": ["seek", f"{tmp_path}/tools.py:step"], "overview": {"frames": 0}}))
+    root = Node([RunningEpisode(setup, Task(id="1", video=str(video), question="What is at 5s?", answer="red"))])
+    start = root.follow(("seek(number 1)",))
+    assert not start.follow(('step("here")',)).is_redundant
+    assert not start.follow(('step("back")', 'step("back")')).is_redundant
+    assert start.follow(('step("back")', 'step("on")')).is_redundant
