@@ -91,7 +91,7 @@ def seldom_zooms(smolvlm, video, tmp_path):
 def test_grpo_teaches_a_call_that_was_seldom_made(seldom_zooms, tmp_path, method):
     """By the advantage of an episode, and by that of a turn."""
     sizes = {"num_generations": 16, "per_device_train_batch_size": 16, "max_steps": 24, "sample_steps": 0}
-    options = seldom_zooms | sizes | {"rewards": ["evidence_seen"], "learning_rate": 2e-3} | method
+    options = seldom_zooms | sizes | {"rewards": ["evidence_seen"], "learning_rate": 1e-3} | method
     run = vsrl.grpo(output=tmp_path / "grpo", **options)
     zooms = [entry["calls/zoom"] for entry in run.history]
     assert zooms[0] < 0.3 and sum(zooms[-6:]) / 6 > 0.7, zooms
