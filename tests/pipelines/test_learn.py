@@ -204,6 +204,12 @@ def test_a_dry_run_names_the_faults_of_the_labels_and_trains_nothing(learn, tmp_
     assert {path.name for path in (tmp_path / "run").glob("[!.]*")} == {"contact-sheet.png"}
 
 
+@pytest.mark.parametrize("flag", ["--controls", "--no-controls"])
+def test_a_dry_run_counts_the_time_of_the_controls_only_if_they_will_be_played(learn, flag, capsys):
+    learn("--dry-run", flag)
+    assert ("  controls " in capsys.readouterr().out) == (flag == "--controls")
+
+
 def test_no_footage_is_both_trained_on_and_held_out(learn, smolvlm, tmp_path, monkeypatch):
     monkeypatch.setattr(Pipeline, "_one_pass", lambda self: sys.exit(0))
     (tmp_path / "test.csv").write_text("video,question,answer\n3.mp4,What?,a cup\n4.mp4,What?,a cup\n")

@@ -48,8 +48,6 @@ class Forecast:
         inputs, sections = self._inputs, self._inputs.sections
         train, validation, test = (len(self._splits[split]) for split in ("train", "validation", "test"))
         policy = self._cost(inputs.setup, self._likely_episodes())
-        control = EnvSetup(with_even_frames(inputs.setup, max(math.ceil(policy.frames), 1)).settings)
-        uniform = self._cost(control, {split: _guesses(control, tasks) for split, tasks in self._counted.items()})
 
         sizes = round_sizes(train, inputs.search.rounds)
         epochs = [float(sections["sft"].get("num_train_epochs", epochs_for(train, x))) for x in (False, True)]
@@ -59,14 +57,14 @@ class Forecast:
         steps = steps if "max_steps" in inputs.options.grpo else min(steps, PATIENCE * between)
         groups = steps * batch_of(grpo, inputs.processes) / int(grpo["num_generations"])
         new_frames = test * policy.tower["test"] + validation * policy.tower["validation"]
-        plays = policy.play * 3 * (test + validation) + self._untrained_play * (2 * test + validation)
+        plays = (2 * policy.play + self._untrained_play) * (test + validation)
         plays += policy.play * validation * (steps // between)
         shared = {
             "search": self._search(sizes, policy),
             "imitation": demonstrations * policy.train,
             "GRPO": groups * GROUP * ((1 + int(grpo.get("resample", 0))) * policy.play + policy.train),
-            "the control `uniform`": demonstrations * uniform.train + train * uniform.tower["train"],
-            "evaluations": new_frames + plays + test * (uniform.play + uniform.tower["test"]),
+            "evaluations": new_frames + plays,
+            "controls": self._controls(policy, demonstrations) if inputs.options.controls else 0,
         }
         return {stage: each / inputs.processes for stage, each in shared.items()} | {"loading": LOADS * to_load}
 
@@ -76,6 +74,14 @@ class Forecast:
         reading = self._sample.seconds * max(math.sqrt(searched / len(self._sample.tasks)) - 1, 0)
         plays = BATCH * self._untrained_play + sum(sizes[1:]) * policy.play
         return reading + plays + sizes[-1] * policy.tower["train"]
+
+    def _controls(self, policy: Cost, demonstrations: float) -> float:
+        """`uniform` is trained and played. `blank_frames` and `no_tools` are only played."""
+        setup = EnvSetup(with_even_frames(self._inputs.setup, max(math.ceil(policy.frames), 1)).settings)
+        uniform = self._cost(setup, {split: _guesses(setup, tasks) for split, tasks in self._counted.items()})
+        training = demonstrations * uniform.train + len(self._splits["train"]) * uniform.tower["train"]
+        plays = uniform.play + uniform.tower["test"] + policy.play + self._untrained_play
+        return training + len(self._splits["test"]) * plays
 
     @functools.cached_property
     def _counted(self) -> Splits:
