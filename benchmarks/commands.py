@@ -132,7 +132,7 @@ def jobs(folder: Path, model: Path, size: int) -> Iterator[tuple[str, Options]]:
     spans.write_text("".join(f"v{row // 4} 1.5 {2 + row % 9}##a person sits\n" for row in range(50 * size)))
     planting = {"families": ["read"], "train": size, "validation": 0, "test": 0, "size": 128, "seed": size}
     yield "generate", {"env": env, **planting}
-    yield "import", {"name": "charades-sta", "annotations": spans, "videos": data}
+    yield "import", {"name": "charades-sta", "annotations": spans, "videos": data, "output": folder / "spans.jsonl"}
     yield "index", {"videos": data / "videos", "parts": ["changes"]}
     yield "sft", {"model": model, "demonstrations": data / "demonstrations.jsonl"}
     yield "rft", {**adapter, **tasks, "samples": 2, "demonstrations": data / "demonstrations.jsonl"}

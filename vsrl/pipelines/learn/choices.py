@@ -60,9 +60,10 @@ class Choices:
     def describe(self) -> str:
         settings = self._settings
         thinking = {None: "", True: ", with thinking", False: ", with thinking off"}[settings.thinking]
+        frames = f"frames of {self._longest.frame_size} pixels and an overview of {settings.overview.size}"
         lines = [
             f"For {self._weights / 1e9:.2g} billion weights on {self.hardware}: {', '.join(settings.tools)}, "
-            f"with frames of {self._longest.frame_size} pixels and an overview of {settings.overview.size}.",
+            f"with {'text only' if settings.text_only else frames}.",
             f"Turns have {settings.max_turn_tokens} tokens, in the {settings.dialect} dialect{thinking}.",
         ]
         sft, grpo = self.sections["sft"], self.sections["grpo"]
