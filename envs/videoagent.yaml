@@ -7,7 +7,7 @@ tools:
   captions: {}                        # the paper's caption retrieval
   describe: {}                        # the caption of one moment
   locate: {}                          # its segment localisation
-  scene: {}                           # and a step to the segment before or after
+  scene: {caption: true}              # and a step to the segment before or after
   inspect: {frames: 3}                # its visual question answering
   objects_between: {max_seconds: 30}  # its object memory. Here the policy writes the SQL itself
 
@@ -36,7 +36,7 @@ system_prompt: |
   (the caption tells of an open door)
   Thought: I need to know how long this scene lasts.
   Action: scene("this")
-  (the result is 10s to 16s)
+  (the result is 10s to 16s, with a caption)
   Thought: I will read what happens in it.
   Action: captions(10, 16)
   (the captions tell of people in a hall)

@@ -16,6 +16,8 @@ import vsrl
 ROOT = Path(__file__).resolve().parents[1]
 SPLITS = ("train", "validation", "test")
 BUDGET = {"max_steps": 3, "max_turn_tokens": 48, "min_confidence": None}
+# An observer's reply takes seconds on a CPU, so few calls are tried.
+SEARCH = {"videoagent": {"calls": 24}, "lenswalk": {"calls": 3, "questions": 160}, "videoseeker": {}}
 DETECTING = {"tools": ["seek", "detect"], "overview": {"frames": 0}, "perception": {"detector_size": 480}}
 LOOKS_APART, LEAST_SCORE, LARGEST_AREA = 8, 0.9, 0.2  # of the things that are marked
 
@@ -25,7 +27,7 @@ Row = dict[str, Any]
 def train(agent: str, reels: Path, output: Path, **options: Any) -> None:
     env = yaml.safe_load((ROOT / "envs" / f"{agent}.yaml").read_text()) | BUDGET
     env["system_prompt"] = env["system_prompt"].partition("\n\nAn example")[0]  # training takes its place
-    env["perception"] = env.get("perception", {}) | options.pop("perception", {})
+    env["perception"] = env.get("perception", {}) | {"observer_tokens": 32} | options.pop("perception", {})
     tables = {split: output / f"{split}.jsonl" for split in SPLITS}
     output.mkdir(parents=True, exist_ok=True)
     for split, table in tables.items():
@@ -33,11 +35,17 @@ def train(agent: str, reels: Path, output: Path, **options: Any) -> None:
             given = reels / f"{split}.csv"
             rows = about_topics(given) if env.get("text_only") else about_marked_things(given, env["perception"])
             table.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    options = {"grpo": {"max_steps": 5}, "controls": False} | options
+    search = {"proposals": f"{__file__}:about_one_moment", **SEARCH[agent]}
+    options = {"search": search, "grpo": {"max_steps": 5}, "controls": False} | options
     run = vsrl.learn(tasks=tables.pop("train"), **tables, env=env, output=output / "learn", **options)
     control = vsrl.evaluate(model=run.output, tasks=tables["test"], no_tools=True, output=output / "no_tools")
     (output / "summary.json").write_text(json.dumps(run.summary | {"no_tools": control}, indent=2))
     print(f"With no tools, it is right on {control['accuracy']:.0%}.")
+
+
+def about_one_moment(question: str, result: str, calls: Row) -> Row:
+    """The search does not know what a call costs, and one about a span has up to 15 frames encoded."""
+    return {name: (tool, arguments) for name, (tool, arguments) in calls.items() if "end" not in arguments}
 
 
 def about_topics(table: Path) -> list[Row]:
@@ -78,7 +86,7 @@ def _area(left: float, top: float, right: float, bottom: float) -> float:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("agent", choices=["videoagent", "lenswalk", "videoseeker"])
+    parser.add_argument("agent", choices=SEARCH)
     parser.add_argument("--reels", type=Path, default=ROOT.parent / "shared" / "real" / "reels")
     flags = parser.parse_args()
     logging.basicConfig(format="%(message)s")

@@ -29,7 +29,8 @@ def player(stand_ins, tmp_path):
     memory = {"folder": tmp_path / "indexes", "parts": ["changes", "embeddings"]}
     env = {"tools": ["locate", "scene"], "perception": MODELS, "memory": memory}
     index(videos=tmp_path / "a.mp4", env=env)
-    return lambda **task: Player(tmp_path, env, video="a.mp4", question="What follows the green part?", **task)
+    asked = {"video": "a.mp4", "question": "What follows the green part?"}
+    return lambda tools=env["tools"], **task: Player(tmp_path, env | {"tools": tools}, **asked, **task)
 
 
 def test_a_policy_finds_what_the_question_names_and_steps_from_cut_to_cut(player):
@@ -39,6 +40,13 @@ def test_a_policy_finds_what_the_question_names_and_steps_from_cut_to_cut(player
     assert spans == [(6.5, 13.25), (13.25, 21), (6.5, 13.25), (0, 6.5), (0, 6.5), (13.25, 21)]
     assert rollout.text == "13.25s to 21s"
     assert player()('scene("before")') == "there is no scene before this one."
+
+
+def test_a_scene_can_be_told_in_the_observers_words(player):
+    rollout = player({"scene": {"caption": True}, "describe": {}})
+    assert rollout('scene("after")')["times"] == []
+    told = rollout.text
+    assert told == f"6.5s to 13.25s: {rollout('describe()')['text']}"
 
 
 def test_scenes_are_on_the_clock_of_the_tasks_window(player):

@@ -2,7 +2,7 @@
 
 from vsrl.envs import EnvSetup, RunningEpisode, load_settings
 from vsrl.records import Task
-from vsrl.search.tree import Node
+from vsrl.search.tree import Node, grow
 
 STEP = '''
 from typing import Literal
@@ -22,3 +22,19 @@ def test_a_detour_to_what_a_shorter_path_shows_is_redundant(video, tmp_path):
     assert not start.follow(('step("here")',)).is_redundant
     assert not start.follow(('step("back")', 'step("back")')).is_redundant
     assert start.follow(('step("back")', 'step("on")')).is_redundant
+
+
+def test_no_call_is_made_before_its_turn_or_past_the_limit(video):
+    setup = EnvSetup(load_settings({"tools": ["seek"], "overview": {"frames": 0}}))
+    task = Task(id="1", video=str(video), question="What is at 5s?", answer="red")
+
+    def made(node):
+        return sum(1 + made(child) for child in node.children.values() if child)
+
+    def alike(plan, prior):
+        return len(plan)
+
+    root = Node([RunningEpisode(setup, task)])
+    assert next(grow(root, alike, alike, 96)).plan == ("seek(number 1)",) and made(root) == 1
+    root = Node([RunningEpisode(setup, task)])
+    assert len(list(grow(root, alike, alike, 4))) < 4 == made(root)  # a second seek is redundant, and counts

@@ -80,11 +80,12 @@ class Node:
 def grow(root: Node, bound: Rank, branch_bound: Rank, most_calls: int) -> Iterator[Node]:
     """The nodes whose bound is above 0, the highest first. `branch_bound` covers the longer plans too."""
     order = itertools.count()
-    frontier: list[tuple[float, int, Plan | Node]] = []  # a plan's call is not made until its turn comes
+    # A plan's call is not made until its turn comes, which is after that of any node with as high a bound.
+    frontier: list[tuple[float, bool, int, Plan | Node]] = []
 
     def offer(rank: float, item: Plan | Node) -> None:
         if rank > 0:
-            heapq.heappush(frontier, (-rank, next(order), item))
+            heapq.heappush(frontier, (-rank, not isinstance(item, Node), next(order), item))
 
     def expand(node: Node) -> None:
         offer(bound(node.plan, node.prior), node)
@@ -95,8 +96,9 @@ def grow(root: Node, bound: Rank, branch_bound: Rank, most_calls: int) -> Iterat
     offer(branch_bound((OWN,), 1), (OWN,))
     expand(root)
     while frontier:
-        if isinstance(item := heapq.heappop(frontier)[2], Node):
+        if isinstance(item := heapq.heappop(frontier)[-1], Node):
             yield item
-        elif most_calls and (node := root.follow(item)) and not node.is_redundant:
+        elif most_calls and (node := root.follow(item)):
             most_calls -= 1
-            expand(node)
+            if not node.is_redundant:
+                expand(node)

@@ -6,6 +6,7 @@ from vsrl.memory.scenes import scene_at
 from vsrl.records import format_seconds
 from vsrl.support import ToolError
 from vsrl.tools.context import ToolContext, ToolResult
+from vsrl.tools.observer import describe
 from vsrl.tools.recall import middle
 
 _STEPS = {"before": -1, "this": 0, "after": 1}
@@ -27,6 +28,8 @@ def scene(context: ToolContext, which: Literal["this", "before", "after"]) -> To
         raise ToolError(f"there is no scene {which} this one.")
     span = {"start": edges[number], "end": edges[number + 1]}
     context.cursor = middle(span)
+    if context.options["caption"]:
+        return ToolResult(f"{_in_words(span)}: {describe(context).data['text']}", data={"segments": [span]})
     return ToolResult(_in_words(span), [context.frame(context.cursor)], {"segments": [span]})
 
 

@@ -32,7 +32,7 @@ BUILT_IN: dict[str, tuple[Callable[..., ToolResult], dict[str, int]]] = {
     "captions": (recall.captions, {}),
     "search": (recall.search, {"results": 3, "moments": False, "closer": False}),
     "locate": (scenes.locate, {"results": 1}),
-    "scene": (scenes.scene, {"size": DEFAULT_SIZE}),
+    "scene": (scenes.scene, {"size": DEFAULT_SIZE, "caption": False}),
     "find": (recall.find, {"size": DEFAULT_SIZE, "results": 3}),
     "transcript": (recall.transcript, {}),
     "objects": (recall.objects, {"max_seconds": 60}),
