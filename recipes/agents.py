@@ -44,8 +44,14 @@ def train(agent: str, reels: Path, output: Path, **options: Any) -> None:
 
 
 def about_one_moment(question: str, result: str, calls: Row) -> Row:
-    """The search does not know what a call costs, and one about a span has up to 15 frames encoded."""
-    return {name: (tool, arguments) for name, (tool, arguments) in calls.items() if "end" not in arguments}
+    """The search does not know that a call of the observer is slow, and would try each after every other call."""
+
+    def is_tried(tool: str, arguments: Row) -> bool:
+        if tool in ("captions", "describe", "inspect"):
+            return "start" in arguments and "end" not in arguments
+        return True
+
+    return {name: call for name, call in calls.items() if is_tried(*call)}
 
 
 def about_topics(table: Path) -> list[Row]:

@@ -32,9 +32,9 @@ def test_no_call_is_made_before_its_turn_or_past_the_limit(video):
         return sum(1 + made(child) for child in node.children.values() if child)
 
     def alike(plan, prior):
-        return len(plan)
+        return float(bool(plan))
 
     root = Node([RunningEpisode(setup, task)])
     assert next(grow(root, alike, alike, 96)).plan == ("seek(number 1)",) and made(root) == 1
     root = Node([RunningEpisode(setup, task)])
-    assert len(list(grow(root, alike, alike, 4))) < 4 == made(root)  # a second seek is redundant, and counts
+    assert len(list(grow(root, alike, alike, 9))) < 9 == made(root)  # a second seek is redundant, and counts

@@ -37,7 +37,7 @@ class Reader:
         replies = [self._chat.reply(answer[:1].upper() + answer[1:])[:-1] for answer in answers]
         parts = _parts_of(shown)
         without_text = _parts_of([Observation(frames=each.frames) for each in shown if each.frames])
-        grey = [x if isinstance(x, str) else np.full_like(x, GREY) for x in without_text]
+        grey = [x if isinstance(x, str) else _grey_square(max(x.shape)) for x in without_text]
         prompts = (self._chat.opening([*each, f"{task.question}\n{INSTRUCTION}"]) for each in (parts, grey))
         after, before = (self._logprobs(prompt, replies) for prompt in prompts)
         return [seen - unseen for seen, unseen in zip(after, before, strict=True)]
@@ -65,6 +65,11 @@ class Reader:
     def _vlm(self) -> VLM:
         with unsharded(), torch.random.fork_rng(devices=[]):  # only some ranks, and some runs, come to load it
             return self._loaded or load_for_inference(self._model)
+
+
+def _grey_square(side: int) -> Pixels:
+    """Crops have many shapes, and each grey one would have to be encoded too."""
+    return np.full((side, side, 3), GREY, np.uint8)
 
 
 def _parts_of(shown: Sequence[Observation]) -> list[str | Pixels]:
