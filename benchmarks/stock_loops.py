@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from datasets import Dataset
 from peft import PeftModel
-from stock_trl import adapter_config, content_of, processor_for
+from stock_parts import adapter_config, content_of, processor_for
 from transformers import AutoModelForImageTextToText
-from trl import SFTConfig, SFTTrainer
 
 from vsrl import read_episodes, read_tasks
 from vsrl.envs import EnvSetup, RunningEpisode, load_settings
@@ -45,6 +43,9 @@ def encode(processor: Any, talks: list[list[Message]], side: str, is_open: bool,
 
 def sft(setup: EnvSetup, demonstrations: Path, output: Path, **options: Any) -> None:
     """The loss falls on the policy's turns alone, as vsrl's does."""
+    from datasets import Dataset  # here, so that the other peer does not wait for them
+    from trl import SFTConfig, SFTTrainer
+
     processor, episodes, model = (
         processor_for(DEFAULT_MODEL, setup.largest_frame),
         read_episodes(demonstrations),

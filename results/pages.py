@@ -65,6 +65,22 @@ def runs(results: Results) -> Table:
     return [["experiment", "commit", "processor", "minutes", "peak GB"], *rows]
 
 
+def speedups(results: Results) -> Table:
+    """A row for each job that benchmarks/commands.py sets beside a peer."""
+    [timed] = [each["figures"]["timed"] for each in results.values()]
+    rows = [
+        [f"`{job}`", f"{each['peer']:.1f} s", f"{each['vsrl']:.1f} s", f"**{timed['speedups'][job]:.1f}**"]
+        for job, each in timed["seconds"].items()
+    ]
+    return [["job", "peer", "vsrl", "times as fast"], *rows]
+
+
+def growth(results: Results) -> Table:
+    [timed] = [each["figures"]["timed"] for each in results.values()]
+    rows = [[f"`{job}`", *(f"{x:.2f}" for x in each.values())] for job, each in timed["growth"].items()]
+    return [["seconds", "command", "command, ten times the input", "function", "function, ten times the input"], *rows]
+
+
 def _score(figures: dict[str, Any], with_interval: bool = False) -> str:
     if not figures:
         return "not run"
@@ -76,7 +92,9 @@ def _calls(calls: dict[str, float]) -> str:
     return ", ".join(f"`{tool}` {mean:.1f}" for tool, mean in calls.items() if round(mean, 1)) or "none"
 
 
-TABLES: dict[str, Callable[[Results], Table]] = {each.__name__: each for each in (scores, families, runs)}
+TABLES: dict[str, Callable[[Results], Table]] = {
+    each.__name__: each for each in (scores, families, runs, speedups, growth)
+}
 
 if __name__ == "__main__":
     for page in PAGES:
