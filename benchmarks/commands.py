@@ -29,33 +29,38 @@ ENV = {
     "max_turn_tokens": 16,
 }
 SFT = {"num_train_epochs": 2, "per_device_train_batch_size": 2, "learning_rate": 1e-3}
+REFUSALS = {"rft": "no sampled episode is right"}  # with random weights, so only its sampling is timed
 FUNCTIONS = {"eval": "evaluate", "import": "import_tasks"}
 
 Options = dict[str, Any]
 
 
-def run_program(words: list[Any], must_succeed: bool = True) -> float:
+def run_program(words: list[Any], refusal: str = "") -> float:
     """Its seconds, from the start of a new process with an empty cache."""
     with tempfile.TemporaryDirectory() as cache:
         env, began = os.environ | {"VSRL_CACHE": cache}, time.perf_counter()
         done = subprocess.run([sys.executable, *map(str, words)], env=env, capture_output=True, text=True)
-        if bool(done.returncode) == must_succeed:
+        if bool(done.returncode) != bool(refusal) or refusal not in done.stderr:
             raise SystemExit(f"{words} ended with the status {done.returncode}:\n{done.stderr[-3000:]}")
         return time.perf_counter() - began
 
 
-def run_command(name: str, options: Options, must_succeed: bool = True) -> float:
+def run_command(name: str, options: Options, refusal: str = "") -> float:
     named = dict(options)
     positional = [named.pop(key) for key in COMMANDS[name].positional if key in named]
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as config:
         print(json.dumps(named, default=str), file=config, flush=True)
-        return run_program(["-m", "vsrl", name, *positional, "--config", config.name], must_succeed)
+        return run_program(["-m", "vsrl", name, *positional, "--config", config.name], refusal)
 
 
-def run_function(name: str, options: Options) -> float:
+def run_function(name: str, options: Options, refusal: str = "") -> float:
     began = time.perf_counter()
-    with contextlib.redirect_stdout(io.StringIO()):
-        getattr(vsrl, FUNCTIONS.get(name, name))(**options)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            getattr(vsrl, FUNCTIONS.get(name, name))(**options)
+    except vsrl.InputError as error:
+        if not refusal or refusal not in str(error):
+            raise
     return time.perf_counter() - began
 
 
@@ -157,9 +162,9 @@ def growth(folder: Path, options: argparse.Namespace) -> Options:
             (place := folder / f"{way}-{scale}").mkdir()
             for name, given in jobs(place, folder / "tiny", size):
                 output = {} if name == "compare" else {"output": place / name}
-                seconds.setdefault(name, {})[f"{way}_{scale}"] = run(name, output | given)
+                seconds.setdefault(name, {})[f"{way}_{scale}"] = run(name, output | given, REFUSALS.get(name, ""))
     missing = {"tasks": folder / "no such.csv", "output": folder / "none"}
-    refusals = [run_command(name, missing, must_succeed=False) for name in ("learn", "grpo", "generate")]
+    refusals = [run_command(name, missing, "no such.csv") for name in ("learn", "grpo", "generate")]
     return {"growth": seconds, "missing_file": {"seconds": max(refusals)}}
 
 
@@ -170,7 +175,7 @@ if __name__ == "__main__":
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--videos", type=Path, default=HERE.parents[1] / "shared" / "footage" / "videos")
     parser.add_argument("--questions", type=int, default=10, help="about each video, beside the peers")
-    parser.add_argument("--size", type=int, default=20, help="questions of the small input")
+    parser.add_argument("--size", type=int, default=10, help="questions of the small input")
     parser.add_argument("--json", type=Path, help="file for the figures")
     arguments = parser.parse_args()
     if not arguments.videos.is_dir() and arguments.parts != ["growth"]:
