@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SPLITS = ("train", "validation", "test")
 BUDGET = {"max_steps": 3, "max_turn_tokens": 48, "min_confidence": None}
 # An observer's reply takes seconds on a CPU, so few calls are tried.
-SEARCH = {"videoagent": {"calls": 24}, "lenswalk": {"calls": 3, "questions": 160}, "videoseeker": {}}
+SEARCH = {"videoagent": {"calls": 24, "questions": 272}, "lenswalk": {"calls": 3, "questions": 128}, "videoseeker": {}}
 DETECTING = {"tools": ["seek", "detect"], "overview": {"frames": 0}, "perception": {"detector_size": 480}}
 LOOKS_APART, LEAST_SCORE, LARGEST_AREA = 8, 0.9, 0.2  # of the things that are marked
 
@@ -46,12 +46,12 @@ def train(agent: str, reels: Path, output: Path, **options: Any) -> None:
 def about_one_moment(question: str, result: str, calls: Row) -> Row:
     """The search does not know that a call of the observer is slow, and would try each after every other call."""
 
-    def is_tried(tool: str, arguments: Row) -> bool:
+    def is_tried(name: str, tool: str, arguments: Row) -> bool:
         if tool in ("captions", "describe", "inspect"):
-            return "start" in arguments and "end" not in arguments
+            return "start" in arguments and "end" not in arguments and "result" not in name
         return True
 
-    return {name: call for name, call in calls.items() if is_tried(*call)}
+    return {name: call for name, call in calls.items() if is_tried(name, *call)}
 
 
 def about_topics(table: Path) -> list[Row]:
