@@ -44,8 +44,9 @@ def rendered(text: str, folder: Path = HERE) -> str:
 
 def scores(results: Results) -> Table:
     """A row for each run of `learn`, and a column for each of its policies."""
-    rows = [[name, *(_score(each["figures"].get(x, {})) for x in POLICIES)] for name, each in results.items()]
-    return [["set", *(f"`{policy}`" for policy in POLICIES)], *rows]
+    policies = [x for x in POLICIES if any(x in each["figures"] for each in results.values())]
+    rows = [[name, *(_score(each["figures"].get(x, {})) for x in policies)] for name, each in results.items()]
+    return [["set", *(f"`{policy}`" for policy in policies)], *rows]
 
 
 def families(results: Results) -> Table:

@@ -14,7 +14,7 @@ class SearchOptions(Settings):
     looks: int = Field(4, ge=1)
     """Readings that a question may start, while it is unclear which plan suits it."""
     calls: int = Field(96, ge=1)
-    """Paths that are tried for a question, at most."""
+    """Calls that are tried for a question, at most."""
     discount: float = Field(1 - PRICE, gt=0, le=1)
     """Multiplies a path's evidence for each of its calls. By default, a call has the price that GRPO gives it."""
     enough: float = Field(0.6, gt=0, le=1)
