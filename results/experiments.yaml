@@ -66,6 +66,10 @@ needles:
   commands: [python recipes/needles.py --config recipes/needles.yaml]
   summary: runs/needles/summary.json
 
+pets:
+  commands: [python recipes/pets.py]
+  summary: runs/pets/learn/summary.json
+
 videoagent:
   commands: [python recipes/agents.py videoagent]
   summary: runs/videoagent/summary.json
