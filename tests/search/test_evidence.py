@@ -60,6 +60,14 @@ def test_a_text_that_holds_every_answer_is_no_evidence(answers, text):
     assert EvidenceMeter(table, pytest.fail, SearchOptions())(table[0], [Observation(text=text)]) == 0
 
 
+def test_a_result_that_states_an_answer_costs_no_reading_and_the_other_results_are_still_read():
+    table, [plain] = table_of("123456789"), looks(1)
+    stating = Observation(text="Lost after 2s.", frames=(Frame("a.mp4", 2, 64),))
+    evidence = EvidenceMeter(table, lambda _, shown, answers: [9.0 * (x == "3") for x in answers], SearchOptions())
+    assert evidence(table[1], [stating]) == 1 and evidence(table[2], [stating]) < 0 and not evidence.readings
+    assert evidence(table[2], [stating, plain]) > 0.99 and evidence.readings == 1
+
+
 @pytest.mark.parametrize(
     ("answer", "text", "quoted"),
     [

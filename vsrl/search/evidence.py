@@ -50,16 +50,15 @@ class EvidenceMeter:
         if spans_of(answers[0]):
             stretches = list(filter(None, map(_stretch_of, shown)))
             return [max((overlap_of(spans_of(x) or [(0, 0)], [y]) for y in stretches), default=0) for x in answers]
-        # A small reader loses one frame among several, and cannot use a tool's text, though a policy soon learns to.
-        frames = [frame for each in shown for frame in each.frames]
-        views: list[Shown] = [(Observation(frames=(frame,)),) for frame in frames]
-        if len({frame.time for frame in frames}) > 1 or any(_NOT_ONLY_TIMES.search(each.text) for each in shown):
-            views.append(shown)
+        # A small reader cannot use a text that holds an answer, though a policy soon learns to.
+        quoted = [{answer for answer in answers if quotation(task, answer, each.text)} for each in shown]
+        unread = tuple(each for each, found in zip(shown, quoted, strict=True) if not found)
+        frames = [frame for each in unread for frame in each.frames]
+        views: list[Shown] = [(Observation(frames=(frame,)),) for frame in frames]  # it loses one among several
+        if len({frame.time for frame in frames}) > 1 or any(_NOT_ONLY_TIMES.search(each.text) for each in unread):
+            views.append(unread)
         beliefs = [self._belief(task, view, answers) for view in views]
-        return [
-            max([any(quotation(task, answer, each.text) for each in shown), *(each[answer] for each in beliefs)])
-            for answer in answers
-        ]
+        return [max([any(answer in x for x in quoted), *(each[answer] for each in beliefs)]) for answer in answers]
 
     def _belief(self, task: Task, view: Shown, answers: list[str]) -> dict[str, float]:
         if (task.id, view) not in self._beliefs:
