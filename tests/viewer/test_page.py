@@ -258,6 +258,11 @@ def learnt(evaluation, tmp_path):
     return episodes
 
 
+def address_of(page):
+    """Playwright's own `url` hears of a change only later."""
+    return page.evaluate("location.href")
+
+
 def state_of(page):
     controls = [page.input_value(f"#{x}") for x in ("set", "beside", "family", "outcome", "search", "baseline")]
     return controls, page.inner_text("#detail"), page.inner_text(".list"), page.inner_text("#scores")
@@ -279,7 +284,7 @@ def test_a_reload_a_copied_address_and_back_give_the_same_view(show, learnt, bro
     page.reload()
     assert state_of(page) == chosen
     copy = browser.new_page(offline=True)
-    copy.goto(page.url)
+    copy.goto(address_of(page))
     assert state_of(copy) == chosen
     page.goto("data:text/html,elsewhere")
     page.go_back()
@@ -295,9 +300,9 @@ def test_an_address_copied_right_after_filtering_opens_at_the_episodes(
 ):
     page = show(tmp_path / "run")
     page.fill("#search", search)
-    assert parse_qs(urlsplit(page.url).fragment, keep_blank_values=True).get("episode") == episode
+    assert parse_qs(urlsplit(address_of(page)).fragment, keep_blank_values=True).get("episode") == episode
     copy = browser.new_page(offline=True, viewport={"width": 1280, "height": 400})
-    copy.goto(page.url)
+    copy.goto(address_of(page))
     expect(copy.locator("#count")).to_be_in_viewport()
     assert state_of(copy) == state_of(page)
 
@@ -416,7 +421,7 @@ def test_a_filter_that_was_dropped_stays_dropped(show, learnt, tmp_path):
 )
 def test_an_address_that_names_what_is_not_there_says_so(show, learnt, tmp_path, address, notice):
     page = show(tmp_path / "run")
-    page.goto(f"{page.url}#{address}")
+    page.goto(f"{address_of(page)}#{address}")
     expect(page.get_by_role("alert")).to_contain_text(notice)
     expect(page.locator("article")).to_have_count(0)
     page.get_by_role("button", name="Next", exact=True).click()
