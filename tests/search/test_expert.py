@@ -110,6 +110,21 @@ def test_reading_stops_too_where_the_reader_is_right_for_only_some_wordings(vide
     assert max(read) < 120
 
 
+def test_a_closer_look_is_found_where_the_first_makes_out_only_half_of_a_long_answer(video):
+    totals = [f"{n}.{n % 97:02}" for n in range(100, 900, 7)]
+    tasks, rng = asking(video, [f"What is the total at {n % 12 + 1}s?" for n in range(80)], totals), random.Random(0)
+
+    def read(task, shown, answers):
+        time, half = int(task.id) % 12 + 1, ["top", "bottom"][int(task.id) % 5 % 2]
+        gain = max((8 * shows(x, time, half) + 3 * shows(x, time) for each in shown for x in each.frames), default=0)
+        return [gain * (answer == task.answer) + rng.gauss(0, 0.5) for answer in answers]
+
+    expert = Expert(EnvSetup(load_settings(ENV)), EvidenceMeter(tasks, read, SearchOptions()), SearchOptions())
+    for task in tasks:
+        expert.search(task)
+    assert all(expert.demonstration(task).steps[1].tool == "zoom" for task in tasks)
+
+
 def test_the_wording_chooses_between_plans_though_the_reader_often_errs(video, tmp_path):
     (tmp_path / "mine.py").write_text(
         "from typing import Literal\nfrom vsrl import ToolResult\n"

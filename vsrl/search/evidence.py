@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
+import numpy as np
 from scipy.special import softmax
 
 from vsrl.records import Episode, Observation, Step, Task
@@ -19,6 +20,7 @@ Shown = tuple[Observation, ...]
 Read = Callable[[Task, Shown, Sequence[str]], Sequence[float]]  # the information gain of each answer, in nats
 
 _NOT_ONLY_TIMES = re.compile(r"[^\W\d]{3}")
+_PIECE = re.compile(r"[^\W\d]+|\S")  # a word, a digit or a sign
 _WORD = re.compile(r"\d+(?:[.:/-]\d+)*|[^\W\d]+")
 
 
@@ -64,7 +66,9 @@ class EvidenceMeter:
         if (task.id, view) not in self._beliefs:
             self.readings += 1
             distinct = sorted(set(answers))
-            shares = softmax([gain / self._options.temperature for gain in self._read(task, view, distinct)])
+            # By the piece, or a long answer that is half made out would seem as sure as one that can be read.
+            lengths = [len(_PIECE.findall(answer)) or 1 for answer in distinct]
+            shares = softmax(np.divide(self._read(task, view, distinct), lengths) / self._options.temperature)
             self._beliefs[task.id, view] = dict(zip(distinct, map(float, shares), strict=True))
         return self._beliefs[task.id, view]
 

@@ -12,7 +12,7 @@ class SearchOptions(Settings):
     questions: int | None = Field(None, ge=1)
     """Search only so many questions. The others get the plan that is expected to do best."""
     looks: int = Field(4, ge=1)
-    """Readings that a question may start, while it is unclear which plan suits it."""
+    """Readings after which a question starts no other path."""
     calls: int = Field(96, ge=1)
     """Calls that are tried for a question, at most."""
     discount: float = Field(1 - PRICE, gt=0, le=1)
@@ -37,9 +37,11 @@ class SearchOptions(Settings):
 
 GUESS = 0.5  # the prior of an argument that is not simply copied, and of one more call
 # The factor by which a plan's upper bound must beat the best plan to be read, and its value its own start to be
-# followed. Any second look at the same thing adds about a quarter, since it gives a noisy reader another try.
-MARGIN = 1.5
-CLEAR = 2  # times the standard errors that confirm a plan. A question whose best plan has so many is not searched
+# followed. Any second look at the same thing adds half as much, since it gives a noisy reader another try.
+MARGIN = 1.25
+# Times the standard errors that confirm a plan. A question whose best plan has so many is not searched, so a better
+# plan must have been confirmed by then.
+CLEAR = 3
 NEAR_SECONDS = 3  # before and after a stated time
 
 # A small model needs about so many demonstrations to learn its calls, so those of a smaller table are repeated.
