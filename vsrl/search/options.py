@@ -37,7 +37,8 @@ class SearchOptions(Settings):
 
 GUESS = 0.5  # the prior of an argument that is not simply copied, and of one more call
 # The factor by which a plan's upper bound must beat the best plan to be read, and its value its own start to be
-# followed. Any second look at the same thing adds half as much, since it gives a noisy reader another try.
+# followed. A second look at the same thing adds about a quarter, which its prior halves, by giving a noisy
+# reader another try.
 MARGIN = 1.25
 # Times the standard errors that confirm a plan. A question whose best plan has so many is not searched, so a better
 # plan must have been confirmed by then.
