@@ -40,10 +40,9 @@ def run(name: str, experiment: Json, root: Path = ROOT) -> Json:
             tally.write_text(json.dumps(cost))
         if status:
             raise SystemExit(f"{name} stopped; the same command goes on with it")
-    commit = subprocess.run(["git", "describe", "--always", "--dirty"], cwd=ROOT, capture_output=True, text=True)
     return {
         "commands": experiment["commands"],
-        "commit": commit.stdout.strip(),
+        "commit": commit(),
         "processor": processor(),
         "minutes": round(cost["minutes"], 1),
         "peak_gb": cost["peak_gb"],
@@ -66,6 +65,16 @@ def _of_report(report: Json, column: str) -> Json:
     families = report["breakdowns"].get(column, {})
     kept = {key: report[key] for key in OF_A_REPORT if report.get(key) is not None}
     return kept | {"families": {name: each["accuracy"] for name, each in families.items()}}
+
+
+def commit() -> str:
+    """A result is made again by deleting its file, which changes no code."""
+
+    def git(*words: str) -> str:
+        return subprocess.run(["git", *words], cwd=ROOT, capture_output=True, text=True).stdout.strip()
+
+    changed = git("diff", "--name-only", "HEAD", "--", ":!results/*.json")
+    return git("describe", "--always") + ("-dirty" if changed else "")
 
 
 def processor() -> str:
