@@ -18,6 +18,7 @@ SPLITS = ("train", "validation", "test")
 BUDGET = {"max_steps": 3, "max_turn_tokens": 48, "min_confidence": None}
 # An observer's reply takes seconds on a CPU, so few calls are tried.
 SEARCH = {"videoagent": {"calls": 24, "questions": 272}, "lenswalk": {"calls": 3, "questions": 128}, "videoseeker": {}}
+DESCRIBE = "Describe what is happening in one short sentence."
 DETECTING = {"tools": ["seek", "detect"], "overview": {"frames": 0}, "perception": {"detector_size": 480}}
 LOOKS_APART, LEAST_SCORE, LARGEST_AREA = 8, 0.9, 0.2  # of the things that are marked
 
@@ -51,7 +52,10 @@ def about_one_moment(question: str, result: str, calls: Row) -> Row:
             return "start" in arguments and "end" not in arguments and "result" not in name
         return True
 
-    return {name: call for name, call in calls.items() if is_tried(name, *call)}
+    tried = {name: call for name, call in calls.items() if is_tried(name, *call)}
+    if copied := tried.get("inspect(words, number 1)"):  # a small observer often only repeats a copied question
+        return {'inspect("describe", number 1)': ("inspect", copied[1] | {"question": DESCRIBE})} | tried
+    return tried
 
 
 def about_topics(table: Path) -> list[Row]:
