@@ -1,6 +1,6 @@
 # The experiments of `make results`. docs/results.md says where their data comes from.
-# `summary` names the reports whose scores are kept, or only their `rows`. `files` are kept whole.
-# Scores are broken down by family, or else `by` another column.
+# `summary` names the reports whose scores are kept, or only their `rows`. `report` is that of one policy, after SFT.
+# `files` are kept whole. Scores are broken down by family, or else `by` another column.
 
 quickstart:
   commands: [vsrl quickstart]
@@ -69,6 +69,14 @@ needles:
 pets:
   commands: [python recipes/pets.py]
   summary: runs/pets/learn/summary.json
+
+pets-scripted:
+  commands:
+    - python recipes/pets.py
+    - vsrl sft --config recipes/smolvlm2_footage.yaml --demonstrations runs/pets/train/demonstrations.jsonl
+      --output runs/pets/scripted
+    - vsrl eval --model runs/pets/scripted --tasks runs/pets/test/test.jsonl --output runs/pets/scripted-eval
+  report: runs/pets/scripted-eval/report.json
 
 videoagent:
   commands: [python recipes/agents.py videoagent]

@@ -52,6 +52,8 @@ def run(name: str, experiment: Json, root: Path = ROOT) -> Json:
 
 def figures_of(experiment: Json, root: Path) -> Json:
     figures = {key: json.loads((root / path).read_text()) for key, path in experiment.get("files", {}).items()}
+    if "report" in experiment:
+        figures["sft"] = _of_report(json.loads((root / experiment["report"]).read_text()), "family")
     if "summary" in experiment:
         reports = json.loads((root / experiment["summary"]).read_text())
         rows = experiment.get("rows") or [row for row, report in reports.items() if isinstance(report, dict)]
