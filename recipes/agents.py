@@ -12,13 +12,13 @@ import gymnasium
 import yaml
 
 import vsrl
+from vsrl.memory.parts import CAPTION_PROMPT
 
 ROOT = Path(__file__).resolve().parents[1]
 SPLITS = ("train", "validation", "test")
 BUDGET = {"max_steps": 3, "max_turn_tokens": 48, "min_confidence": None}
 # An observer's reply takes seconds on a CPU, so few calls are tried.
 SEARCH = {"videoagent": {"calls": 24, "questions": 272}, "lenswalk": {"calls": 3, "questions": 128}, "videoseeker": {}}
-DESCRIBE = "Describe what is happening in one short sentence."
 DETECTING = {"tools": ["seek", "detect"], "overview": {"frames": 0}, "perception": {"detector_size": 480}}
 LOOKS_APART, LEAST_SCORE, LARGEST_AREA = 8, 0.9, 0.2  # of the things that are marked
 
@@ -54,7 +54,7 @@ def about_one_moment(question: str, result: str, calls: Row) -> Row:
 
     tried = {name: call for name, call in calls.items() if is_tried(name, *call)}
     if copied := tried.get("inspect(words, number 1)"):  # a small observer often only repeats a copied question
-        return {'inspect("describe", number 1)': ("inspect", copied[1] | {"question": DESCRIBE})} | tried
+        return {'inspect("describe", number 1)': ("inspect", copied[1] | {"question": CAPTION_PROMPT})} | tried
     return tried
 
 
